@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(frit VERSION 0.1.0 DESCRIPTION "A lazy-fusion tensor runtime" LANGUAGES C CXX)
+
+option(FRIT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(FRIT_BUILD_PROGRAMS "Build the tools, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(FRIT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+# From the bottom up: a folder includes only from those before it.
+foreach(layer support ir devices fusion streams runtime)
+  add_subdirectory(${layer})
+  list(APPEND layer_objects frit_${layer})
+endforeach()
+
+add_library(frit SHARED)
+add_library(frit::frit ALIAS frit)
+target_link_libraries(frit PRIVATE ${layer_objects})
+target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(frit PUBLIC cxx_std_20)
+# LLVM is linked in and hidden, so that another LLVM in the process cannot meet it. Server threads outlive any
+# dlclose, so the library is never unloaded.
+target_link_options(frit PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:-z,nodelete
+                                 LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+
+if(FRIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,121 @@
+#include "devices/allocator.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "support/arithmetic.h"
+#include "support/error.h"
+
+namespace frit::devices {
+namespace {
+
+constexpr std::int64_t smallest_block = 256;
+constexpr std::int64_t always_kept_bytes = std::int64_t{256} << 20;
+
+std::int64_t size_class(std::int64_t bytes) {
+  const auto step = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)) / 8);
+  return round_up(std::max<std::int64_t>(bytes, 1), std::max(step, smallest_block));
+}
+
+}  // namespace
+
+Buffer::~Buffer() {
+  if (data_ != nullptr) owner_->take_back(data_, bytes_);
+}
+
+Allocator::Allocator(MemorySource& source, std::int64_t capacity) : source_(source) {
+  stats_.bytes_limit = capacity;
+  stats_.bytes_reservable_limit = capacity;
+}
+
+Buffer Allocator::allocate(std::int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  const std::int64_t room = stats_.bytes_limit - stats_.bytes_in_use;
+  // The last block under the limit may be smaller than its class.
+  const std::int64_t rounded = bytes <= room ? std::min(size_class(bytes), room) : 0;
+  void* data = nullptr;
+  if (const auto found = pool_.find(rounded); found != pool_.end() && !found->second.blocks.empty()) {
+    data = found->second.blocks.back();
+    found->second.blocks.pop_back();
+    stats_.pool_bytes -= rounded;
+  } else if (rounded > 0) {
+    data = reserve(rounded);
+  }
+  if (data == nullptr) {
+    fail<OutOfMemory>("out of memory: cannot allocate {} bytes, with {} in use and a limit of {}", bytes,
+                      stats_.bytes_in_use, stats_.bytes_limit);
+  }
+  ++stats_.num_allocs;
+  stats_.bytes_in_use += rounded;
+  stats_.peak_bytes_in_use = std::max(stats_.peak_bytes_in_use, stats_.bytes_in_use);
+  stats_.largest_alloc_size = std::max(stats_.largest_alloc_size, bytes);
+  return {*this, data, rounded};
+}
+
+void* Allocator::reserve(std::int64_t bytes) {
+  // Sizes that keep changing would otherwise leave a free block in every class.
+  const std::int64_t worth_keeping = std::max(always_kept_bytes, stats_.peak_bytes_in_use);
+  shrink_pool(std::min(worth_keeping, stats_.bytes_limit - stats_.bytes_in_use - bytes));
+  void* data = source_.reserve(bytes);
+  if (data == nullptr) {
+    shrink_pool(0);
+    data = source_.reserve(bytes);
+  }
+  if (data != nullptr) {
+    stats_.bytes_reserved += bytes;
+    stats_.peak_bytes_reserved = std::max(stats_.peak_bytes_reserved, stats_.bytes_reserved);
+  }
+  return data;
+}
+
+void Allocator::take_back(void* data, std::int64_t bytes) noexcept {
+  const std::scoped_lock lock(mutex_);
+  stats_.bytes_in_use -= bytes;
+  try {
+    SizeClass& size_class = pool_[bytes];
+    size_class.blocks.push_back(data);
+    size_class.last_use = stats_.num_allocs;
+    stats_.pool_bytes += bytes;
+    stats_.peak_pool_bytes = std::max(stats_.peak_pool_bytes, stats_.pool_bytes);
+  } catch (const std::bad_alloc&) {
+    source_.unreserve(data, bytes);
+    stats_.bytes_reserved -= bytes;
+  }
+}
+
+void Allocator::shrink_pool(std::int64_t keep_bytes) {
+  while (stats_.pool_bytes > keep_bytes && !pool_.empty()) {
+    const auto oldest = std::min_element(pool_.begin(), pool_.end(), [](const auto& a, const auto& b) {
+      return a.second.last_use < b.second.last_use;
+    });
+    for (void* data : oldest->second.blocks) {
+      source_.unreserve(data, oldest->first);
+      stats_.pool_bytes -= oldest->first;
+      stats_.bytes_reserved -= oldest->first;
+    }
+    pool_.erase(oldest);
+  }
+}
+
+void Allocator::trim() {
+  const std::scoped_lock lock(mutex_);
+  shrink_pool(0);
+}
+
+void Allocator::set_limit(std::int64_t bytes) {
+  if (bytes < 0) fail("set_bytes_limit: the limit {} is negative", bytes);
+  const std::scoped_lock lock(mutex_);
+  stats_.bytes_limit = std::min(bytes, stats_.bytes_reservable_limit);
+  shrink_pool(stats_.bytes_limit - stats_.bytes_in_use);
+}
+
+AllocatorStats Allocator::stats() const {
+  const std::scoped_lock lock(mutex_);
+  AllocatorStats stats = stats_;
+  for (const auto& [bytes, size_class] : pool_) {
+    if (!size_class.blocks.empty()) stats.largest_free_block_bytes = bytes;
+  }
+  return stats;
+}
+
+}  // namespace frit::devices

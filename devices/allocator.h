@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include <frit/error.h>
+#include <frit/introspection.h>
+
+namespace frit::devices {
+
+/// Where an allocator gets memory from.
+class MemorySource {
+ public:
+  virtual ~MemorySource() = default;
+
+  /// At least 256-byte aligned; null if the device has no room.
+  virtual void* reserve(std::int64_t bytes) = 0;
+  /// Queued work may still use the memory, and must not be disturbed.
+  virtual void unreserve(void* data, std::int64_t bytes) noexcept = 0;
+};
+
+class OutOfMemory : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
+
+class Allocator;
+
+/// Owns a block of an allocator.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    Buffer(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Buffer();
+
+  explicit operator bool() const { return data_ != nullptr; }
+  void* data() const { return data_; }
+
+ private:
+  friend class Allocator;
+  Buffer(Allocator& owner, void* data, std::int64_t bytes) : owner_(&owner), data_(data), bytes_(bytes) {}
+
+  void swap(Buffer& other) noexcept {
+    std::swap(owner_, other.owner_);
+    std::swap(data_, other.data_);
+    std::swap(bytes_, other.bytes_);
+  }
+
+  Allocator* owner_ = nullptr;
+  void* data_ = nullptr;
+  std::int64_t bytes_ = 0;
+};
+
+/// A thread-safe caching allocator. Sizes are rounded up to classes an eighth of a power of two apart, and a
+/// freed block is handed out again at once, the newest first, while it is still in cache. On a device that
+/// runs its work in order, that is safe even before the block's last kernel has run: the pool is
+/// stream-ordered.
+class Allocator {
+ public:
+  Allocator(MemorySource& source, std::int64_t capacity);
+  ~Allocator() { trim(); }
+  Allocator(const Allocator&) = delete;
+  Allocator& operator=(const Allocator&) = delete;
+
+  /// Trims the pool before it throws `OutOfMemory`.
+  Buffer allocate(std::int64_t bytes);
+
+  void trim();
+  void set_limit(std::int64_t bytes);
+  AllocatorStats stats() const;
+
+ private:
+  friend class Buffer;
+
+  struct SizeClass {
+    std::vector<void*> blocks;
+    std::int64_t last_use = 0;
+  };
+
+  void* reserve(std::int64_t bytes);
+  void take_back(void* data, std::int64_t bytes) noexcept;
+  void shrink_pool(std::int64_t keep_bytes);
+
+  MemorySource& source_;
+  mutable std::mutex mutex_;
+  std::map<std::int64_t, SizeClass> pool_;
+  AllocatorStats stats_;
+};
+
+}  // namespace frit::devices

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include <frit/introspection.h>
+
+#include "devices/allocator.h"
+#include "ir/bits.h"
+#include "ir/kernel.h"
+#include "ir/target.h"
+
+// All that the rest of Frit knows about a device. Failures throw `DeviceError`.
+
+namespace frit::devices {
+
+/// A kernel that is loaded on a device. Destroying it must not disturb launches that are still queued.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+};
+
+struct Launch {
+  const Executable* executable;
+  std::span<const ir::Word> arguments;  ///< Laid out as `ir::Kernel` says; read before the call returns.
+};
+
+/// A sequence of launches that the device takes as one piece.
+class Graph {
+ public:
+  virtual ~Graph() = default;
+
+  /// Takes the arguments of the next replay: the same executables as at capture, with any sizes, addresses
+  /// and scalars. Runs nothing, so after a failure the launches can still be made directly.
+  virtual void update(std::span<const Launch> launches) = 0;
+  virtual void replay() = 0;
+};
+
+/// One device. Its work runs in the order of the calls, which may come from any thread. `run`, `capture`,
+/// `download` and a graph's members are called by one thread at a time; the others at any time.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const DeviceProperties& properties() const = 0;
+  virtual const ir::Target& target() const = 0;
+  virtual Allocator& allocator() = 0;
+
+  /// The device's code for a kernel, as bytes that another process could load.
+  virtual std::string compile(const ir::Kernel& kernel) const = 0;
+  /// Everything about the device and its driver that `compile` depends on.
+  virtual std::string compiler_key() const = 0;
+  virtual std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) = 0;
+
+  virtual void run(std::span<const Launch> launches) = 0;
+
+  /// Records the launches without running them. Null if a graph would be no faster than `run`.
+  virtual std::unique_ptr<Graph> capture(std::span<const Launch> launches) = 0;
+
+  /// Has read `source` by the time it returns.
+  virtual void upload(void* destination, std::span<const std::byte> source) = 0;
+  /// Has filled `destination` by the time it returns.
+  virtual void download(std::span<std::byte> destination, const void* source) = 0;
+  virtual void wait() = 0;
+
+  /// Prepares this thread for native calls, and returns the stream that they should use.
+  virtual void* native_stream() = 0;
+};
+
+/// A kind of device. Each has one line in `registry.cpp`.
+struct BackendFactory {
+  /// At least 1; throws `DeviceError` with the reason if there is none.
+  int (*count_devices)();
+  std::unique_ptr<Backend> (*open)(int index);
+};
+
+}  // namespace frit::devices

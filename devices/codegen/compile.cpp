@@ -1,0 +1,107 @@
+// From LLVM IR to a device's code. Schedules emit their own vectors and loop nests, so the pass list only
+// cleans up, and stays short: compile time is the first call's latency.
+
+#include <mutex>
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/Scalar.h>
+#include <llvm/Transforms/Utils.h>
+
+#include "devices/codegen/llvm_state.h"
+#include "support/error.h"
+
+extern "C" {
+void LLVMInitializeNVPTXTargetInfo();
+void LLVMInitializeNVPTXTarget();
+void LLVMInitializeNVPTXTargetMC();
+void LLVMInitializeNVPTXAsmPrinter();
+}
+
+namespace frit::codegen {
+namespace {
+
+void register_targets() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+}
+
+void record_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
+  if (diagnostic->getSeverity() != llvm::DS_Error) return;
+  llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+}
+
+}  // namespace
+
+Machine host_machine() {
+  std::vector<std::string> features;
+  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    features.push_back((feature.second ? "+" : "-") + feature.first().str());
+  }
+  std::ranges::sort(features);
+  return {llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), llvm::join(features, ",")};
+}
+
+std::string_view llvm_version() { return LLVM_VERSION_STRING; }
+
+LlvmState::LlvmState(const Machine& machine) {
+  register_targets();
+  context.setDiscardValueNames(true);
+  context.setDiagnosticHandlerCallBack(record_error, &errors);
+  const llvm::Triple triple(machine.triple);
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, errors);
+  if (target == nullptr) fail<DeviceError>("LLVM cannot generate code for {}: {}", machine.triple, errors);
+
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  target_machine.reset(target->createTargetMachine(triple, machine.processor, machine.features, options,
+                                                   llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                                   llvm::CodeGenOptLevel::Less));
+  module.setTargetTriple(triple);
+  module.setDataLayout(target_machine->createDataLayout());
+}
+
+std::string Builder::compile() {
+  LlvmState& state = *llvm_;
+  llvm::raw_string_ostream complaints(state.errors);
+  if (llvm::verifyModule(state.module, &complaints)) {
+    fail<DeviceError>("code generation made an invalid module: {}", state.errors);
+  }
+
+  llvm::SmallVector<char, 0> code;
+  llvm::raw_svector_ostream output(code);
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(state.target_machine->getTargetIRAnalysis()));
+  passes.add(llvm::createPromoteMemoryToRegisterPass());
+  passes.add(llvm::createInstSimplifyLegacyPass());
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createLICMPass());
+  passes.add(llvm::createDeadCodeEliminationPass());
+  const auto kind = state.is_gpu() ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+  if (state.target_machine->addPassesToEmitFile(passes, output, nullptr, kind)) {
+    fail<DeviceError>("LLVM cannot emit code for {}", state.module.getTargetTriple().str());
+  }
+  passes.run(state.module);
+  if (!state.errors.empty()) fail<DeviceError>("LLVM could not compile a kernel: {}", state.errors);
+  return {code.begin(), code.end()};
+}
+
+}  // namespace frit::codegen

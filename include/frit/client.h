@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <frit/device.h>
+#include <frit/error.h>
+#include <frit/export.h>
+#include <frit/host_data.h>
+#include <frit/operation.h>
+#include <frit/operation_ir.h>
+#include <frit/stream.h>
+#include <frit/tensor.h>
+
+namespace frit {
+
+namespace detail {
+class FusionServer;
+}
+
+enum class ExecutionMode : std::uint8_t {
+  fused,      ///< The default.
+  op_by_op,   ///< A kernel for each op.
+  reference,  ///< The plain interpreter on the host: very slow, and the definition of every op.
+};
+
+/// The way in to a device: a cheap, copyable, thread-safe handle. All handles for a device share one server.
+///
+/// A tensor may be used, read or dropped on any stream; the runtime adds the ordering. Code that runs on the
+/// server (a custom op, or a function given to `run` or `sync`) may register ops, but a call there that would
+/// wait for the server fails with `CallError`.
+class FRIT_API GlobalFusionClient {
+ public:
+  /// Starts the device's server on first use. Throws `DeviceError` if there is no such device.
+  explicit GlobalFusionClient(Device device = Device::cpu());
+  static GlobalFusionClient load(Device device) { return GlobalFusionClient(device); }
+
+  /// The client of the device that holds the tensor.
+  static GlobalFusionClient of(const Tensor& tensor);
+
+  Device device() const;
+
+  /// Validates and queues an op, and returns its result, which is not computed yet.
+  Tensor register_op(Stream stream, const OperationIr& op) const;
+
+  /// Queues the caller's own op, and returns the tensors that it writes. Nothing fuses across it.
+  std::vector<Tensor> register_op(Stream stream, CustomOperationIr op, Operation operation) const;
+
+  /// A new storage with no memory behind it. Until they are written, its contents are unspecified.
+  TensorHandle create_empty_handle(std::int64_t size_bytes = 0) const;
+
+  /// A new storage with a snapshot of host memory.
+  TensorHandle upload(std::span<const std::byte> bytes) const;
+
+  /// Adopts device memory without a copy. Writes to the handle land in that memory, and Frit never reuses it.
+  TensorHandle register_tensor_handle(NativeBuffer buffer) const;
+
+  /// Waits for the tensor's value and returns it. The calling thread may do the server's work meanwhile.
+  HostData read_tensor(const Tensor& tensor, Stream stream = Stream::current()) const;
+
+  /// Starts a read of the value that the tensor has at this point of the stream. The future gives the data or
+  /// throws `ExecutionError`. A tensor of another kind throws `InvalidArgument` at once.
+  std::future<HostData> read_tensor_float(const Tensor& tensor, Stream stream = Stream::current()) const;
+  std::future<HostData> read_tensor_int(const Tensor& tensor, Stream stream = Stream::current()) const;
+  std::future<HostData> read_tensor_bool(const Tensor& tensor, Stream stream = Stream::current()) const;
+
+  /// Runs the tensor's queued writers and readers, waits, and returns its memory without a copy. The storage
+  /// stays at that address for as long as a handle to it lives.
+  NativeTensor resolve_tensor_float(const Tensor& tensor, Stream stream = Stream::current()) const;
+  NativeTensor resolve_tensor_int(const Tensor& tensor, Stream stream = Stream::current()) const;
+  NativeTensor resolve_tensor_bool(const Tensor& tensor, Stream stream = Stream::current()) const;
+
+  /// Starts what is queued on the stream, and does not wait for it.
+  void flush_queue(Stream stream = Stream::current()) const;
+
+  /// Executes the stream's queue and waits for the device. Throws the first failure on the stream that no
+  /// read or sync has reported.
+  void sync(Stream stream = Stream::current()) const {
+    sync([] {}, stream);
+  }
+
+  /// `sync`, and then `function` on the server. Rethrows what it throws.
+  template <std::invocable F>
+  std::invoke_result_t<F> sync(F&& function, Stream stream = Stream::current()) const {
+    return try_sync(std::forward<F>(function), stream).value();
+  }
+
+  /// `sync`, returning the error.
+  template <std::invocable F>
+  CallResult<std::invoke_result_t<F>> try_sync(F&& function, Stream stream = Stream::current()) const {
+    return call(std::forward<F>(function), stream);
+  }
+
+  /// `sync` for every stream of the device.
+  void sync_all() const;
+
+  /// Runs `function` on the server, after the work that has been started. Queued ops stay queued.
+  template <std::invocable F>
+  CallResult<std::invoke_result_t<F>> run(F&& function) const {
+    return call(std::forward<F>(function), std::nullopt);
+  }
+
+  /// Sets how ops that are registered from now on are run, on every stream of the device.
+  void set_execution_mode(ExecutionMode mode) const;
+  ExecutionMode execution_mode() const;
+
+  /// Forgets the device's plans, graphs and loaded kernels.
+  void clear_caches() const;
+
+  friend bool operator==(const GlobalFusionClient&, const GlobalFusionClient&) = default;
+
+ private:
+  explicit GlobalFusionClient(detail::FusionServer& server) : server_(&server) {}
+
+  template <class F>
+  CallResult<std::invoke_result_t<F>> call(F&& function, std::optional<Stream> synced) const {
+    using Return = std::invoke_result_t<F>;
+    std::optional<typename CallResult<Return>::Value> value;
+    const auto keep_value = [&] {
+      if constexpr (std::is_void_v<Return>) {
+        std::forward<F>(function)();
+        value.emplace();
+      } else {
+        value.emplace(std::forward<F>(function)());
+      }
+    };
+    if (auto error = call_on_server(std::cref(keep_value), synced)) return std::move(*error);
+    return std::move(value).value();
+  }
+
+  std::optional<CallError> call_on_server(const std::function<void()>& function,
+                                          std::optional<Stream> synced) const;
+
+  detail::FusionServer* server_;
+};
+
+/// Finishes all queued work and stops every server. Afterwards tensors can only be dropped. A program need
+/// not call it.
+FRIT_API void shutdown();
+
+}  // namespace frit

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include <frit/dtype.h>
+#include <frit/layout.h>
+#include <frit/scalar.h>
+#include <frit/tensor.h>
+
+namespace frit {
+
+// clang-format off
+/// The primitive ops. Everything else is composed from them, and so fuses with its neighbours.
+enum class OpCode : std::uint8_t {
+  // Elementwise. Inputs broadcast against each other, and must share one dtype.
+  cast,  ///< To `dtype`. Also the copy, and with a scalar input the fill.
+  negate, abs, sign, floor, ceil, trunc,
+  round,  ///< Ties go to the even neighbour.
+  sqrt, exp, expm1, log, log1p, erf,
+  sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh,
+  bit_not,
+  add, subtract, multiply,
+  divide,  ///< Integers round towards zero.
+  fmod,    ///< The remainder with the sign of the dividend.
+  power, atan2, minimum, maximum,
+  bit_and, bit_or, bit_xor, shift_left, shift_right,
+  equal, not_equal, less, less_equal,
+  where,   ///< (condition, if true, if false)
+  philox,  ///< (index, counter, seed), all u64: 64 random bits from Philox4x32-10.
+
+  iota,  ///< No input: each element's row-major position in `shape`, as i64.
+
+  // Over the `axes` of one input.
+  reduce_sum, reduce_product, reduce_min, reduce_max,
+  contract,  ///< The sum over `axes` of the product of two inputs, which broadcast.
+
+  // Along the one axis in `axes`.
+  scan_sum, scan_product, scan_min, scan_max,  ///< Inclusive.
+  gather,       ///< (source, index): `result[.., i, ..] = source[.., index[.., i, ..], ..]`
+  scatter,      ///< (values, index): `destination[.., index[.., i, ..], ..] = values[.., i, ..]`; the last wins.
+  scatter_add,  ///< The same with `+=`, in the order of `i`.
+};
+// clang-format on
+
+/// An input of an op: a tensor, a scalar, or nothing. It refers to the tensor, so it must not outlive it.
+class Operand {
+ public:
+  Operand() = default;
+  Operand(const Tensor& tensor) : tensor_(&tensor) {}
+  Operand(Scalar scalar) : scalar_(scalar), is_scalar_(true) {}
+  template <Element T>
+  Operand(T value) : Operand(Scalar(value)) {}
+
+  bool is_tensor() const { return tensor_ != nullptr; }
+  bool is_scalar() const { return is_scalar_; }
+  const Tensor& tensor() const { return *tensor_; }
+  Scalar scalar() const { return scalar_; }
+
+ private:
+  const Tensor* tensor_ = nullptr;
+  Scalar scalar_;
+  bool is_scalar_ = false;
+};
+
+/// One primitive op, as `register_op` takes it. It refers to its tensors and owns nothing.
+struct OperationIr {
+  OpCode code = OpCode::cast;
+  std::array<Operand, 3> inputs{};
+
+  /// The view to write, with the result's dtype and shape; elementwise inputs broadcast up to it. It may
+  /// overlap the inputs, which are read first, but not itself. Without one, the result gets a new storage.
+  const Tensor* destination = nullptr;
+
+  /// The result's shape, for an elementwise op or `iota` that has no destination.
+  const Dims* shape = nullptr;
+
+  /// The result's dtype, for a `cast` or an op on scalars alone that has no destination.
+  std::optional<DType> dtype = std::nullopt;
+
+  /// Bit `k` selects axis `k`.
+  std::uint32_t axes = 0;
+
+  /// Whether reduced axes stay in the result, with size 1.
+  bool keep_dims = false;
+};
+
+}  // namespace frit

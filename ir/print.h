@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include <frit/dtype.h>
+#include <frit/layout.h>
+
+#include "ir/kernel.h"
+
+namespace frit::ir {
+
+struct Window;
+
+/// Formats as `f32[4,3]`.
+std::string type_text(DType dtype, const Dims& shape);
+
+/// One op, as `t2: f32[4,3] = add(t0: f32[4,3], 0.5)`.
+std::string op_text(const Window& window, int op);
+
+/// An op a line.
+std::string to_string(const Window& window);
+
+/// An instruction a line. Kernels that differ print differently.
+std::string to_string(const Kernel& kernel);
+
+}  // namespace frit::ir

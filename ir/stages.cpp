@@ -1,0 +1,140 @@
+#include "ir/stages.h"
+
+#include <algorithm>
+
+#include "ir/op_table.h"
+
+namespace frit::ir {
+namespace {
+
+ValueId value_count(const Kernel& kernel) { return static_cast<ValueId>(kernel.code.size()); }
+
+/// For each value, how many passes must finish before it can be read.
+std::vector<int> passes_needed(const Kernel& kernel) {
+  std::vector<int> depths;
+  for (const Instruction& instruction : kernel.code) {
+    int depth = 0;
+    for (const ValueId input : instruction.inputs) {
+      if (input != no_value) depth = std::max(depth, depths[input]);
+    }
+    depths.push_back(depth + (instruction.step == Step::reduce ? 1 : 0));
+  }
+  return depths;
+}
+
+class StageOrder {
+ public:
+  StageOrder(const Kernel& kernel, bool keep_rows)
+      : kernel_(kernel),
+        keep_rows_(keep_rows),
+        depths_(passes_needed(kernel)),
+        first_pass_(kernel.code.size(), -1) {
+    stages_.varies = varying_axes(kernel);
+  }
+
+  Stages run() && {
+    int pass_count = 0;
+    for (ValueId id = 0; id < value_count(kernel_); ++id) {
+      pass_count = std::max(pass_count, depths_[id] + (is_store(id) && is_inner(id) ? 1 : 0));
+    }
+    stages_.passes.resize(pass_count);
+    for (int pass = 0; pass < pass_count; ++pass) fill_pass(pass, pass == pass_count - 1);
+
+    for (ValueId id = 0; id < value_count(kernel_); ++id) {
+      if (is_inner(id) || is_store(id) || kernel_.code[id].step == Step::reduce) continue;
+      (depths_[id] < pass_count ? stages_.passes[depths_[id]].outer : stages_.finish).push_back(id);
+    }
+    for (ValueId id = 0; id < value_count(kernel_); ++id) {
+      if (is_store(id) && !is_inner(id)) stages_.finish.push_back(id);
+    }
+    return std::move(stages_);
+  }
+
+ private:
+  bool is_store(ValueId id) const { return kernel_.code[id].step == Step::store; }
+  bool is_inner(ValueId id) const { return (stages_.varies[id] & kernel_.inner_axes()) != 0; }
+
+  bool is_kept(ValueId id) const {
+    return keep_rows_ && first_pass_[id] >= 0 && kernel_.code[id].step == Step::compute;
+  }
+
+  // Inner stores all wait for the last pass, so that no stage loads what an earlier one overwrote.
+  void fill_pass(int pass, bool is_last) {
+    std::vector<bool> needed(kernel_.code.size());
+    std::vector<ValueId>& inner = stages_.passes[pass].inner;
+    for (auto id = static_cast<ValueId>(value_count(kernel_) - 1); id >= 0; --id) {
+      const bool is_root = kernel_.code[id].step == Step::reduce ? depths_[id] == pass + 1
+                                                                 : is_last && is_store(id) && is_inner(id);
+      if (!is_root && !(needed[id] && is_inner(id))) continue;
+      if (is_kept(id)) {
+        std::vector<ValueId>& kept = stages_.passes[first_pass_[id]].kept;
+        if (std::ranges::find(kept, id) == kept.end()) kept.push_back(id);
+        continue;
+      }
+      inner.push_back(id);
+      first_pass_[id] = pass;
+      for (const ValueId input : kernel_.code[id].inputs) {
+        if (input != no_value) needed[input] = true;
+      }
+    }
+    std::ranges::reverse(inner);
+    std::ranges::stable_partition(inner, [&](ValueId id) { return !is_store(id); });
+  }
+
+  const Kernel& kernel_;
+  bool keep_rows_;
+  std::vector<int> depths_;
+  std::vector<int> first_pass_;
+  Stages stages_;
+};
+
+}  // namespace
+
+Stages order_stages(const Kernel& kernel, bool keep_rows) { return StageOrder(kernel, keep_rows).run(); }
+
+std::vector<AxisMask> varying_axes(const Kernel& kernel) {
+  std::vector<AxisMask> varies;
+  for (const Instruction& instruction : kernel.code) {
+    AxisMask mask = 0;
+    for (const ValueId input : instruction.inputs) {
+      if (input != no_value) mask |= varies[input];
+    }
+    if (instruction.slot >= 0 && instruction.step != Step::scalar) {
+      for (int axis = 0; axis < kernel.rank(); ++axis) {
+        if (kernel.accesses[instruction.slot].strides[axis] != Stride::zero) mask |= 1U << axis;
+      }
+    }
+    const bool is_scatter = instruction.step == Step::store && instruction.inputs[1] != no_value;
+    if (instruction.step == Step::reduce) mask = kernel.outer_axes();
+    if (instruction.step == Step::scan || is_scatter) mask = kernel.outer_axes() | kernel.inner_axes();
+    varies.push_back(mask);
+  }
+  return varies;
+}
+
+std::vector<ValueId> slice(const Kernel& kernel, std::span<const ValueId> roots, ValueId leaf) {
+  std::vector<bool> needed(kernel.code.size());
+  for (const ValueId root : roots) needed[root] = true;
+  std::vector<ValueId> values;
+  for (auto id = static_cast<ValueId>(value_count(kernel) - 1); id >= 0; --id) {
+    if (!needed[id]) continue;
+    values.push_back(id);
+    if (id == leaf) continue;
+    for (const ValueId input : kernel.code[id].inputs) {
+      if (input != no_value) needed[input] = true;
+    }
+  }
+  std::ranges::reverse(values);
+  return values;
+}
+
+int cost_of(const Kernel& kernel, std::span<const ValueId> values) {
+  int cost = 0;
+  for (const ValueId id : values) {
+    const Instruction& instruction = kernel.code[id];
+    if (instruction.step != Step::scalar) cost += info_of(instruction.op).cost;
+  }
+  return cost;
+}
+
+}  // namespace frit::ir

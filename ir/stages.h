@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/kernel.h"
+
+// Orders a kernel's code into stages. Every schedule runs the same sequence at each outer point:
+//
+//   for each stage:  its outer values;  then one pass over the inner axes
+//   the final outer values;  the outer stores
+//
+// Softmax, for one, has a stage for the maximum, one for the sum, and one that stores.
+
+namespace frit::ir {
+
+struct Stage {
+  /// Values that do not vary along the inner axes, and whose reductions finished in earlier stages.
+  std::vector<ValueId> outer;
+  /// What one inner point computes, in order, with its reductions and stores. It reads outer values, and
+  /// inner values that an earlier stage kept.
+  std::vector<ValueId> inner;
+  /// The inner values that later stages read and do not compute again.
+  std::vector<ValueId> kept;
+};
+
+struct Stages {
+  std::vector<AxisMask> varies;  ///< For each value, the axes that it varies along.
+  std::vector<Stage> passes;
+  std::vector<ValueId> finish;  ///< The outer values left after the last pass, then the outer stores.
+};
+
+/// With `keep_rows`, a computed inner value that a later stage needs is kept; loads are repeated. Without it,
+/// each stage computes all that it needs.
+Stages order_stages(const Kernel& kernel, bool keep_rows);
+
+/// For each value, the axes that it varies along.
+std::vector<AxisMask> varying_axes(const Kernel& kernel);
+
+/// The values that `roots` need, themselves included, in order. The search does not go past `leaf`.
+std::vector<ValueId> slice(const Kernel& kernel, std::span<const ValueId> roots, ValueId leaf = no_value);
+
+/// A rough count of the simple instructions that the values cost at one point.
+int cost_of(const Kernel& kernel, std::span<const ValueId> values);
+
+}  // namespace frit::ir

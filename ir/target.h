@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace frit::ir {
+
+/// The facts about a device that shape a plan.
+struct Target {
+  /// The longest row that one kernel may reduce and then pass over again.
+  std::int64_t max_fused_row = 1 << 16;
+
+  /// A reduction is split into parts until it has this many rows or columns, to keep the device busy...
+  std::int64_t parallel_rows = 16;
+  std::int64_t parallel_columns = 1 << 14;
+  /// ...but no part of a row or column is shorter than this.
+  std::int64_t min_row_part = 1 << 14;
+  std::int64_t min_column_part = 128;
+
+  /// Ascending bounds on a row's length. A kernel in `rows` form is compiled for the first that holds.
+  std::vector<int> row_classes;
+
+  /// A float contraction of at least this many multiply-adds is left bare (two loads and a store) for a
+  /// library to run. 0 means never.
+  std::int64_t library_contraction_work = 0;
+};
+
+}  // namespace frit::ir

@@ -1,0 +1,2 @@
+frit_add_layer(support)
+target_link_libraries(frit_support PUBLIC spdlog::spdlog TBB::tbb)

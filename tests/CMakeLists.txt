@@ -1,0 +1,18 @@
+find_package(Catch2 2 REQUIRED)
+
+# The layers that hold no state, for tests of their internals.
+add_library(frit_internals STATIC)
+target_link_libraries(frit_internals PRIVATE frit_support frit_ir)
+
+add_executable(frit-tests)
+foreach(folder harness support ir devices fusion streams runtime)
+  frit_add_folder(frit-tests ${folder})
+endforeach()
+frit_set_options(frit-tests)
+# Tests spend their time in libfrit, and optimising them would double the build.
+target_compile_options(frit-tests PRIVATE -O0)
+target_link_libraries(frit-tests PRIVATE frit frit_internals Catch2::Catch2 fmt::fmt)
+
+add_test(NAME cpu COMMAND frit-tests --device cpu)
+add_test(NAME cuda COMMAND frit-tests --device cuda "[device]")
+set_tests_properties(cuda PROPERTIES SKIP_RETURN_CODE 77)

@@ -1,0 +1,45 @@
+#define CATCH_CONFIG_RUNNER
+#include <iostream>
+#include <string>
+
+#include "tests/harness/harness.h"
+
+namespace frit::test {
+namespace {
+
+constexpr int skipped = 77;  // CTest's SKIP_RETURN_CODE
+
+Device chosen_device;
+bool run_full = false;
+
+int run(int argc, char** argv) {
+  Catch::Session session;
+  std::string device_name = "cpu";
+  session.cli(session.cli() | Catch::clara::Opt(device_name, "device")["--device"]("the device to test") |
+              Catch::clara::Opt(run_full)["--full"]("run the big matrices whole"));
+  if (const int status = session.applyCommandLine(argc, argv); status != 0) return status;
+  for (const DeviceType type : {DeviceType::cuda, DeviceType::xpu}) {
+    if (device_name == name_of(type) && !unavailable_reason(type).empty()) {
+      std::cout << "skipped: " << unavailable_reason(type) << '\n';
+      return skipped;
+    }
+  }
+  chosen_device = Device::parse(device_name);
+  return session.run() == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+Device device() { return chosen_device; }
+bool full() { return run_full; }
+
+}  // namespace frit::test
+
+int main(int argc, char** argv) {
+  try {
+    return frit::test::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}
