@@ -1,0 +1,16 @@
+#pragma once
+
+// The whole public API.
+
+// IWYU pragma: begin_exports
+#include <frit/client.h>
+#include <frit/creation.h>
+#include <frit/elementwise.h>
+#include <frit/indexing.h>
+#include <frit/introspection.h>
+#include <frit/linalg.h>
+#include <frit/logging.h>
+#include <frit/nn.h>
+#include <frit/reductions.h>
+#include <frit/views.h>
+// IWYU pragma: end_exports

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <frit/tensor.h>
+
+namespace frit {
+
+/// `[.., m, k]` by `[.., k, n]`, where the leading axes broadcast. A vector on the left is one row, and on
+/// the right one column; that axis is not in the result.
+FRIT_API Tensor matmul(const Tensor& a, const Tensor& b);
+
+/// `x @ weight^T + bias`, for a weight of `[outputs, inputs]`. The bias may be undefined.
+FRIT_API Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+}  // namespace frit
