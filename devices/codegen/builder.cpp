@@ -3,6 +3,7 @@
 #include <vector>
 
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/MC/MCSubtargetInfo.h>
 
 #include "devices/codegen/llvm_state.h"
 #include "ir/bits.h"
@@ -51,6 +52,15 @@ void branch(LlvmState& state, Value condition, const Builder::Body& then, const 
   state.ir.SetInsertPoint(after);
 }
 
+Instructions instructions_of(const llvm::TargetMachine& machine) {
+  if (!machine.getTargetTriple().isX86()) return {};
+  const auto has = [&](const char* feature) { return machine.getMCSubtargetInfo()->checkFeatures(feature); };
+  return {.fma = has("+fma"),
+          .rounding = has("+sse4.1"),
+          .f16_conversion = has("+f16c"),
+          .ldexp = has("+avx512f")};
+}
+
 }  // namespace
 
 llvm::Type* LlvmState::type_of(DType dtype, int lanes) {
@@ -60,8 +70,12 @@ llvm::Type* LlvmState::type_of(DType dtype, int lanes) {
   return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
 }
 
-Builder::Builder(const Machine& machine) : llvm_(std::make_unique<LlvmState>(machine)) {}
+Builder::Builder(const Machine& machine) : llvm_(std::make_unique<LlvmState>(machine)) {
+  llvm_->instructions = instructions_of(*llvm_->target_machine);
+}
 Builder::~Builder() = default;
+
+Instructions Builder::instructions() const { return llvm_->instructions; }
 
 void Builder::define(std::string_view name, int parameter_count,
                      const std::function<void(std::span<const Value>)>& body) {

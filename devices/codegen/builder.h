@@ -24,6 +24,15 @@ Machine host_machine();
 /// The version of the LLVM that is linked in.
 std::string_view llvm_version();
 
+/// What a machine does in one instruction. Code for the others spells it out, since there is no library to
+/// call.
+struct Instructions {
+  bool fma = true;
+  bool rounding = true;        ///< Floor and its kin.
+  bool f16_conversion = true;  ///< To and from f32.
+  bool ldexp = false;          ///< As AVX-512 has it.
+};
+
 struct LlvmState;
 
 /// Builds one module of structured code, and compiles it. Builders are independent, so threads may each use
@@ -34,6 +43,8 @@ class Builder {
   ~Builder();
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
+
+  Instructions instructions() const;
 
   using Body = std::function<void()>;
 

@@ -26,6 +26,7 @@ struct LlvmState {
   llvm::Module module{"frit", context};
   llvm::IRBuilder<> ir{context};
   std::unique_ptr<llvm::TargetMachine> target_machine;
+  Instructions instructions;
   std::string errors;  ///< Diagnostics, which LLVM would otherwise answer by ending the process.
 };
 

@@ -4,9 +4,12 @@
 #include <numeric>
 #include <vector>
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Intrinsics.h>
+#include <llvm/IR/IntrinsicsX86.h>
 
 #include "devices/codegen/llvm_state.h"
+#include "devices/codegen/math/emulation.h"
 #include "support/error.h"
 
 namespace frit::codegen {
@@ -55,6 +58,12 @@ Value compare(Value a, Value b, Predicate for_float, Predicate for_signed, Predi
 }
 
 Value unary(llvm::Intrinsic::ID id, Value a) { return wrap(a, ir_of(a).CreateUnaryIntrinsic(id, a.raw())); }
+
+Value rounded(llvm::Intrinsic::ID id, Value (*emulate)(Value), Value a) {
+  return a.builder().instructions().rounding ? unary(id, a) : emulate(a);
+}
+
+llvm::Type* f16_type(Value like) { return like.raw()->getType()->getWithNewType(ir_of(like).getHalfTy()); }
 
 llvm::Align alignment_of(DType element, const Pointer::Options& options) {
   return llvm::Align(options.alignment != 0 ? options.alignment : size_of(element));
@@ -115,19 +124,51 @@ Value fma(Value a, Value b, Value c) {
   unify(a, b);
   unify(a, c);
   unify(a, b);
+  if (!a.builder().instructions().fma) return emulated::fma(a, b, c);
   return wrap(a, ir_of(a).CreateFMA(a.raw(), b.raw(), c.raw()));
 }
 
 Value sqrt(Value a) { return unary(llvm::Intrinsic::sqrt, a); }
 Value abs(Value a) { return unary(llvm::Intrinsic::fabs, a); }
-Value floor(Value a) { return unary(llvm::Intrinsic::floor, a); }
-Value ceil(Value a) { return unary(llvm::Intrinsic::ceil, a); }
-Value trunc(Value a) { return unary(llvm::Intrinsic::trunc, a); }
-Value round_to_even(Value a) { return unary(llvm::Intrinsic::rint, a); }
+Value floor(Value a) { return rounded(llvm::Intrinsic::floor, emulated::floor, a); }
+Value ceil(Value a) { return rounded(llvm::Intrinsic::ceil, emulated::ceil, a); }
+Value trunc(Value a) { return rounded(llvm::Intrinsic::trunc, emulated::trunc, a); }
+Value round_to_even(Value a) { return rounded(llvm::Intrinsic::rint, emulated::round_to_even, a); }
 
 Value copy_sign(Value magnitude, Value sign) {
   unify(magnitude, sign);
   return wrap(sign, ir_of(sign).CreateCopySign(magnitude.raw(), sign.raw()));
+}
+
+Value ldexp(Value a, Value exponent) {
+  unify(a, exponent);
+  const int width = 64 / size_of(a.dtype());
+  if (!a.builder().instructions().ldexp || a.lanes() % width != 0) return emulated::ldexp(a, exponent);
+  // LLVM's own ldexp wants an integer exponent, which would cost a conversion each way.
+  llvm::IRBuilder<>& ir = ir_of(a);
+  const auto id = a.dtype() == DType::f32 ? llvm::Intrinsic::x86_avx512_mask_scalef_ps_512
+                                          : llvm::Intrinsic::x86_avx512_mask_scalef_pd_512;
+  llvm::Value* all_lanes = llvm::Constant::getAllOnesValue(ir.getIntNTy(width));
+  llvm::Value* current_rounding = ir.getInt32(4);
+  std::vector<llvm::Value*> registers;
+  for (int first = 0; first < a.lanes(); first += width) {
+    llvm::Value* part = extract(a, first, width).raw();
+    registers.push_back(ir.CreateIntrinsic(
+        id, {part, extract(exponent, first, width).raw(), part, all_lanes, current_rounding}));
+  }
+  return wrap(a, registers.size() == 1 ? registers[0] : llvm::concatenateVectors(ir, registers));
+}
+
+Value f16_to_f32(Value bits) {
+  if (!bits.builder().instructions().f16_conversion) return emulated::f16_to_f32(bits);
+  llvm::Value* half = ir_of(bits).CreateBitCast(bits.raw(), f16_type(bits));
+  llvm::Type* type = bits.builder().llvm().type_of(DType::f32, bits.lanes());
+  return {bits.builder(), ir_of(bits).CreateFPExt(half, type), DType::f32};
+}
+
+Value f32_to_f16(Value a) {
+  if (!a.builder().instructions().f16_conversion) return emulated::f32_to_f16(a);
+  return bit_cast(wrap(a, ir_of(a).CreateFPTrunc(a.raw(), f16_type(a))), DType::u16);
 }
 
 Value convert(Value a, DType dtype) {

@@ -77,8 +77,13 @@ inline Value select(Value condition, Scalar a, Value b) { return select(conditio
 inline Value lesser(Value a, Value b) { return select(a < b, a, b); }
 inline Value greater(Value a, Value b) { return select(a > b, a, b); }
 
+inline Value is_nan(Value a) { return not_equal(a, a); }
+
 // Correctly rounded float operations.
 Value fma(Value a, Value b, Value c);
+inline Value fma(Value a, Value b, Scalar c) { return fma(a, b, a.like(c)); }
+inline Value fma(Value a, Scalar b, Value c) { return fma(a, a.like(b), c); }
+inline Value fma(Value a, Scalar b, Scalar c) { return fma(a, a.like(b), a.like(c)); }
 Value sqrt(Value a);
 Value abs(Value a);
 Value floor(Value a);
@@ -86,6 +91,13 @@ Value ceil(Value a);
 Value trunc(Value a);
 Value round_to_even(Value a);
 Value copy_sign(Value magnitude, Value sign);
+/// `a * 2^exponent`, where the exponent is a whole number of the same dtype. It may be twice as large as a
+/// normal number's, but `a * 2^(exponent / 2)` must be normal.
+Value ldexp(Value a, Value exponent);
+
+/// Between f32 and the u16 bits of an f16, rounding to even.
+Value f16_to_f32(Value bits);
+Value f32_to_f16(Value a);
 
 /// As `static_cast`: a float that the integer dtype cannot hold gives an arbitrary value.
 Value convert(Value a, DType dtype);

@@ -1,0 +1,120 @@
+#include "devices/codegen/math/arithmetic.h"
+
+#include <algorithm>
+#include <array>
+
+#include "devices/codegen/builder.h"
+#include "devices/codegen/math/format.h"
+
+namespace frit::codegen {
+namespace {
+
+/// A divisor that cannot trap: 1 stands in for 0 and -1.
+Value safe_divisor(Value b) {
+  return select(is_signed_integer(b.dtype()) ? bits_of(b + 1) <= 1 : equal(b, 0), 1, b);
+}
+
+Value quotient(Value a, Value divisor) {
+  // No machine divides vectors of integers, but a float with bits to spare gives the same quotient. Scalar
+  // code, which is what GPUs run, stays off f64.
+  const int size = size_of(a.dtype());
+  if (size == 8 || std::max(a.lanes(), divisor.lanes()) == 1) return a / divisor;
+  const DType real = size == 4 ? DType::f64 : DType::f32;
+  return convert(convert(a, real) / convert(divisor, real), a.dtype());
+}
+
+// Long division, nearly a significand at a time. Each step divides by `b` times a power of two, chosen so
+// that the quotient is a whole float; one FMA then gives the exact remainder. Most inputs take one step.
+Value float_fmod(Value a, Value b) {
+  const Format format(a);
+  const Value divisor = abs(b);
+  const Value defined = is_finite(a) & (divisor > 0);
+  const Value normalised = select(divisor < 1, divisor * two_to(format.fraction_bits()), divisor);
+  const Value fraction = bits_of(normalised) & format.fraction_mask();
+  const Variable remainder(select(defined, abs(a), not_a_number));
+  a.builder().loop_while(
+      [&] { return any_lane(remainder.get() >= divisor); },
+      [&] {
+        const Value rest = remainder.get();
+        const Value exponent = bits_of(at_least(rest, format.smallest_normal())) & ~format.fraction_mask();
+        const Value step =
+            greater(format.from_bits(exponent | fraction) * two_to(1 - format.fraction_bits()), divisor);
+        const Value next = fma(-trunc(rest / step), step, rest);
+        // The quotient may have been rounded up to a whole number.
+        remainder.set(select(rest >= divisor, select(next < 0, next + step, next), rest));
+      });
+  return copy_sign(remainder.get(), a);
+}
+
+Value in_shift_range(Value count) { return bits_of(count) < width_of(count.dtype()); }
+
+}  // namespace
+
+// Choosing in both orders gives the same value twice, except for zeros and NaNs, where it gives both inputs.
+// The OR of their bits is then -0 or a NaN, as it should be.
+Value math::minimum(Value a, Value b) {
+  if (!is_float(a.dtype())) return a.dtype() == DType::boolean ? a & b : lesser(a, b);
+  return Format(a).from_bits(bits_of(lesser(a, b)) | bits_of(lesser(b, a)));
+}
+
+// As `minimum`, but the signs are ANDed.
+Value math::maximum(Value a, Value b) {
+  if (!is_float(a.dtype())) return a.dtype() == DType::boolean ? a | b : greater(a, b);
+  const Format format(a);
+  const Value one = bits_of(greater(a, b));
+  const Value other = bits_of(greater(b, a));
+  return format.from_bits((one & other) | ((one | other) & ~format.sign_mask()));
+}
+
+Value math::magnitude(Value x) { return is_float(x.dtype()) ? abs(x) : select(x < 0, -x, x); }
+
+Value math::sign(Value x) { return select(x > 0, 1, select(x < 0, -1, x)); }
+
+Value math::divide(Value a, Value b) {
+  if (is_float(a.dtype())) return a / b;
+  const Value divisor = safe_divisor(b);
+  // Multiplying by 0 or -1 gives just what dividing by them should.
+  return select(equal(divisor, b), quotient(a, divisor), a * b);
+}
+
+Value math::fmod(Value a, Value b) { return is_float(a.dtype()) ? float_fmod(a, b) : a - (divide(a, b) * b); }
+
+Value math::integer_power(Value base, Value exponent) {
+  const int lanes = std::max(base.lanes(), exponent.lanes());
+  const Value negative = exponent < 0;
+  const Variable result(splat(base.like(1), lanes));
+  const Variable square(base);
+  // Only 1 and -1 survive a negative exponent, and for them its parity is enough.
+  const Variable bits(select(negative, exponent & 1, exponent));
+  base.builder().loop_while([&] { return any_lane(not_equal(bits.get(), 0)); },
+                            [&] {
+                              result.set(result.get() * select(equal(bits.get() & 1, 0), 1, square.get()));
+                              square.set(square.get() * square.get());
+                              bits.set(bits.get() >> 1);
+                            });
+  return select(negative & not_equal(magnitude(base), 1), 0, result.get());
+}
+
+Value math::shift_left(Value x, Value count) { return select(in_shift_range(count), x << count, 0); }
+
+Value math::shift_right(Value x, Value count) {
+  if (!is_signed_integer(x.dtype())) return select(in_shift_range(count), x >> count, 0);
+  return x >> select(in_shift_range(count), count, width_of(x.dtype()) - 1);
+}
+
+// Each 32-bit word sits in the low half of a u64, under bits that nothing reads. That is the layout in which
+// vector units multiply 32 bits by 32 into 64, so the rounds need no shuffles.
+Value math::philox(Value index, Value counter, Value seed) {
+  constexpr std::uint64_t low_half = 0xffffffff;
+  std::array words = {index, index >> 32, counter, counter >> 32};
+  std::array key = {seed, seed >> 32};
+  for (int round = 0; round < 10; ++round) {
+    const Value first = (words[0] & low_half) * 0xD2511F53U;
+    const Value second = (words[2] & low_half) * 0xCD9E8D57U;
+    words = {(second >> 32) ^ words[1] ^ key[0], second, (first >> 32) ^ words[3] ^ key[1], first};
+    key = {key[0] + 0x9E3779B9U, key[1] + 0xBB67AE85U};
+  }
+  return (words[0] & low_half) | (words[1] << 32);
+}
+
+}  // namespace frit::codegen
