@@ -47,10 +47,25 @@ Value emit_inexact(OpCode op, std::span<const Value> x) {
     case OpCode::divide: return math::divide(x[0], x[1]);
     case OpCode::sqrt: return sqrt(x[0]);
     case OpCode::exp: return math::exp(x[0]);
+    case OpCode::expm1: return math::expm1(x[0]);
+    case OpCode::log: return math::log(x[0]);
+    case OpCode::log1p: return math::log1p(x[0]);
+    case OpCode::erf: return math::erf(x[0]);
+    case OpCode::sin: return math::sin(x[0]);
+    case OpCode::cos: return math::cos(x[0]);
+    case OpCode::tan: return math::tan(x[0]);
+    case OpCode::asin: return math::asin(x[0]);
+    case OpCode::acos: return math::acos(x[0]);
+    case OpCode::atan: return math::atan(x[0]);
+    case OpCode::sinh: return math::sinh(x[0]);
+    case OpCode::cosh: return math::cosh(x[0]);
     case OpCode::tanh: return math::tanh(x[0]);
+    case OpCode::asinh: return math::asinh(x[0]);
+    case OpCode::acosh: return math::acosh(x[0]);
+    case OpCode::atanh: return math::atanh(x[0]);
+    case OpCode::atan2: return math::atan2(x[0], x[1]);
     case OpCode::power:
-      if (is_integer(x[0].dtype())) return math::integer_power(x[0], x[1]);
-      [[fallthrough]];
+      return is_float(x[0].dtype()) ? math::pow(x[0], x[1]) : math::integer_power(x[0], x[1]);
     default: fail<DeviceError>("code generation has no elementwise lowering for {}", ir::info_of(op).name);
   }
 }

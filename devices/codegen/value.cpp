@@ -201,9 +201,17 @@ Value extract(Value a, int first, int count) {
   return wrap(a, ir_of(a).CreateShuffleVector(a.raw(), lanes));
 }
 
+Value extract(Value a, Value lane) {
+  return a.lanes() == 1 ? a : wrap(a, ir_of(a).CreateExtractElement(a.raw(), lane.raw()));
+}
+
 Value insert(Value vector, int lane, Value scalar) {
+  return insert(vector, vector.builder().index(lane), scalar);
+}
+
+Value insert(Value vector, Value lane, Value scalar) {
   if (vector.lanes() == 1) return scalar;
-  return wrap(vector, ir_of(vector).CreateInsertElement(vector.raw(), scalar.raw(), lane));
+  return wrap(vector, ir_of(vector).CreateInsertElement(vector.raw(), scalar.raw(), lane.raw()));
 }
 
 Value any_lane(Value a) { return a.lanes() == 1 ? a : wrap(a, ir_of(a).CreateOrReduce(a.raw())); }

@@ -109,6 +109,9 @@ Value splat(Value a, int lanes);
 Value extract(Value a, int first, int count = 1);
 /// The vector with one lane replaced.
 Value insert(Value vector, int lane, Value scalar);
+/// One lane, chosen at run time.
+Value extract(Value a, Value lane);
+Value insert(Value vector, Value lane, Value scalar);
 /// Whether any lane of a boolean is true.
 Value any_lane(Value a);
 

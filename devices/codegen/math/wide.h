@@ -32,4 +32,20 @@ inline Wide exact_product(Value a, Value b) {
   return {product, fma(a, b, -product)};
 }
 
+/// For `|large| >= |small|`, or `large` zero.
+inline Wide ordered_sum(Wide large, Wide small) {
+  const Wide sum = exact_ordered_sum(large.high, small.high);
+  return {sum.high, sum.low + (large.low + small.low)};
+}
+
+inline Wide operator*(Wide a, Value b) {
+  const Wide product = exact_product(a.high, b);
+  return {product.high, fma(a.low, b, product.low)};
+}
+
+inline Wide operator*(Wide a, Wide b) {
+  const Wide product = a * b.high;
+  return {product.high, fma(a.high, b.low, product.low)};
+}
+
 }  // namespace frit::codegen
