@@ -1,1 +1,2 @@
 frit_add_layer(runtime)
+frit_add_folder(frit_runtime ops)

@@ -107,17 +107,17 @@ FRIT_API Tensor operator<<(const Operand& a, const Operand& b);
 FRIT_API Tensor operator>>(const Operand& a, const Operand& b);
 
 // In place: these write through the view, which may be a temporary such as `slice(x, 0, 2, 4)`. The result is
-// cast to the destination's dtype, which must not be of a lower kind.
+// cast to the dtype of `x`, which must not be of a lower kind.
 
-FRIT_API void operator+=(const Tensor& destination, const Operand& value);
-FRIT_API void operator-=(const Tensor& destination, const Operand& value);
-FRIT_API void operator*=(const Tensor& destination, const Operand& value);
-FRIT_API void operator/=(const Tensor& destination, const Operand& value);
-FRIT_API void operator%=(const Tensor& destination, const Operand& value);
-FRIT_API void operator&=(const Tensor& destination, const Operand& value);
-FRIT_API void operator|=(const Tensor& destination, const Operand& value);
-FRIT_API void operator^=(const Tensor& destination, const Operand& value);
-FRIT_API void operator<<=(const Tensor& destination, const Operand& value);
-FRIT_API void operator>>=(const Tensor& destination, const Operand& value);
+FRIT_API void operator+=(const Tensor& x, const Operand& value);
+FRIT_API void operator-=(const Tensor& x, const Operand& value);
+FRIT_API void operator*=(const Tensor& x, const Operand& value);
+FRIT_API void operator/=(const Tensor& x, const Operand& value);
+FRIT_API void operator%=(const Tensor& x, const Operand& value);
+FRIT_API void operator&=(const Tensor& x, const Operand& value);
+FRIT_API void operator|=(const Tensor& x, const Operand& value);
+FRIT_API void operator^=(const Tensor& x, const Operand& value);
+FRIT_API void operator<<=(const Tensor& x, const Operand& value);
+FRIT_API void operator>>=(const Tensor& x, const Operand& value);
 
 }  // namespace frit

@@ -1,0 +1,168 @@
+#include <algorithm>
+
+#include <frit/creation.h>
+#include <frit/reductions.h>
+#include <frit/views.h>
+
+#include "runtime/ops/primitives.h"
+#include "support/arithmetic.h"
+
+namespace frit {
+namespace {
+
+using ops::Converted;
+using ops::reduce;
+
+std::uint32_t mask_of(std::string_view name, const Tensor& x, const Axes& axes) {
+  ops::require_defined(name, x);
+  const std::optional<Dims>& listed = axes.listed();
+  if (!listed) return low_bits(x.rank());
+  std::uint32_t mask = 0;
+  for (const std::int64_t entry : *listed) {
+    const int axis = ops::resolve_axis(name, x, entry);
+    if (has_bit(mask, axis)) fail("{}: {} names axis {} twice", name, to_string(*listed), axis);
+    mask |= 1U << axis;
+  }
+  return mask;
+}
+
+/// The shape of what is reduced into each result.
+Layout reduced_part(const Tensor& x, std::uint32_t mask) {
+  Layout part{.sizes = x.shape()};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!has_bit(mask, axis)) part.sizes[axis] = 1;
+  }
+  return part;
+}
+
+std::uint32_t non_empty_mask_of(std::string_view name, const Tensor& x, const Axes& axes) {
+  const std::uint32_t mask = mask_of(name, x, axes);
+  if (reduced_part(x, mask).element_count() == 0) {
+    fail("{}: cannot reduce an empty axis of {}", name, to_string(x));
+  }
+  return mask;
+}
+
+DType accumulator_dtype(DType dtype) { return is_float(dtype) || dtype == DType::u64 ? dtype : DType::i64; }
+
+Tensor accumulate(OpCode code, const Tensor& x, std::uint32_t mask, bool keep_dims) {
+  return reduce(code, *Converted(x, accumulator_dtype(x.dtype())), mask, keep_dims);
+}
+
+Tensor position_of(OpCode extreme, const Tensor& x, std::uint32_t mask, bool keep_dims) {
+  const Layout part = reduced_part(x, mask);
+  const std::int64_t count = part.element_count();
+  const Tensor positions = ops::iota(part.sizes, ops::position_dtype(count), x.device());
+  return ops::first_position_of(extreme, x, positions, count, mask, keep_dims);
+}
+
+// A scan is sequential along its axis. A long one with few columns is cut into blocks, which are scanned side
+// by side and then combined with the running total of the blocks before them.
+constexpr std::int64_t scan_block = 1008;  // Not a power of two, so that blocks fall in different cache sets.
+constexpr std::int64_t min_scan_blocks = 16;
+constexpr std::int64_t enough_scan_columns = 1024;
+
+Tensor scan(OpCode code, const Tensor& x, int axis) {
+  const auto sequential = [&](const Tensor& part, int along) {
+    return ops::submit(part, {.code = code, .inputs = {part}, .axes = 1U << along});
+  };
+  const std::int64_t length = x.shape()[axis];
+  const std::int64_t blocks = (length - 1) / scan_block;
+  if (blocks < min_scan_blocks || x.element_count() / length >= enough_scan_columns || x.rank() == max_rank) {
+    return sequential(x, axis);
+  }
+  if (is_half(x.dtype())) return cast(scan(code, cast(x, DType::f32), axis), x.dtype());
+
+  const std::int64_t tail = blocks * scan_block;
+  Dims blocked_shape = x.shape();
+  blocked_shape[axis] = blocks;
+  blocked_shape.insert(axis + 1, scan_block);
+  const auto blocks_of = [&](const Tensor& whole) {
+    return reshape(slice(whole, axis, 0, tail), blocked_shape);
+  };
+  const auto combine_into = [&](const Tensor& destination, const Tensor& before, const Tensor& within) {
+    ops::submit(
+        x, {.code = ir::info_of(code).combiner, .inputs = {before, within}, .destination = &destination});
+  };
+
+  const Tensor within = sequential(blocks_of(x), axis + 1);
+  const Tensor totals = scan(code, select(within, axis + 1, -1), axis);
+  Tensor result = empty_like(x);
+  assign(slice(result, axis, 0, scan_block), select(within, axis, 0));
+  combine_into(slice(blocks_of(result), axis, 1), unsqueeze(slice(totals, axis, 0, -1), axis + 1),
+               slice(within, axis, 1));
+  combine_into(slice(result, axis, tail), slice(totals, axis, -1), sequential(slice(x, axis, tail), axis));
+  return result;
+}
+
+}  // namespace
+
+Tensor sum(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return accumulate(OpCode::reduce_sum, x, mask_of("sum", x, axes), keep_dims);
+}
+
+Tensor prod(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return accumulate(OpCode::reduce_product, x, mask_of("prod", x, axes), keep_dims);
+}
+
+Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) {
+  const std::uint32_t mask = mask_of("mean", x, axes);
+  return ops::widened(x, [&](const Tensor& wide) {
+    return reduce(OpCode::reduce_sum, wide, mask, keep_dims) / reduced_part(x, mask).element_count();
+  });
+}
+
+Tensor variance(const Tensor& x, const Axes& axes, bool keep_dims, double correction) {
+  const std::uint32_t mask = mask_of("variance", x, axes);
+  const auto count = static_cast<double>(reduced_part(x, mask).element_count());
+  return ops::widened(x, [&](const Tensor& wide) {
+    const Tensor squares = square(wide - mean(wide, axes, true));
+    return reduce(OpCode::reduce_sum, squares, mask, keep_dims) / std::max(count - correction, 0.0);
+  });
+}
+
+Tensor min(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return reduce(OpCode::reduce_min, x, non_empty_mask_of("min", x, axes), keep_dims);
+}
+
+Tensor max(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return reduce(OpCode::reduce_max, x, non_empty_mask_of("max", x, axes), keep_dims);
+}
+
+Tensor argmin(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return position_of(OpCode::reduce_min, x, non_empty_mask_of("argmin", x, axes), keep_dims);
+}
+
+Tensor argmax(const Tensor& x, const Axes& axes, bool keep_dims) {
+  return position_of(OpCode::reduce_max, x, non_empty_mask_of("argmax", x, axes), keep_dims);
+}
+
+Tensor any(const Tensor& x, const Axes& axes, bool keep_dims) {
+  const std::uint32_t mask = mask_of("any", x, axes);
+  return reduce(OpCode::reduce_max, *Converted(x, DType::boolean), mask, keep_dims);
+}
+
+Tensor all(const Tensor& x, const Axes& axes, bool keep_dims) {
+  const std::uint32_t mask = mask_of("all", x, axes);
+  return reduce(OpCode::reduce_min, *Converted(x, DType::boolean), mask, keep_dims);
+}
+
+Tensor cumsum(const Tensor& x, int axis) {
+  axis = ops::resolve_axis("cumsum", x, axis);
+  return scan(OpCode::scan_sum, *Converted(x, accumulator_dtype(x.dtype())), axis);
+}
+
+Tensor cumprod(const Tensor& x, int axis) {
+  axis = ops::resolve_axis("cumprod", x, axis);
+  return scan(OpCode::scan_product, *Converted(x, accumulator_dtype(x.dtype())), axis);
+}
+
+Tensor cummin(const Tensor& x, int axis) {
+  return scan(OpCode::scan_min, x, ops::resolve_axis("cummin", x, axis));
+}
+
+Tensor cummax(const Tensor& x, int axis) {
+  return scan(OpCode::scan_max, x, ops::resolve_axis("cummax", x, axis));
+}
+
+}  // namespace frit
