@@ -18,7 +18,7 @@ mp.mp.dps = 100
 PRECISIONS = {"f32": 24, "f64": 53}
 NODE_COUNT = 200
 REWEIGHTINGS = 20
-TWO_OVER_PI_BYTES = 152  # Past the largest f64 exponent by the 24 bytes that a reduction reads.
+TWO_OVER_PI_BYTES = 152  # Enough to reduce the largest f64.
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ FITS = [
     Fit(
         "erf",
         "erf(x) = 1 - exp(-x - x P(x))",
-        (8, 21),
+        (8, 23),
         (0, 6),
         exact=lambda x: -mp.log(mp.erfc(x)),
         head=lambda x: x,
@@ -172,7 +172,8 @@ def declarations() -> Iterable[str]:
     for fit in FITS:
         solved = [solve(fit, dtype, terms) for dtype, terms in zip(PRECISIONS, fit.terms, strict=True)]
         errors = " and ".join(f"{error:.1e}" for _, error in solved)
-        comment = f"{fit.formula} on [{fit.interval[0]}, {fit.interval[1]}], within {errors}."
+        end = f"{fit.f32_end} or {fit.interval[1]}" if fit.f32_end else fit.interval[1]
+        comment = f"{fit.formula} on [{fit.interval[0]}, {end}], within {errors}."
         yield declaration(fit.name, comment, [coefficients for coefficients, _ in solved])
     for name, value, count in CONSTANTS:
         parts = [parts_of(value, count, precision) for precision in PRECISIONS.values()]
@@ -198,12 +199,10 @@ HEADER = """\
 #include "devices/codegen/math/polynomial.h"
 
 // clang-format off
-// NOLINTBEGIN(modernize-use-std-numbers)
 namespace frit::codegen::coefficients {"""
 
 FOOTER = """\
 }  // namespace frit::codegen::coefficients
-// NOLINTEND(modernize-use-std-numbers)
 // clang-format on"""
 
 if __name__ == "__main__":

@@ -18,12 +18,7 @@ Wide halves_of(Value a) {
   return {high, a - high};
 }
 
-}  // namespace
-
-Value emulated::fma(Value a, Value b, Value c) {
-  if (a.dtype() == DType::f32) {
-    return convert((convert(a, DType::f64) * convert(b, DType::f64)) + convert(c, DType::f64), DType::f32);
-  }
+Value fma_in_halves(Value a, Value b, Value c) {
   const Wide x = halves_of(a);
   const Wide y = halves_of(b);
   const Value product = a * b;
@@ -32,6 +27,18 @@ Value emulated::fma(Value a, Value b, Value c) {
   const Value correction = sum.low + lost;
   // The correction is NaN beside an infinity, and a zero one would lose the sign of -0.
   return select(abs(correction) > 0, sum.high + correction, sum.high);
+}
+
+}  // namespace
+
+Value emulated::fma(Value a, Value b, Value c) {
+  if (a.dtype() == DType::f32) {
+    return convert((convert(a, DType::f64) * convert(b, DType::f64)) + convert(c, DType::f64), DType::f32);
+  }
+  // Near the top of the range, partial products would overflow where the result does not.
+  const Value large = abs(a * b) > two_to(1000);
+  const Value shrink = select(large, a.like(0.25), 1);
+  return fma_in_halves(a, b * shrink, c * shrink) * select(large, a.like(4), 1);
 }
 
 Value emulated::round_to_even(Value a) {
