@@ -79,7 +79,7 @@ inline Value greater(Value a, Value b) { return select(a > b, a, b); }
 
 inline Value is_nan(Value a) { return not_equal(a, a); }
 
-// Correctly rounded float operations.
+// Correctly rounded float operations; but see emulation.h for a machine without FMA.
 Value fma(Value a, Value b, Value c);
 inline Value fma(Value a, Value b, Scalar c) { return fma(a, b, a.like(c)); }
 inline Value fma(Value a, Scalar b, Value c) { return fma(a, a.like(b), c); }

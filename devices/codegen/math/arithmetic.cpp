@@ -57,13 +57,13 @@ Value math::minimum(Value a, Value b) {
   return Format(a).from_bits(bits_of(lesser(a, b)) | bits_of(lesser(b, a)));
 }
 
-// As `minimum`, but the signs are ANDed.
+// As `minimum`, but where the signs differ the result is positive.
 Value math::maximum(Value a, Value b) {
   if (!is_float(a.dtype())) return a.dtype() == DType::boolean ? a | b : greater(a, b);
   const Format format(a);
   const Value one = bits_of(greater(a, b));
   const Value other = bits_of(greater(b, a));
-  return format.from_bits((one & other) | ((one | other) & ~format.sign_mask()));
+  return format.from_bits((one | other) ^ ((one ^ other) & format.sign_mask()));
 }
 
 Value math::magnitude(Value x) { return is_float(x.dtype()) ? abs(x) : select(x < 0, -x, x); }
@@ -102,19 +102,22 @@ Value math::shift_right(Value x, Value count) {
   return x >> select(in_shift_range(count), count, width_of(x.dtype()) - 1);
 }
 
-// Each 32-bit word sits in the low half of a u64, under bits that nothing reads. That is the layout in which
-// vector units multiply 32 bits by 32 into 64, so the rounds need no shuffles.
+// In a vector, each 32-bit word sits in the low half of a u64, under bits that nothing reads. That is the
+// layout in which vector units multiply 32 bits by 32 into 64, so the rounds need no shuffles.
 Value math::philox(Value index, Value counter, Value seed) {
-  constexpr std::uint64_t low_half = 0xffffffff;
-  std::array words = {index, index >> 32, counter, counter >> 32};
-  std::array key = {seed, seed >> 32};
+  const DType dtype = std::max({index.lanes(), counter.lanes(), seed.lanes()}) > 1 ? DType::u64 : DType::u32;
+  const auto low = [&](Value pair) { return convert(pair, dtype); };
+  const auto high = [&](Value pair) { return convert(pair >> 32, dtype); };
+  const auto widen = [](Value word) { return convert(word, DType::u64) & 0xffffffffU; };
+  std::array words = {low(index), high(index), low(counter), high(counter)};
+  std::array key = {low(seed), high(seed)};
   for (int round = 0; round < 10; ++round) {
-    const Value first = (words[0] & low_half) * 0xD2511F53U;
-    const Value second = (words[2] & low_half) * 0xCD9E8D57U;
-    words = {(second >> 32) ^ words[1] ^ key[0], second, (first >> 32) ^ words[3] ^ key[1], first};
+    const Value first = widen(words[0]) * 0xD2511F53U;
+    const Value second = widen(words[2]) * 0xCD9E8D57U;
+    words = {high(second) ^ words[1] ^ key[0], low(second), high(first) ^ words[3] ^ key[1], low(first)};
     key = {key[0] + 0x9E3779B9U, key[1] + 0xBB67AE85U};
   }
-  return (words[0] & low_half) | (words[1] << 32);
+  return widen(words[0]) | (widen(words[1]) << 32);
 }
 
 }  // namespace frit::codegen

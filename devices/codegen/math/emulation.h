@@ -6,7 +6,7 @@
 
 namespace frit::codegen::emulated {
 
-/// Exact when the result is representable, and otherwise off the nearest float only in near ties.
+/// Misses the nearest float by one place in near ties, and when the low half of an f64 product underflows.
 Value fma(Value a, Value b, Value c);
 
 // These give the same bits as the instructions.
