@@ -1,0 +1,133 @@
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "bench/measure.h"
+#include "bench/npy.h"
+
+namespace frit::bench {
+namespace {
+
+struct Options {
+  std::string device = "cpu";
+  bool small = false;
+  bool json = false;
+  Schedule schedule;
+  std::vector<std::string> names;
+  std::filesystem::path save_folder;
+};
+
+/// Prints a table as the rows arrive, or one JSON object at the end.
+class Report {
+ public:
+  explicit Report(bool json) : json_(json) {}
+
+  void add(std::string_view name, const Measurement& result, double error) {
+    constexpr std::string_view columns = "{:<12} {:>9} {:>10} {:>5} {:>8} {:>14} {:>8}\n";
+    if (!json_) {
+      if (rows_.empty())
+        fmt::print(columns, "", "first ms", "median ms", "ops", "kernels", "late compiles", "error");
+      fmt::print(columns, name, fmt::format("{:.1f}", result.first_ms),
+                 fmt::format("{:.4f}", result.median_ms), result.ops, result.kernels,
+                 result.compiles_after_warmup, fmt::format("{:.1e}", error));
+      std::fflush(stdout);
+    }
+    rows_[name] = {{"first_ms", result.first_ms},
+                   {"median_ms", result.median_ms},
+                   {"kernels", result.kernels},
+                   {"compiles_after_warmup", result.compiles_after_warmup},
+                   {"relative_error", error}};
+    if (error > tolerance) wrong_.emplace_back(name);
+  }
+
+  /// Throws if a result was wrong, so that a fast wrong answer cannot pass for a good run.
+  void finish() const {
+    if (json_) std::cout << rows_.dump(2) << '\n';
+    if (!wrong_.empty())
+      throw Error(fmt::format("the error is over {} in {}", tolerance, fmt::join(wrong_, ", ")));
+  }
+
+ private:
+  bool json_;
+  nlohmann::ordered_json rows_ = nlohmann::ordered_json::object();
+  std::vector<std::string> wrong_;
+};
+
+void save(const std::filesystem::path& folder, std::string_view role, const Tensors& tensors) {
+  std::filesystem::create_directories(folder);
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    save_npy(folder / fmt::format("{}{}.npy", role, i), tensors[i]);
+  }
+}
+
+void run_workloads(const Options& options) {
+  const Device device = Device::parse(options.device);
+  std::vector<Workload> chosen;
+  for (const std::string& name : options.names) chosen.push_back(find_workload(name));
+  if (chosen.empty()) chosen.assign(all_workloads().begin(), all_workloads().end());
+
+  Report report(options.json);
+  for (const Workload& workload : chosen) {
+    const Tensors inputs =
+        normal_inputs(options.small ? workload.small_shapes : workload.full_shapes(device), device);
+    const Measurement result = measure(device, [&] { return workload.run(inputs); }, options.schedule);
+    const ExecutionMode exact_mode = options.small ? ExecutionMode::reference : ExecutionMode::op_by_op;
+    report.add(workload.name, result,
+               worst_error(result.outputs, exact_outputs(workload, inputs, exact_mode)));
+    if (!options.save_folder.empty()) {
+      save(options.save_folder / workload.name, "input", inputs);
+      save(options.save_folder / workload.name, "output", result.outputs);
+    }
+  }
+  report.finish();
+}
+
+CLI::App& add_benchmark(CLI::App& app, const std::string& name, const std::string& description,
+                        Options& options) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.option_defaults()->always_capture_default();
+  command.add_option("--device", options.device, "cpu, cuda, cuda:1 or gpu");
+  command.add_flag("--small", options.small, "Use odd sizes of a few thousand elements");
+  command.add_flag("--json", options.json, "Print JSON, not a table");
+  command.add_option("--warmup", options.schedule.warmup, "Untimed iterations after the first")
+      ->check(CLI::Range(0, 1'000'000));
+  command.add_option("--iterations", options.schedule.iterations, "Time at least this many iterations")
+      ->check(CLI::Range(1, 1'000'000));
+  command.add_option("--seconds", options.schedule.seconds, "Time for at least this long")
+      ->check(CLI::Range(0.0, 3600.0));
+  return command;
+}
+
+int run(int argc, char** argv) {
+  Options options;
+  CLI::App app("Frit's benchmarks", "frit-bench");
+  app.require_subcommand(1);
+
+  CLI::App& workloads = add_benchmark(app, "workloads", "Time and check op-by-op programs", options);
+  workloads.add_option("NAME", options.names, "The workloads to run; all by default")->default_str("");
+  workloads.add_option("--save", options.save_folder, "Write inputs and outputs under this folder, as .npy");
+  workloads.callback([&] { run_workloads(options); });
+
+  // `first_ms` is to include compiling, whatever an earlier process has left on disk.
+  setenv("FRIT_KERNEL_CACHE", "0", /*overwrite=*/1);
+  CLI11_PARSE(app, argc, argv);
+  return 0;
+}
+
+}  // namespace
+}  // namespace frit::bench
+
+int main(int argc, char** argv) {
+  try {
+    return frit::bench::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "frit-bench: " << error.what() << '\n';
+    return 1;
+  }
+}
