@@ -1,0 +1,42 @@
+#include <iostream>
+#include <string>
+
+#include <CLI/CLI.hpp>
+
+#include "tools/cli/commands.h"
+
+namespace frit::cli {
+namespace {
+
+int run(int argc, char** argv) {
+  CLI::App app("Shows what the Frit tensor runtime does", "frit");
+  app.require_subcommand(1);
+  app.option_defaults()->always_capture_default();
+
+  std::string workload = "gelu";
+  std::string device = "cpu";
+  CLI::App& demo = *app.add_subcommand("demo", "Time a workload, unfused and fused");
+  demo.add_option("WORKLOAD", workload, "One of frit-bench's workloads");
+  demo.add_option("--device", device, "cpu, cuda, cuda:1 or gpu");
+  demo.callback([&] { show_demo(bench::find_workload(workload), Device::parse(device)); });
+
+  bool json = false;
+  CLI::App& devices = *app.add_subcommand("devices", "List the devices, and why a back end is unavailable");
+  devices.add_flag("--json", json, "Print JSON");
+  devices.callback([&] { show_devices(json); });
+
+  CLI11_PARSE(app, argc, argv);
+  return 0;
+}
+
+}  // namespace
+}  // namespace frit::cli
+
+int main(int argc, char** argv) {
+  try {
+    return frit::cli::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "frit: " << error.what() << '\n';
+    return 1;
+  }
+}
