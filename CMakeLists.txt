@@ -3,6 +3,7 @@ project(frit VERSION 0.1.0 DESCRIPTION "A lazy-fusion tensor runtime" LANGUAGES 
 
 option(FRIT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FRIT_BUILD_PROGRAMS "Build the tools, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(FRIT_FULL_TESTS "Have CTest run the big matrices whole" OFF)
 option(FRIT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 include(cmake/Toolchain.cmake)
@@ -24,7 +25,17 @@ target_compile_features(frit PUBLIC cxx_std_20)
 target_link_options(frit PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:-z,nodelete
                                  LINKER:--no-undefined LINKER:-Bsymbolic-functions)
 
+if(FRIT_BUILD_PROGRAMS)
+  include(cmake/Programs.cmake)
+  add_subdirectory(bench)
+  add_subdirectory(tools)
+  add_subdirectory(examples)
+endif()
+
 if(FRIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  if(FRIT_BUILD_PROGRAMS)
+    add_subdirectory(tests/programs)
+  endif()
 endif()

@@ -1,0 +1,21 @@
+frit_add_folder(frit-tests ../bench)
+target_link_libraries(frit-tests PRIVATE frit_bench)
+
+find_package(Python3 3.11 COMPONENTS Interpreter)
+if(NOT Python3_FOUND)
+  message(STATUS "Python 3.11 was not found, so the programs will not be tested")
+  return()
+endif()
+
+function(frit_add_python_test name folder pattern)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest discover --verbose --pattern ${pattern}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/${folder})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT FRIT_BIN=$<TARGET_FILE_DIR:frit-cli>
+                                          SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
+endfunction()
+
+frit_add_python_test(commands programs test_commands.py)
+frit_add_python_test(gpt2 programs test_gpt2.py)
+frit_add_python_test(distilgpt2 programs test_distilgpt2.py)
+frit_add_python_test(folder-order tools test_folder_order.py)
+frit_add_python_test(tidy-cache tools test_tidy_cache.py)

@@ -1,0 +1,67 @@
+"""The output and the errors of frit, frit-bench and the custom op example."""
+
+import ast
+import json
+import re
+import tempfile
+import unittest
+from pathlib import Path
+
+from programs import DEVICE, run
+
+BRIEFLY = ["--device", DEVICE, "--small", "--seconds", 0]
+
+
+class Bench(unittest.TestCase):
+    def test_json_has_the_named_workloads_and_their_figures(self) -> None:
+        report = json.loads(run("frit-bench", "workloads", "stencil", "gelu", *BRIEFLY, "--json").stdout)
+        self.assertEqual(list(report), ["stencil", "gelu"])
+        gelu = report["gelu"]
+        self.assertEqual(
+            list(gelu), ["first_ms", "median_ms", "kernels", "compiles_after_warmup", "relative_error"]
+        )
+        self.assertEqual((gelu["kernels"], gelu["compiles_after_warmup"]), (1, 0))
+        self.assertTrue(0 < gelu["relative_error"] < 1e-5)
+
+    def test_prints_a_table_and_saves_arrays(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            table = run("frit-bench", "workloads", "stencil", *BRIEFLY, "--save", folder).stdout
+            saved = Path(folder, "stencil/output0.npy").read_bytes()
+        self.assertRegex(table, r"median ms.*\nstencil ")
+        start = 10 + int.from_bytes(saved[8:10], "little")
+        self.assertEqual(ast.literal_eval(saved[10:start].decode())["shape"], (45, 67))
+        self.assertEqual(len(saved) - start, 45 * 67 * 4)
+
+    def test_names_what_it_does_not_know(self) -> None:
+        errors = run("frit-bench", "workloads", "gelu", "glue", status=1).stderr
+        self.assertIn("there is no workload 'glue'; use one of tiny_chain, gelu,", errors)
+        self.assertIn("'tpu'", run("frit-bench", "workloads", "--device", "tpu", status=1).stderr)
+
+
+class Cli(unittest.TestCase):
+    def test_demo_compares_unfused_with_fused(self) -> None:
+        output = run("frit", "demo", "tiny_chain", "--device", DEVICE).stdout
+        rows = {
+            row[0]: row[1:] for row in re.findall(r"^(\w+) +(\d+) +(\d+) +[\d.]+ ms$", output, re.MULTILINE)
+        }
+        self.assertEqual(rows["unfused"], ("200", "200"))
+        self.assertEqual(rows["fused"][0], "200")
+        self.assertLess(int(rows["fused"][1]), 10)
+
+    def test_devices_accounts_for_every_back_end(self) -> None:
+        report = json.loads(run("frit", "devices", "--json").stdout)
+        cpu = report["devices"][0]
+        self.assertEqual((cpu["device"], cpu["ordinal"]), ("cpu:0", 0))
+        self.assertGreater(cpu["memory_bytes"], 0)
+        present = {device["device"].split(":")[0] for device in report["devices"]}
+        self.assertCountEqual([*present, *report["unavailable"]], ["cpu", "cuda", "xpu"])
+
+        text = run("frit", "devices").stdout
+        self.assertIn(f"cpu:0: {cpu['name']} ({cpu['architecture']})", text)
+        for backend, reason in report["unavailable"].items():
+            self.assertIn(f"{backend}: unavailable: {reason}", text)
+
+
+class Examples(unittest.TestCase):
+    def test_custom_op_runs_between_generated_kernels(self) -> None:
+        self.assertEqual(run("frit-custom-op").stdout.split(), ["11", "21", "41", "51", "41", "51", "71"])
