@@ -16,6 +16,7 @@
 #include <frit/host_data.h>
 #include <frit/operation.h>
 #include <frit/operation_ir.h>
+#include <frit/quantized.h>
 #include <frit/stream.h>
 #include <frit/tensor.h>
 
@@ -70,6 +71,8 @@ class FRIT_API GlobalFusionClient {
   std::future<HostData> read_tensor_float(const Tensor& tensor, Stream stream = Stream::current()) const;
   std::future<HostData> read_tensor_int(const Tensor& tensor, Stream stream = Stream::current()) const;
   std::future<HostData> read_tensor_bool(const Tensor& tensor, Stream stream = Stream::current()) const;
+  std::future<QuantizedHostData> read_tensor_quantized(const QuantizedTensor& tensor,
+                                                       Stream stream = Stream::current()) const;
 
   /// Runs the tensor's queued writers and readers, waits, and returns its memory without a copy. The storage
   /// stays at that address for as long as a handle to it lives.

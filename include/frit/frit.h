@@ -4,6 +4,7 @@
 
 // IWYU pragma: begin_exports
 #include <frit/client.h>
+#include <frit/convolution.h>
 #include <frit/creation.h>
 #include <frit/elementwise.h>
 #include <frit/indexing.h>
@@ -11,6 +12,9 @@
 #include <frit/linalg.h>
 #include <frit/logging.h>
 #include <frit/nn.h>
+#include <frit/quantized.h>
+#include <frit/random.h>
 #include <frit/reductions.h>
+#include <frit/sorting.h>
 #include <frit/views.h>
 // IWYU pragma: end_exports

@@ -62,10 +62,10 @@ Tensor hide_later_keys(const Tensor& scores) {
 /// `softmax`, except that a row with nothing visible gives zeros. Any other row has a finite peak and a total
 /// of at least 1, so the two floors leave it alone.
 Tensor softmax_or_zeros(const Tensor& scores) {
+  if (scores.size(-1) == 0) return scores;
   const double lowest = scores.dtype() == DType::f64 ? std::numeric_limits<double>::lowest()
                                                      : std::numeric_limits<float>::lowest();
-  const Tensor peak = ops::reduce(OpCode::reduce_max, scores, 1U << (scores.rank() - 1), true);
-  const Tensor weights = exp(scores - maximum(peak, lowest));
+  const Tensor weights = exp(scores - maximum(max(scores, -1, true), lowest));
   return weights * reciprocal(maximum(sum(weights, -1, true), 1));
 }
 

@@ -8,14 +8,6 @@
 namespace frit {
 namespace {
 
-std::int64_t size_in_bytes(std::string_view name, const Layout& layout, DType dtype) {
-  std::int64_t bytes = 0;
-  if (__builtin_mul_overflow(layout.element_count(), size_of(dtype), &bytes)) {
-    fail("{}: {}{} is too large", name, name_of(dtype), to_string(layout.sizes));
-  }
-  return bytes;
-}
-
 /// How many steps from `start` stay before `stop`. A long double holds every 64-bit integer.
 template <class Real>
 std::int64_t count_steps(Real start, Real stop, Real step) {
@@ -34,7 +26,7 @@ long double exact_integer(Scalar value) {
 
 Tensor empty(const Dims& shape, DType dtype, Device device) {
   const Layout layout = Layout::contiguous(shape);
-  return {GlobalFusionClient(device).create_empty_handle(size_in_bytes("empty", layout, dtype)), dtype,
+  return {GlobalFusionClient(device).create_empty_handle(layout.element_count() * size_of(dtype)), dtype,
           layout};
 }
 
@@ -68,7 +60,7 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, DType dtype, Device device
 
 Tensor from_bytes(std::span<const std::byte> bytes, const Dims& shape, DType dtype, Device device) {
   const Layout layout = Layout::contiguous(shape);
-  if (const std::int64_t needed = size_in_bytes("from_host", layout, dtype); needed != std::ssize(bytes)) {
+  if (const std::int64_t needed = layout.element_count() * size_of(dtype); needed != std::ssize(bytes)) {
     fail("from_host: {}{} takes {} bytes, but {} were given", name_of(dtype), to_string(shape), needed,
          bytes.size());
   }

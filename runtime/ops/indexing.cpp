@@ -37,20 +37,10 @@ void scatter_with(OpCode code, const Tensor& destination, int axis, const Tensor
   const std::string_view name = ir::info_of(code).name;
   axis = ops::resolve_axis(name, destination, axis);
   require_index_for(name, destination, index);
-  Dims shape = destination.shape();
-  shape[axis] = index.shape()[axis];
-  const auto expanded = [&](std::string_view role, const Tensor& x) {
-    if (!ops::broadcasts_to(x.shape(), shape)) {
-      fail("{}: cannot broadcast the {} {} to {}", name, role, to_string(x), to_string(shape));
-    }
-    return expand(x, shape);
-  };
-  const Tensor positions = expanded("index", index);
-  const Tensor updates =
-      expanded("values", ops::as_tensor(values, destination.dtype(), destination.device()));
+  const ops::Converted updates(values, destination.dtype());
   ops::submit(
       destination,
-      {.code = code, .inputs = {updates, positions}, .destination = &destination, .axes = 1U << axis});
+      {.code = code, .inputs = {updates.operand(), index}, .destination = &destination, .axes = 1U << axis});
 }
 
 /// For each element of the last two axes, how far it is above the main diagonal.

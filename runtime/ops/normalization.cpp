@@ -9,11 +9,7 @@
 namespace frit {
 namespace {
 
-using ops::reduce;
-
-Tensor minus_maximum(const Tensor& x, int axis) {
-  return x - reduce(OpCode::reduce_max, x, 1U << axis, true);
-}
+Tensor minus_maximum(const Tensor& x, int axis) { return x.shape()[axis] == 0 ? x : x - max(x, axis, true); }
 
 /// The trailing axes that a layer's parameters span.
 Dims normalised_axes(std::string_view name, const Tensor& x, const Tensor& weight, const Tensor& bias) {

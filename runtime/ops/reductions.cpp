@@ -139,11 +139,13 @@ Tensor argmax(const Tensor& x, const Axes& axes, bool keep_dims) {
 
 Tensor any(const Tensor& x, const Axes& axes, bool keep_dims) {
   const std::uint32_t mask = mask_of("any", x, axes);
+  if (x.element_count() == 0) return sum(x, axes, keep_dims) != 0;
   return reduce(OpCode::reduce_max, *Converted(x, DType::boolean), mask, keep_dims);
 }
 
 Tensor all(const Tensor& x, const Axes& axes, bool keep_dims) {
   const std::uint32_t mask = mask_of("all", x, axes);
+  if (x.element_count() == 0) return sum(x, axes, keep_dims) == 0;
   return reduce(OpCode::reduce_min, *Converted(x, DType::boolean), mask, keep_dims);
 }
 

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include <frit/tensor.h>
+
+namespace frit {
+
+/// A value depends only on the seed, the counter and its row-major position, so a copy of a generator repeats
+/// its draws. Each draw adds 1 to the counter. One thread may use a generator at a time.
+struct Generator {
+  std::uint64_t seed = 0;
+  std::uint64_t counter = 0;
+};
+
+/// Floats in [0, 1): the multiples of the dtype's spacing just below 1, all equally likely.
+FRIT_API Tensor uniform(Generator& generator, const Dims& shape, DType dtype = DType::f32,
+                        Device device = Device::cpu());
+
+/// Floats with mean 0 and variance 1.
+FRIT_API Tensor normal(Generator& generator, const Dims& shape, DType dtype = DType::f32,
+                       Device device = Device::cpu());
+
+/// Booleans that are true with the given probability.
+FRIT_API Tensor bernoulli(Generator& generator, const Dims& shape, double probability,
+                          Device device = Device::cpu());
+FRIT_API Tensor bernoulli(Generator& generator, const Tensor& probabilities);
+
+/// Integers in [low, high). The chance of each is within 2^-64 of an equal share.
+FRIT_API Tensor random_integers(Generator& generator, const Dims& shape, std::int64_t low, std::int64_t high,
+                                DType dtype = DType::i64, Device device = Device::cpu());
+
+}  // namespace frit
