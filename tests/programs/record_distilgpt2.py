@@ -8,7 +8,7 @@ import transformers
 MODEL = "distilbert/distilgpt2"
 NEW_TOKENS = 32
 PROMPTS = [
-    "Alan Turing theorized that computers would one day become",
+    "The capital of France is",
     "It's 9:45, and they'd said\n\n  we'll   meet because the",
     "Der Bär aß im Café crème brûlée und",
     "🙂 東京は日本の",
