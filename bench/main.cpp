@@ -10,6 +10,7 @@
 
 #include "bench/measure.h"
 #include "bench/npy.h"
+#include "bench/quantized.h"
 
 namespace frit::bench {
 namespace {
@@ -77,13 +78,22 @@ void run_workloads(const Options& options) {
     const Tensors inputs =
         normal_inputs(options.small ? workload.small_shapes : workload.full_shapes(device), device);
     const Measurement result = measure(device, [&] { return workload.run(inputs); }, options.schedule);
-    const ExecutionMode exact_mode = options.small ? ExecutionMode::reference : ExecutionMode::op_by_op;
     report.add(workload.name, result,
-               worst_error(result.outputs, exact_outputs(workload, inputs, exact_mode)));
+               worst_error(result.outputs, exact_outputs(workload, inputs, exact_mode(options.small))));
     if (!options.save_folder.empty()) {
       save(options.save_folder / workload.name, "input", inputs);
       save(options.save_folder / workload.name, "output", result.outputs);
     }
+  }
+  report.finish();
+}
+
+void run_quantized(const Options& options) {
+  const Device device = Device::parse(options.device);
+  Report report(options.json);
+  for (const MatrixVectorProduct& product : matrix_vector_products(device, options.small)) {
+    const Measurement result = measure(device, product.program, options.schedule);
+    report.add(product.name, result, worst_error(result.outputs, product.exact));
   }
   report.finish();
 }
@@ -113,6 +123,8 @@ int run(int argc, char** argv) {
   workloads.add_option("NAME", options.names, "The workloads to run; all by default")->default_str("");
   workloads.add_option("--save", options.save_folder, "Write inputs and outputs under this folder, as .npy");
   workloads.callback([&] { run_workloads(options); });
+  add_benchmark(app, "quantized", "Time a matrix-vector product with f32, int8 and int4 weights", options)
+      .callback([&] { run_quantized(options); });
 
   // `first_ms` is to include compiling, whatever an earlier process has left on disk.
   setenv("FRIT_KERNEL_CACHE", "0", /*overwrite=*/1);

@@ -37,6 +37,11 @@ Measurement measure(Device device, const Program& program, const Schedule& sched
 /// The largest error that counts as right, by `worst_error`.
 inline constexpr double tolerance = 1e-5;
 
+/// The reference interpreter where it is affordable.
+constexpr ExecutionMode exact_mode(bool small) {
+  return small ? ExecutionMode::reference : ExecutionMode::op_by_op;
+}
+
 /// Runs the workload in f64, unfused: `mode` is `reference` or `op_by_op`.
 Tensors exact_outputs(const Workload& workload, const Tensors& inputs, ExecutionMode mode);
 

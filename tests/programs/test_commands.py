@@ -32,6 +32,12 @@ class Bench(unittest.TestCase):
         self.assertEqual(ast.literal_eval(saved[10:start].decode())["shape"], (45, 67))
         self.assertEqual(len(saved) - start, 45 * 67 * 4)
 
+    def test_quantized_products_are_accurate(self) -> None:
+        report = json.loads(run("frit-bench", "quantized", *BRIEFLY, "--json").stdout)
+        self.assertEqual(list(report), ["f32", "int8", "int4"])
+        for figures in report.values():
+            self.assertTrue(0 < figures["relative_error"] < 1e-5)
+
     def test_names_what_it_does_not_know(self) -> None:
         errors = run("frit-bench", "workloads", "gelu", "glue", status=1).stderr
         self.assertIn("there is no workload 'glue'; use one of tiny_chain, gelu,", errors)
