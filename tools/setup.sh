@@ -57,7 +57,10 @@ need_python_tools() {
   touch "$python_tools/complete"
 }
 
-is_cuda_root() { [[ -x $1/bin/ptxas && -e $1/include/cuda.h && -e $1/include/cublasLt.h ]]; }
+is_cuda_root() {
+  [[ -x $1/bin/ptxas && -e $1/include/cuda.h && -e $1/include/cublasLt.h ]] &&
+    (($(awk '$2 == "CUDA_VERSION" { print $3 }' "$1/include/cuda.h") >= 12000))
+}
 
 # Sets `cuda_root` to a folder with ptxas and the CUDA and cuBLASLt headers: the toolkit, or NVIDIA's wheels.
 need_cuda_tools() {
@@ -68,7 +71,7 @@ need_cuda_tools() {
     [[ -n $cuda_root ]] && is_cuda_root "$cuda_root" && return
   done
   need_python_tools
-  say "there is no CUDA toolkit; installing ptxas and headers into $wheels (a 500 MB download): ${cuda_wheels[*]}"
+  say "there is no toolkit of CUDA 12 or later; installing ptxas and headers into $wheels (a 500 MB download): ${cuda_wheels[*]}"
   rm -rf "$wheels" "$wheels.partial"
   "$python_tools/bin/pip" install --quiet --disable-pip-version-check --no-deps --no-cache-dir \
     --target "$wheels.partial" "${cuda_wheels[@]}"

@@ -42,6 +42,12 @@ class Source:
         return [Path(os.path.normpath(self.directory / name)) for name in names]
 
 
+def like_its_neighbours(path: Path, built: list[Source]) -> Source:
+    """A source that this configuration does not build borrows the command of the nearest one that it does."""
+    nearest = max(built, key=lambda source: len(os.path.commonpath([source.path, path])))
+    return Source(path, nearest.directory, nearest.command.replace(str(nearest.path), str(path)))
+
+
 @functools.cache
 def digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
@@ -95,9 +101,9 @@ def main() -> int:
     entries = json.loads((options.build / "compile_commands.json").read_text())
     sources = {Path(e["file"]): Source(Path(e["file"]), Path(e["directory"]), e["command"]) for e in entries}
     wanted = {file.resolve() for file in options.files}
-    unbuilt = sorted(path for path in wanted if path.suffix == ".cpp" and path not in sources)
-    for path in unbuilt:
-        print(f"{path}: no target builds this file, so it cannot be checked")
+    for path in wanted - sources.keys():
+        if path.suffix == ".cpp":
+            sources[path] = like_its_neighbours(path, list(sources.values()))
 
     any_header = any(path.suffix == ".h" for path in wanted)
     candidates = [source for source in sources.values() if any_header or source.path in wanted]
@@ -109,7 +115,7 @@ def main() -> int:
 
     clean, cached = results.count("passed") + results.count("cached"), results.count("cached")
     print(f"{clean} sources are clean ({cached} from the cache); {results.count('failed')} have findings")
-    return 1 if unbuilt or "failed" in results else 0
+    return 1 if "failed" in results else 0
 
 
 if __name__ == "__main__":
