@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include <fmt/format.h>
 #include <frit/introspection.h>
 #include <nlohmann/json.hpp>
@@ -28,10 +31,8 @@ Json to_json(Device device, const DeviceProperties& properties) {
 
 std::string in_units(std::int64_t bytes) {
   if (bytes == 0) return "none";
-  auto amount = static_cast<double>(bytes) / 1024;
-  std::string_view prefixes = "KMGT";
-  for (; amount >= 1024 && prefixes.size() > 1; amount /= 1024) prefixes.remove_prefix(1);
-  return fmt::format("{:.4g} {}iB", amount, prefixes[0]);
+  const int power = std::clamp(std::ilogb(bytes) / 10, 1, 4);
+  return fmt::format("{:.4g} {}iB", std::ldexp(bytes, -10 * power), " KMGT"[power]);
 }
 
 void print(Device device, const DeviceProperties& properties) {
