@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include <frit/dtype.h>
 #include <frit/layout.h>
@@ -11,8 +12,15 @@ namespace frit::ir {
 
 struct Window;
 
+using frit::name_of;
+using frit::to_string;
+
 /// Formats as `f32[4,3]`.
 std::string type_text(DType dtype, const Dims& shape);
+
+std::string element_text(Word bits, DType dtype);
+
+std::string_view name_of(Form form);
 
 /// One op, as `t2: f32[4,3] = add(t0: f32[4,3], 0.5)`.
 std::string op_text(const Window& window, int op);

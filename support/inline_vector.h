@@ -43,6 +43,15 @@ class InlineVector {
     --size_;
   }
 
+  /// A stable sort that does not allocate, and compares in the same order on every platform.
+  template <class Less>
+  void sort(Less less) {
+    for (int next = 1; next < size_; ++next) {
+      for (int i = next; i > 0 && less(values_[i], values_[i - 1]); --i)
+        std::swap(values_[i], values_[i - 1]);
+    }
+  }
+
   friend bool operator==(const InlineVector& a, const InlineVector& b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end());
   }

@@ -57,7 +57,7 @@ class FRIT_API GlobalFusionClient {
   /// A new storage with no memory behind it. Until they are written, its contents are unspecified.
   TensorHandle create_empty_handle(std::int64_t size_bytes = 0) const;
 
-  /// A new storage with a snapshot of host memory.
+  /// A new storage with a snapshot of host memory. Throws `ExecutionError` if the device has no room.
   TensorHandle upload(std::span<const std::byte> bytes) const;
 
   /// Adopts device memory without a copy. Writes to the handle land in that memory, and Frit never reuses it.

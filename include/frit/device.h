@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,6 +10,8 @@
 namespace frit {
 
 enum class DeviceType : std::uint8_t { cpu, cuda, xpu };
+
+inline constexpr std::array all_device_types = {DeviceType::cpu, DeviceType::cuda, DeviceType::xpu};
 
 /// Names a device. Holding one initialises nothing.
 struct FRIT_API Device {

@@ -21,7 +21,7 @@ class FRIT_API Stream {
   /// The stream of that name, the same on every thread. It lasts as long as the process.
   static Stream named(std::string_view name);
 
-  const std::string& name() const;
+  std::string name() const;
 
   friend bool operator==(const Stream&, const Stream&) = default;
 

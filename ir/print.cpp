@@ -1,0 +1,100 @@
+#include "ir/print.h"
+
+#include <fmt/format.h>
+
+#include "ir/op_table.h"
+#include "ir/window.h"
+#include "support/arithmetic.h"
+
+namespace frit::ir {
+namespace {
+
+std::string operand_text(const Window& window, const OperandRecord& operand) {
+  if (operand.is_scalar()) return element_text(window.scalars[operand.data], operand.dtype);
+  const Layout layout = window.layout_of(operand);
+  std::string text = fmt::format("t{}: {}", operand.slot, type_text(operand.dtype, layout.sizes));
+  if (!layout.is_contiguous()) text += fmt::format(" strides {}", to_string(layout.strides));
+  if (layout.offset != 0) text += fmt::format(" at {}", layout.offset);
+  return text;
+}
+
+std::string access_text(const Kernel& kernel, int slot) {
+  constexpr std::string_view symbols = "01*";
+  std::string text = fmt::format("a{}[", slot);
+  for (int axis = 0; axis < kernel.rank(); ++axis) {
+    if (axis == kernel.outer_rank) text += '|';
+    text += symbols[static_cast<std::size_t>(kernel.accesses[slot].strides[axis])];
+  }
+  return text + ']';
+}
+
+std::string step_text(const Kernel& kernel, const Instruction& instruction) {
+  const std::string_view op = info_of(instruction.op).name;
+  switch (instruction.step) {
+    case Step::scalar: return fmt::format("scalar s{}", instruction.slot);
+    case Step::position: return "position " + access_text(kernel, instruction.slot);
+    case Step::load: return "load " + access_text(kernel, instruction.slot);
+    case Step::check: return "check " + access_text(kernel, instruction.slot);
+    case Step::compute: return fmt::format("{}{}", op, instruction.contractible ? ".contractible" : "");
+    case Step::reduce: return fmt::format("reduce.{}", op);
+    case Step::scan: return fmt::format("scan.{}", op);
+    case Step::store: break;
+  }
+  return (instruction.op == OpCode::add ? "store.add " : "store ") + access_text(kernel, instruction.slot);
+}
+
+}  // namespace
+
+std::string type_text(DType dtype, const Dims& shape) {
+  return fmt::format("{}{}", name_of(dtype), to_string(shape));
+}
+
+std::string element_text(Word bits, DType dtype) {
+  const Scalar value = decode(bits, dtype);
+  if (dtype == DType::f64) return fmt::to_string(value.as<double>());
+  if (is_float(dtype)) return fmt::to_string(value.as<float>());
+  if (dtype == DType::boolean) return fmt::to_string(value.as<bool>());
+  return is_signed_integer(dtype) ? fmt::to_string(value.as<std::int64_t>()) : fmt::to_string(value.bits());
+}
+
+std::string op_text(const Window& window, int op) {
+  const OpRecord& record = window.ops[op];
+  std::vector<std::string> arguments;
+  for (const OperandRecord& input : record.inputs()) arguments.push_back(operand_text(window, input));
+  Dims axes;
+  for (int axis = 0; axis < max_rank; ++axis) {
+    if (has_bit(record.axes, axis)) axes.push_back(axis);
+  }
+  if (!axes.empty()) arguments.push_back("axes " + to_string(axes));
+  return fmt::format("{} = {}({})", operand_text(window, record.result), record.info().name,
+                     fmt::join(arguments, ", "));
+}
+
+std::string to_string(const Window& window) {
+  std::string text;
+  for (int op = 0; op < window.op_count(); ++op) text += op_text(window, op) + '\n';
+  return text;
+}
+
+std::string_view name_of(Form form) {
+  constexpr std::array<std::string_view, 4> names = {"map", "rows", "columns", "contraction"};
+  return names.at(static_cast<std::size_t>(form));
+}
+
+std::string to_string(const Kernel& kernel) {
+  std::string text =
+      fmt::format("{}: {} outer, {} inner, {} accesses, {} scalars", name_of(kernel.form), kernel.outer_rank,
+                  kernel.inner_rank, kernel.accesses.size(), kernel.scalar_count);
+  if (kernel.ragged) text += ", ragged";
+  if (kernel.row_bound != 0) text += fmt::format(", row <= {}", kernel.row_bound);
+  for (std::size_t id = 0; id < kernel.code.size(); ++id) {
+    const Instruction& instruction = kernel.code[id];
+    text += fmt::format("\n  %{}: {} = {}", id, name_of(instruction.dtype), step_text(kernel, instruction));
+    for (const ValueId input : instruction.inputs) {
+      if (input != no_value) text += fmt::format(" %{}", input);
+    }
+  }
+  return text + '\n';
+}
+
+}  // namespace frit::ir

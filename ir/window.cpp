@@ -1,0 +1,42 @@
+#include "ir/window.h"
+
+namespace frit::ir {
+
+Layout Window::layout_of(const OperandRecord& view) const {
+  Layout layout;
+  if (view.is_scalar()) return layout;
+  layout.offset = integers[view.data];
+  for (int axis = 0; axis < view.rank; ++axis) {
+    layout.sizes.push_back(integers[view.size_at(axis)]);
+    layout.strides.push_back(integers[view.stride_at(axis)]);
+  }
+  return layout;
+}
+
+bool Window::overwrites_storage(const OpRecord& op) const {
+  // A destination never overlaps itself, so its size tells.
+  return op.info().kind != OpKind::scatter &&
+         layout_of(op.result).element_count() * size_of(op.result.dtype) == bytes_of(op.result.slot);
+}
+
+Window Window::part(int begin, int end) const {
+  Window part = {{ops.begin() + begin, ops.begin() + end}, slots, integers, scalars, first_op + begin};
+  const auto keep = [&](const OperandRecord& operand) {
+    if (!operand.is_scalar() && slots[operand.slot].fate == Fate::dies)
+      part.slots[operand.slot].fate = Fate::lives;
+  };
+  for (const OpRecord& later : std::span(ops).subspan(end)) {
+    keep(later.result);
+    for (const OperandRecord& input : later.inputs()) keep(input);
+  }
+  return part;
+}
+
+void Window::clear() {
+  ops.clear();
+  slots.clear();
+  integers.clear();
+  scalars.clear();
+}
+
+}  // namespace frit::ir

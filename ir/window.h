@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <frit/dtype.h>
+#include <frit/layout.h>
+#include <frit/operation_ir.h>
+
+#include "ir/bits.h"
+#include "ir/op_table.h"
+
+// Operation IR: a window of ops, in the form that is queued, planned and interpreted.
+//
+// Storages are renumbered as slots in order of first use, and every number that may change from one iteration
+// to the next is held apart. What remains, `ops` and `slots`, is the plan cache's key, byte for byte.
+
+namespace frit::ir {
+
+struct OperandRecord {
+  static constexpr std::uint16_t scalar_slot = 0xffff;
+
+  /// For a view, where its offset, sizes and strides start in `Window::integers`. For a scalar, its index in
+  /// `Window::scalars`.
+  std::uint32_t data = 0;
+  std::uint16_t slot = scalar_slot;
+  DType dtype = DType::f32;
+  std::uint8_t rank = 0;
+
+  bool is_scalar() const { return slot == scalar_slot; }
+  std::uint32_t size_at(int axis) const { return data + 1 + axis; }
+  std::uint32_t stride_at(int axis) const { return data + 1 + rank + axis; }
+};
+
+struct OpRecord {
+  OperandRecord result;
+  std::array<OperandRecord, 3> operands;
+  OpCode code = OpCode::cast;
+  std::uint8_t axes = 0;
+  std::uint16_t padding = 0;
+
+  const OpInfo& info() const { return info_of(code); }
+  std::span<const OperandRecord> inputs() const { return std::span(operands).first(info().arity); }
+};
+
+/// What becomes of a storage after the window.
+enum class Fate : std::uint32_t {  // NOLINT(performance-enum-size): a slot record must have no padding
+  dies,                            ///< Nobody can read it any more.
+  lives,                           ///< Its value must be kept, at any address.
+  pinned,                          ///< Its value must be kept, and its memory is the user's.
+};
+
+struct SlotRecord {
+  std::uint32_t bytes = 0;  ///< Where the storage's size is in `Window::integers`.
+  Fate fate = Fate::lives;
+};
+
+struct Window {
+  std::vector<OpRecord> ops;
+  std::vector<SlotRecord> slots;
+  std::vector<std::int64_t> integers;
+  std::vector<Word> scalars;
+  int first_op = 0;  ///< For a part of a window, where it began.
+
+  int op_count() const { return static_cast<int>(ops.size()); }
+  int slot_count() const { return static_cast<int>(slots.size()); }
+  std::int64_t bytes_of(int slot) const { return integers[slots[slot].bytes]; }
+  Layout layout_of(const OperandRecord& view) const;
+
+  /// Whether the op gives every byte of its result's storage a new value.
+  bool overwrites_storage(const OpRecord& op) const;
+
+  /// Ops [begin, end) as a window of their own, in which whatever the ops after them touch lives.
+  Window part(int begin, int end) const;
+
+  void clear();
+};
+
+}  // namespace frit::ir
