@@ -1,0 +1,117 @@
+#include "fusion/plan.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "fusion/draft.h"
+#include "fusion/memory.h"
+#include "fusion/partition.h"
+
+namespace frit::fusion {
+namespace {
+
+std::vector<Draft> draft_kernels(Graph& graph, const ir::Target& target, bool fuse) {
+  std::vector<Draft> drafts;
+  for (const auto& group : partition(graph, target, fuse)) {
+    Draft whole = emit_draft(graph, *group);
+    arrange_axes(whole, group->kind);
+    for (Draft& draft : split_reduction(std::move(whole), target, graph.buffers)) {
+      if (draft.kernel.form == ir::Form::rows) {
+        const Size row = draft.space.count(draft.space.inner);
+        const auto bound = std::ranges::find_if(target.row_classes, [&](int limit) { return row <= limit; });
+        if (bound != target.row_classes.end()) draft.kernel.row_bound = *bound;
+      }
+      drafts.push_back(std::move(draft));
+    }
+  }
+  return drafts;
+}
+
+class PlanWriter {
+ public:
+  PlanWriter(const Graph& graph, const MemoryPlan& memory, SizeRecorder& sizes)
+      : memory_(memory), sizes_(sizes), last_writer_(graph.buffers.size(), none) {
+    for (const MemoryPlan::Block& block : memory.blocks) {
+      plan_.blocks.push_back({sizes.place_of(block.bytes), block.incoming_slot});
+    }
+    // A slot's first buffer has the slot's number.
+    for (int slot = 0; slot < static_cast<int>(graph.final_buffers.size()); ++slot) {
+      const BufferId last = graph.final_buffers[slot];
+      if (graph.buffers[last].outgoing_slot == none || memory.block_of[last] == none) continue;
+      plan_.blocks[memory.block_of[last]].outgoing_slot = slot;
+      if (memory.block_of[slot] == none) plan_.replaced_slots.push_back(slot);
+    }
+  }
+
+  void add(const Draft& draft) {
+    const auto [known, is_new] = kernels_.try_emplace(draft.kernel, static_cast<int>(plan_.kernels.size()));
+    if (is_new) plan_.kernels.push_back(draft.kernel);
+    plan_.launches.push_back({known->second, static_cast<int>(plan_.arguments.size()), draft.ops,
+                              producers_of(draft), draft.reason});
+
+    for (const Size extent : draft.space.extents) pass(extent);
+    pass(draft.ragged_extent);
+    for (const Reference& reference : draft.references) {
+      pass_base(reference);
+      for (const Size stride : reference.at.strides) pass(stride);
+    }
+    for (const ScalarSource& scalar : draft.scalars) {
+      pass(scalar.value, scalar.index == none ? 0 : plan_.first_scalar_base() + scalar.index);
+    }
+  }
+
+  Plan finish() && {
+    plan_.sizes = sizes_.finish();
+    return std::move(plan_);
+  }
+
+ private:
+  void pass(Size offset, int base = 0) { plan_.arguments.push_back({sizes_.place_of(offset), base}); }
+
+  void pass_base(const Reference& reference) {
+    if (reference.is_memory()) {
+      pass(reference.at.offset * size_of(reference.dtype),
+           Plan::first_block_base + memory_.block_of[reference.buffer]);
+    } else if (reference.kind == Reference::Kind::check) {
+      pass(static_cast<std::int64_t>(plan_.checked_ops.size() * sizeof(Plan::CheckRecord)),
+           Plan::checks_base);
+      plan_.checked_ops.push_back(reference.op);
+    } else {
+      pass(reference.at.offset);
+    }
+  }
+
+  std::vector<int> producers_of(const Draft& draft) {
+    std::vector<int> producers;
+    const int launch = static_cast<int>(plan_.launches.size());
+    for (const Reference& reference : draft.references) {
+      if (!reference.is_memory()) continue;
+      int& writer = last_writer_[reference.buffer];
+      if (writer != none && writer != launch && std::ranges::find(producers, writer) == producers.end())
+        producers.push_back(writer);
+      if (reference.kind == Reference::Kind::store) writer = launch;
+    }
+    return producers;
+  }
+
+  const MemoryPlan& memory_;
+  SizeRecorder& sizes_;
+  Plan plan_;
+  std::unordered_map<ir::Kernel, int, ir::KernelHash> kernels_;
+  std::vector<int> last_writer_;  ///< For each buffer.
+};
+
+}  // namespace
+
+Plan make_plan(const ir::Window& window, const ir::Target& target, bool fuse) {
+  SizeRecorder sizes(window.integers);
+  Graph graph = build_graph(window, sizes);
+  find_dependencies(graph);
+  const std::vector<Draft> drafts = draft_kernels(graph, target, fuse);
+  const MemoryPlan memory = plan_memory(graph.buffers, drafts);
+  PlanWriter writer(graph, memory, sizes);
+  for (const Draft& draft : drafts) writer.add(draft);
+  return std::move(writer).finish();
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,117 @@
+// A reduction with few rows cannot keep a device busy, and one with long rows gathers rounding error. Both
+// are mended by reducing parts of each row on their own, and then the parts. The number of parts follows from
+// the sizes alone, so the result does not depend on how threads are scheduled.
+
+#include <algorithm>
+
+#include "fusion/draft.h"
+#include "ir/stages.h"
+
+namespace frit::fusion {
+namespace {
+
+using ir::no_value;
+using ir::Step;
+using ir::ValueId;
+
+constexpr std::int64_t max_row_part = 1 << 16;
+constexpr std::int64_t max_column_part = 1 << 10;
+
+bool can_split(const Draft& draft) {
+  const ir::Kernel& kernel = draft.kernel;
+  const auto is_sequential = [](const ir::Instruction& instruction) {
+    return instruction.step == Step::scan ||
+           (instruction.step == Step::store && instruction.inputs[1] != no_value);
+  };
+  return (kernel.form == ir::Form::rows || kernel.form == ir::Form::columns) &&
+         std::ranges::none_of(kernel.code, is_sequential) &&
+         std::ranges::find(kernel.code, Step::reduce, &ir::Instruction::step) != kernel.code.end() &&
+         ir::order_stages(kernel, false).passes.size() == 1;
+}
+
+/// The extent of a part along the first inner axis.
+Size part_extent(const Draft& draft, const ir::Target& target) {
+  const Space& space = draft.space;
+  const bool is_rows = draft.kernel.form == ir::Form::rows;
+  const Size row = space.count(space.inner);
+  const Size wanted =
+      ceil_divide(is_rows ? target.parallel_rows : target.parallel_columns, space.count(space.outer()));
+  const Size affordable = row / (is_rows ? target.min_row_part : target.min_column_part);
+  const Size parts = max(min(wanted, affordable), ceil_divide(row, is_rows ? max_row_part : max_column_part));
+  return ceil_divide(space.extents[draft.kernel.outer_rank], parts);
+}
+
+/// Copies values of one draft into another, each with all that it needs.
+class Copier {
+ public:
+  Copier(const Draft& from, Draft& to) : from_(from), to_(to), copies_(from.kernel.code.size(), no_value) {}
+
+  void substitute(ValueId original, ValueId value) { copies_[original] = value; }
+
+  ValueId copy(ValueId original) {
+    if (original == no_value) return no_value;
+    if (copies_[original] != no_value) return copies_[original];
+    ir::Instruction instruction = from_.kernel.code[original];
+    for (ValueId& input : instruction.inputs) input = copy(input);
+    if (instruction.step == Step::scalar)
+      return copies_[original] = to_.scalar(instruction.dtype, from_.scalars[instruction.slot]);
+    if (instruction.slot >= 0)
+      return copies_[original] = to_.access(instruction, from_.references[instruction.slot]);
+    return copies_[original] = to_.kernel.append(instruction);
+  }
+
+ private:
+  const Draft& from_;
+  Draft& to_;
+  std::vector<ValueId> copies_;
+};
+
+}  // namespace
+
+std::vector<Draft> split_reduction(Draft draft, const ir::Target& target, std::vector<Buffer>& buffers) {
+  const int axis = draft.kernel.outer_rank;
+  const Size extent = can_split(draft) ? part_extent(draft, target) : 0;
+  if (extent == 0 || extent == draft.space.extents[axis]) return {std::move(draft)};
+
+  // Give the whole draft the axis of parts, just before the first inner one.
+  const Size whole = draft.space.extents[axis];
+  const Size parts = ceil_divide(whole, extent);
+  const std::vector<AxisMask> varies = ir::varying_axes(draft.kernel);
+  const AxisMask outer = draft.space.outer();
+  const Size row_count = draft.space.count(outer);
+  draft.space.split(axis, extent, draft.affines());
+  draft.space.extents[axis] = parts;
+  Affine partial_results = draft.space.row_major(outer);
+  partial_results.strides[axis] = row_count;
+
+  Draft first = {.space = draft.space,
+                 .ragged_extent = whole - ((parts - 1) * extent),
+                 .ops = draft.ops,
+                 .reason = "it reduces parts of each row, which the next kernel combines"};
+  Draft second = {.space = draft.space, .ops = draft.ops, .reason = draft.reason};
+  Copier to_first(draft, first);
+  Copier to_second(draft, second);
+  for (ValueId id = 0; id < static_cast<ValueId>(draft.kernel.code.size()); ++id) {
+    ir::Instruction instruction = draft.kernel.code[id];
+    if (instruction.step == Step::store) ((varies[id] & ~outer) != 0 ? to_first : to_second).copy(id);
+    if (instruction.step != Step::reduce) continue;
+    const auto buffer = static_cast<BufferId>(buffers.size());
+    buffers.push_back({parts * row_count * size_of(instruction.dtype)});
+    first.access({.step = Step::store, .inputs = {to_first.copy(id), no_value, no_value}},
+                 {Reference::Kind::store, buffer, instruction.dtype, partial_results});
+    instruction.inputs[0] = second.access(
+        {.step = Step::load}, {Reference::Kind::load, buffer, instruction.dtype, partial_results});
+    to_second.substitute(id, second.kernel.append(instruction));
+  }
+
+  first.space.inner &= ~(1U << axis);
+  first.space.select(AxisList{axis} + list_axes(outer) + list_axes(first.space.inner), first.affines());
+  first.kernel.form = draft.kernel.form;
+  first.kernel.ragged = true;
+  first.seal();
+  second.space.select(list_axes(outer) + AxisList{axis}, second.affines());
+  arrange_axes(second, Group::Kind::open);
+  return {std::move(first), std::move(second)};
+}
+
+}  // namespace frit::fusion

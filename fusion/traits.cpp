@@ -1,0 +1,65 @@
+#include "fusion/traits.h"
+
+#include <algorithm>
+
+#include "support/arithmetic.h"
+
+namespace frit::fusion {
+namespace {
+
+Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target) {
+  const Space& space = node.space;
+  Traits traits = {.statistic_of = id};
+  if (node.code == OpCode::contract && is_float(node.dtype)) {
+    const AxisMask left_reused = node.inputs[0].at.broadcast_axes() & space.outer();
+    const AxisMask right_reused = node.inputs[1].at.broadcast_axes() & space.outer();
+    traits.is_tiled = (left_reused & ~right_reused) != 0 && (right_reused & ~left_reused) != 0;
+    traits.is_for_library = traits.is_tiled && target.library_contraction_work > 0 &&
+                            space.count() >= target.library_contraction_work;
+  }
+  if (traits.is_tiled) return {.is_tiled = true, .is_for_library = traits.is_for_library};
+
+  // A kernel with several passes cannot be split, so it must have enough parallel work as it is.
+  const Size row = space.count(space.inner);
+  const bool along_memory = has_bit(space.inner, space.by_stride(space.all(), node.inputs[0].at).back());
+  traits.may_revisit_row = row <= target.max_fused_row && (along_memory || row < 2 * target.min_column_part ||
+                                                           node.result_count() >= target.parallel_columns);
+  return traits;
+}
+
+Traits elementwise_traits(const Node& node, const Graph& graph, const std::vector<Traits>& known) {
+  Traits traits = {.cone_cost = ir::info_of(node.code).cost};
+  for (const Input& input : node.inputs) {
+    if (!input.reads_memory()) continue;
+    if (input.producer != none && !graph.nodes[input.producer].must_store) {
+      traits.cone_cost = std::min(traits.cone_cost + known[input.producer].cone_cost, Traits::too_costly);
+      traits.cone_bytes = traits.cone_bytes + known[input.producer].cone_bytes;
+    } else {
+      const AxisMask unread = input.kind == Input::Kind::memory ? input.at.broadcast_axes() : 0;
+      traits.cone_bytes =
+          traits.cone_bytes + (node.space.count(node.space.all() & ~unread) * size_of(input.dtype));
+    }
+    if (input.producer != none && known[input.producer].statistic_of != none &&
+        graph.nodes[input.producer].result_count() == node.result_count()) {
+      traits.statistic_of = known[input.producer].statistic_of;
+    }
+  }
+  // Nobody asks for the bytes then, and their formula would grow with the whole graph.
+  if (traits.cone_cost > Traits::most_recomputed) traits.cone_bytes = 0;
+  return traits;
+}
+
+}  // namespace
+
+std::vector<Traits> find_traits(const Graph& graph, const ir::Target& target) {
+  std::vector<Traits> traits(graph.nodes.size());
+  for (NodeId id = 0; id < graph.node_count(); ++id) {
+    const Node& node = graph.nodes[id];
+    if (node.is_dead || node.is_sequential()) continue;
+    traits[id] =
+        node.reduces() ? reduction_traits(node, id, target) : elementwise_traits(node, graph, traits);
+  }
+  return traits;
+}
+
+}  // namespace frit::fusion
