@@ -216,6 +216,11 @@ Value insert(Value vector, Value lane, Value scalar) {
 
 Value any_lane(Value a) { return a.lanes() == 1 ? a : wrap(a, ir_of(a).CreateOrReduce(a.raw())); }
 
+Value Pointer::address() const {
+  llvm::IRBuilder<>& ir = builder_->llvm().ir;
+  return {*builder_, ir.CreatePtrToInt(raw_, ir.getInt64Ty()), DType::u64};
+}
+
 Pointer Pointer::operator+(Value count) const {
   LlvmState& state = builder_->llvm();
   llvm::Type* type = state.type_of(element_ == DType::boolean ? DType::u8 : element_);

@@ -124,6 +124,8 @@ class Pointer {
 
   llvm::Value* raw() const { return raw_; }
   DType element() const { return element_; }
+  /// As a u64.
+  Value address() const;
   Pointer as(DType element) const { return {*builder_, raw_, element}; }
 
   /// Moves by a count of elements. A vector of counts gives a vector of addresses.

@@ -1,0 +1,70 @@
+#include "devices/cpu/backend.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "devices/cpu/contraction.h"
+#include "devices/cpu/loops.h"
+#include "devices/cpu/memory.h"
+
+namespace frit::devices {
+namespace {
+
+/// Work is done by the time that `run` returns, so there is never anything to wait for.
+class CpuBackend : public Backend {
+ public:
+  const DeviceProperties& properties() const override { return hardware_.properties; }
+  const ir::Target& target() const override { return target_; }
+  Allocator& allocator() override { return allocator_; }
+
+  std::string compile(const ir::Kernel& kernel) const override {
+    return (kernel.form == ir::Form::contraction ? cpu::compile_contraction : cpu::compile_loops)(kernel,
+                                                                                                  hardware_);
+  }
+
+  std::string compiler_key() const override {
+    const codegen::Machine& machine = hardware_.machine;
+    return fmt::format("LLVM {} {} {} {}", codegen::llvm_version(), machine.triple, machine.processor,
+                       machine.features);
+  }
+
+  std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) override {
+    return (kernel.form == ir::Form::contraction ? cpu::load_contraction : cpu::load_loops)(kernel, code,
+                                                                                            hardware_);
+  }
+
+  void run(std::span<const Launch> launches) override {
+    for (const Launch& launch : launches)
+      static_cast<const cpu::Routine*>(launch.executable)->run(launch.arguments);
+  }
+
+  // A plan is a list of direct calls already.
+  std::unique_ptr<Graph> capture(std::span<const Launch> /*launches*/) override { return nullptr; }
+
+  void upload(void* destination, std::span<const std::byte> source) override {
+    std::ranges::copy(source, static_cast<std::byte*>(destination));
+  }
+
+  void download(std::span<std::byte> destination, const void* source) override {
+    std::copy_n(static_cast<const std::byte*>(source), destination.size(), destination.begin());
+  }
+
+  void wait() override {}
+  void* native_stream() override { return nullptr; }
+
+ private:
+  cpu::Hardware hardware_ = cpu::detect_hardware();
+  ir::Target target_;
+  cpu::HostMemory memory_;
+  Allocator allocator_{memory_, hardware_.properties.memory_bytes};
+};
+
+}  // namespace
+
+const BackendFactory cpu_factory = {
+    .count_devices = [] { return 1; },
+    .open = [](int /*index*/) -> std::unique_ptr<Backend> { return std::make_unique<CpuBackend>(); },
+};
+
+}  // namespace frit::devices

@@ -1,0 +1,272 @@
+#include "devices/cpu/contraction.h"
+
+#include <algorithm>
+
+#include "devices/codegen/loaded_object.h"
+#include "devices/cpu/contraction_parts.h"
+#include "devices/cpu/memory.h"
+#include "devices/cpu/microkernel.h"
+#include "support/arithmetic.h"
+#include "support/parallel.h"
+
+namespace frit::devices::cpu {
+namespace {
+
+using Strides = std::array<std::int64_t, ir::max_axes>;
+
+constexpr std::int64_t max_depth = 1024;
+constexpr std::int64_t max_columns = 512;
+constexpr std::int64_t max_panels = max_columns / 4;
+constexpr std::int64_t strip_rows = 48;
+/// When sums are carried from one block of depth to the next, all a task's rows of C are in scratch.
+constexpr std::int64_t max_carried_rows = 8 * strip_rows;
+/// With no more rows than this, packing B costs more than it saves.
+constexpr std::int64_t max_rows_unpacked = 12;
+/// In multiply-adds: some ten microseconds.
+constexpr std::int64_t min_task_work = 1 << 20;
+constexpr int tasks_per_thread = 4;
+
+/// The size of each of the fewest equal blocks, of at most `limit`, that cover `total`.
+std::int64_t even_block(std::int64_t total, std::int64_t limit, std::int64_t multiple) {
+  return round_up(ceil_divide(total, ceil_divide(total, std::max(limit, multiple))), multiple);
+}
+
+/// One launch of a contraction.
+template <class T>
+class Product {
+ public:
+  Product(const ir::Kernel& kernel, const ContractionParts& parts, const Microkernels<T>& micro,
+          std::int64_t l2_bytes, std::span<const ir::Word> arguments)
+      : kernel_(kernel), parts_(parts), micro_(micro), arguments_(arguments) {
+    for (int axis = 0; axis < kernel.rank(); ++axis) {
+      whole_.extents[axis] = static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
+      if (axis < row_axis_) batches_ *= whole_.extents[axis];
+      if (axis > depth_axis_) depth_pitch_ *= whole_.extents[axis];
+    }
+    choose_blocks(l2_bytes);
+  }
+
+  void run() const {
+    const std::int64_t tasks = batches_ * row_blocks() * column_blocks();
+    const std::int64_t groups = std::clamp<std::int64_t>(wanted_tasks(), 1, tasks);
+    parallel_for(groups, [&](std::int64_t group) {
+      for (std::int64_t task = group * tasks / groups; task < (group + 1) * tasks / groups; ++task)
+        run_task(task);
+    });
+  }
+
+ private:
+  std::int64_t rows() const { return whole_.extents[row_axis_]; }
+  std::int64_t columns() const { return whole_.extents[column_axis_]; }
+  std::int64_t row_blocks() const { return ceil_divide(rows(), row_block_); }
+  std::int64_t column_blocks() const { return ceil_divide(columns(), column_block_); }
+  std::int64_t panel_width() const { return std::int64_t{micro_.lanes} * micro_.max_vectors; }
+  std::int64_t block_depth() const { return depth_block_ * depth_pitch_; }
+  bool carries_sums() const { return depth_block_ < whole_.extents[depth_axis_]; }
+
+  std::int64_t wanted_tasks() const {
+    const std::int64_t work = batches_ * rows() * columns() * whole_.extents[depth_axis_] * depth_pitch_;
+    return thread_count() == 1 ? 1
+                               : std::min<std::int64_t>(work / min_task_work,
+                                                        std::int64_t{thread_count()} * tasks_per_thread);
+  }
+
+  // Narrower blocks of B cost little, while more blocks of rows each pack B again.
+  void choose_blocks(std::int64_t l2_bytes) {
+    depth_block_ = even_block(whole_.extents[depth_axis_], max_depth / depth_pitch_, 1);
+    const std::int64_t parts = std::max<std::int64_t>(ceil_divide(wanted_tasks(), batches_), 1);
+    const std::int64_t fitting = l2_bytes / 2 / (block_depth() * static_cast<std::int64_t>(sizeof(T)));
+    const std::int64_t widest = std::min({fitting, ceil_divide(columns(), parts), max_columns});
+    column_block_ = even_block(columns(), widest / panel_width() * panel_width(), panel_width());
+    const std::int64_t tallest =
+        ceil_divide(rows(), ceil_divide(std::min<std::int64_t>(parts, thread_count()), column_blocks()));
+    row_block_ = even_block(rows(), carries_sums() ? std::min(tallest, max_carried_rows) : tallest,
+                            Microkernels<T>::max_rows);
+  }
+
+  /// A matrix that the microkernel reads: its stride along its own outer axis, and along the depth.
+  struct Matrix {
+    const T* data;
+    std::int64_t stride;
+    std::int64_t depth_stride;
+  };
+
+  Matrix bare(int access, int own_axis, const Box& box) const {
+    const auto stride = [&](int axis) {
+      return static_cast<std::int64_t>(arguments_[kernel_.stride_argument(access, axis)]);
+    };
+    return {reinterpret_cast<const T*>(address_at(kernel_, arguments_, access, sizeof(T), box)),
+            stride(own_axis), stride(depth_axis_)};
+  }
+
+  /// Runs a prologue. `pitch` is the tile's stride along the depth if the factor runs along its own axis.
+  Matrix pack(const TileMap& map, bool runs_along_depth, int own_axis, const Box& box, T* tile,
+              std::int64_t pitch) const {
+    Strides strides{};
+    std::int64_t stride = runs_along_depth ? 1 : pitch;
+    for (int axis = kernel_.rank() - 1; axis >= depth_axis_; --axis) {
+      strides[axis] = stride;
+      stride *= box.extents[axis];
+    }
+    strides[own_axis] = runs_along_depth ? stride : 1;
+    map.run(kernel_, arguments_, box, tile, strides);
+    return {tile, strides[own_axis], strides[kernel_.rank() - 1]};
+  }
+
+  Matrix left_strip(const Box& box, T* scratch) const {
+    const Factor& left = parts_.left;
+    // Across the depth, each step touches a new cache line, which pays only while they all stay in L1.
+    constexpr std::int64_t max_bare_depth = 128;
+    if (left.bare_access && (!left.pack || block_depth() <= max_bare_depth))
+      return bare(*left.bare_access, row_axis_, box);
+    return pack(left.pack.value(), left.runs_along_depth, row_axis_, box, scratch, strip_rows);
+  }
+
+  Matrix right_panel(const Box& box, T* panel, T* scratch) const {
+    const Factor& right = parts_.right;
+    const std::int64_t width = box.extents[column_axis_];
+    const std::int64_t pitch = round_up(width, micro_.lanes);
+    const std::int64_t depth = box.extents[depth_axis_] * depth_pitch_;
+    if (right.bare_access && width == pitch) {
+      const Matrix matrix = bare(*right.bare_access, column_axis_, box);
+      if (matrix.stride == 1 && (rows() <= max_rows_unpacked || matrix.depth_stride == pitch)) return matrix;
+    }
+    // Whatever was in the unused lanes might be subnormal, and slow.
+    if (width != pitch) std::fill_n(panel, depth * pitch, T{0});
+    if (!right.runs_along_depth) return pack(right.pack.value(), false, column_axis_, box, panel, pitch);
+    const Matrix source = right.pack ? pack(*right.pack, true, column_axis_, box, scratch, 0)
+                                     : bare(right.bare_access.value(), column_axis_, box);
+    micro_.transpose(source.data, source.stride, panel, pitch, width, depth);
+    return {panel, 1, pitch};
+  }
+
+  Box box_of(std::int64_t task) const {
+    Box box = whole_;
+    const auto take = [&](int axis, std::int64_t block) {
+      const std::int64_t blocks = ceil_divide(whole_.extents[axis], block);
+      box = narrow(box, axis, task % blocks * block, block);
+      task /= blocks;
+    };
+    take(column_axis_, column_block_);
+    take(row_axis_, row_block_);
+    for (int axis = row_axis_ - 1; axis >= 0; --axis) take(axis, 1);
+    return box;
+  }
+
+  /// At most `size` points of an axis, from `offset` within the box.
+  static Box narrow(Box box, int axis, std::int64_t offset, std::int64_t size) {
+    box.start[axis] += offset;
+    box.extents[axis] = std::min(size, box.extents[axis] - offset);
+    return box;
+  }
+
+  void run_task(std::int64_t task) const {
+    const Box box = box_of(task);
+    // One vector more keeps rows of C from sharing cache sets.
+    const std::int64_t c_pitch = column_block_ + micro_.lanes;
+    const std::int64_t c_size = (carries_sums() ? row_block_ : strip_rows) * c_pitch;
+    const std::int64_t b_size = block_depth() * column_block_;
+    const std::int64_t staging_size = block_depth() * std::max(strip_rows, panel_width());
+    T* const c = reinterpret_cast<T*>(thread_scratch((c_size + b_size + staging_size) * sizeof(T)));
+    T* const b = c + c_size;
+    T* const staging = b + b_size;
+
+    for (std::int64_t depth = 0; depth < box.extents[depth_axis_]; depth += depth_block_) {
+      const Box block = narrow(box, depth_axis_, depth, depth_block_);
+      std::array<Matrix, max_panels> panels;
+      for (std::int64_t column = 0; column < block.extents[column_axis_]; column += panel_width()) {
+        panels[column / panel_width()] = right_panel(narrow(block, column_axis_, column, panel_width()),
+                                                     b + (column * block_depth()), staging);
+      }
+      for (std::int64_t row = 0; row < block.extents[row_axis_]; row += strip_rows) {
+        const Box strip = narrow(block, row_axis_, row, strip_rows);
+        T* const c_strip = carries_sums() ? c + (row * c_pitch) : c;
+        multiply(strip, left_strip(strip, staging), panels, c_strip, c_pitch);
+        if (depth + depth_block_ < box.extents[depth_axis_]) continue;
+        Strides strides{};
+        strides[row_axis_] = c_pitch;
+        parts_.epilogue.run(kernel_, arguments_, strip, c_strip, strides);
+      }
+    }
+  }
+
+  void multiply(const Box& strip, const Matrix& a, std::span<const Matrix> panels, T* c,
+                std::int64_t c_pitch) const {
+    const std::int64_t height = strip.extents[row_axis_];
+    const std::int64_t width = strip.extents[column_axis_];
+    const std::int64_t tile_rows = even_block(height, Microkernels<T>::max_rows, 1);
+    TileProduct<T> tile = {.depth = strip.extents[depth_axis_] * depth_pitch_,
+                           .a_row_stride = a.stride,
+                           .a_depth_stride = a.depth_stride,
+                           .c_row_stride = c_pitch,
+                           .accumulates = strip.start[depth_axis_] > 0};
+    const Matrix* panel = panels.data();
+    for (std::int64_t column = 0; column < width; column += panel_width(), ++panel) {
+      const std::int64_t vectors = ceil_divide(std::min(width - column, panel_width()), micro_.lanes);
+      tile.b = panel->data;
+      tile.b_depth_stride = panel->depth_stride;
+      for (std::int64_t row = 0; row < height; row += tile_rows) {
+        tile.a = a.data + (row * a.stride);
+        tile.c = c + (row * c_pitch) + column;
+        micro_.multiply[std::min(tile_rows, height - row) - 1][vectors - 1](tile);
+      }
+    }
+  }
+
+  const ir::Kernel& kernel_;
+  const ContractionParts& parts_;
+  const Microkernels<T>& micro_;
+  std::span<const ir::Word> arguments_;
+  int row_axis_ = kernel_.outer_rank - 2;
+  int column_axis_ = kernel_.outer_rank - 1;
+  int depth_axis_ = kernel_.outer_rank;  ///< The first inner axis, the only one that is cut into blocks.
+  Box whole_;
+  std::int64_t batches_ = 1;
+  std::int64_t depth_pitch_ = 1;  ///< The points of the other inner axes.
+  std::int64_t row_block_ = 0;
+  std::int64_t column_block_ = 0;
+  std::int64_t depth_block_ = 0;
+};
+
+template <class T>
+class Contraction : public Routine {
+ public:
+  Contraction(const ir::Kernel& kernel, const std::string& code, const Hardware& hardware)
+      : kernel_(kernel),
+        parts_(kernel),
+        object_(code),
+        micro_(microkernels_for<T>(hardware.vector_unit)),
+        l2_bytes_(hardware.properties.l2_cache_bytes) {
+    for (const auto& [name, map] : parts_.maps()) map->attach(object_.find<KernelFunction>(name));
+  }
+
+  void run(std::span<const ir::Word> arguments) const override {
+    Product<T>(kernel_, parts_, micro_, l2_bytes_, arguments).run();
+  }
+
+ private:
+  ir::Kernel kernel_;
+  ContractionParts parts_;
+  codegen::LoadedObject object_;
+  Microkernels<T> micro_;
+  std::int64_t l2_bytes_;
+};
+
+}  // namespace
+
+std::string compile_contraction(const ir::Kernel& kernel, const Hardware& hardware) {
+  codegen::Builder builder(hardware.machine);
+  ContractionParts parts(kernel);
+  for (const auto& [name, map] : parts.maps()) define_kernel(builder, name, map->kernel(), hardware, false);
+  return builder.compile();
+}
+
+std::unique_ptr<Routine> load_contraction(const ir::Kernel& kernel, const std::string& code,
+                                          const Hardware& hardware) {
+  if (std::ranges::find(kernel.code, ir::Step::reduce, &ir::Instruction::step)->dtype == DType::f32) {
+    return std::make_unique<Contraction<float>>(kernel, code, hardware);
+  }
+  return std::make_unique<Contraction<double>>(kernel, code, hardware);
+}
+
+}  // namespace frit::devices::cpu

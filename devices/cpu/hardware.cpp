@@ -1,0 +1,67 @@
+#include "devices/cpu/hardware.h"
+
+#include <array>
+#include <fstream>
+
+#include <unistd.h>
+
+#include "support/parallel.h"
+#include "support/settings.h"
+
+namespace frit::devices::cpu {
+namespace {
+
+/// The first value of a field of /proc/cpuinfo, or else `fallback`.
+std::string cpu_info(std::string_view field, std::string fallback) {
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with(field) && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return fallback;
+}
+
+std::int64_t system_value(int name, std::int64_t fallback) {
+  const std::int64_t value = sysconf(name);
+  return value > 0 ? value : fallback;
+}
+
+VectorUnit best_vector_unit(const codegen::Machine& machine) {
+  const auto has = [&](std::string_view feature) {
+    return machine.features.find(feature) != std::string::npos;
+  };
+  if (has("+avx512bw") && has("+avx512dq") && has("+avx512vl")) return VectorUnit::avx512;
+  return has("+avx2") && has("+fma,") ? VectorUnit::avx2 : VectorUnit::baseline;
+}
+
+}  // namespace
+
+Hardware detect_hardware() {
+  Hardware hardware = {codegen::host_machine()};
+  hardware.vector_unit = best_vector_unit(hardware.machine);
+  constexpr std::array<Choice, 3> units = {{{"baseline", 0}, {"avx2", 1}, {"avx512", 2}}};
+  const auto allowed =
+      static_cast<VectorUnit>(choice_setting("FRIT_CPU_ISA", units).value_or(units.back().value));
+  if (allowed < hardware.vector_unit) {
+    hardware.vector_unit = allowed;
+    hardware.machine = {hardware.machine.triple, allowed == VectorUnit::avx2 ? "x86-64-v3" : "x86-64", ""};
+  }
+
+  DeviceProperties& properties = hardware.properties;
+  properties.name = cpu_info("model name", hardware.machine.processor);
+  properties.architecture = hardware.machine.processor;
+  properties.memory_bytes = system_value(_SC_PHYS_PAGES, 1 << 20) * system_value(_SC_PAGESIZE, 4096);
+  properties.l1_cache_bytes = system_value(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
+  properties.l2_cache_bytes = system_value(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
+  properties.l3_cache_bytes = system_value(_SC_LEVEL3_CACHE_SIZE, 0);
+  properties.compute_units = thread_count();
+  properties.vector_lanes = 4 << static_cast<int>(hardware.vector_unit);
+  properties.max_blocks = properties.compute_units;
+  // Two FMA pipes, and what one core of a current server draws from memory until the sockets saturate.
+  const double hertz = std::strtod(cpu_info("cpu MHz", "2500").c_str(), nullptr) * 1e6;
+  properties.peak_flops = 4.0 * hertz * properties.vector_lanes * properties.compute_units;
+  properties.peak_bytes_per_second = 20e9 * std::min(properties.compute_units, 10);
+  return hardware;
+}
+
+}  // namespace frit::devices::cpu

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "devices/codegen/builder.h"
+#include "ir/kernel.h"
+
+namespace frit::devices::cpu {
+
+using codegen::Pointer;
+using codegen::Value;
+using ir::ValueId;
+
+/// What stays the same throughout one generated function.
+struct Frame {
+  codegen::Builder& builder;
+  const ir::Kernel& kernel;
+  std::vector<ir::AxisMask> varies;
+  std::vector<Value> arguments;  ///< As i64.
+  Value streams;                 ///< Whether stores should bypass the cache.
+  int lane_axis = -1;
+  bool outlines_maths = false;
+
+  Value extent(int axis) const { return arguments[ir::Kernel::extent_argument(axis)]; }
+  bool varies_along_lanes(ValueId id) const { return lane_axis >= 0 && ((varies[id] >> lane_axis) & 1) != 0; }
+};
+
+/// Emits a kernel's instructions at one place in its loop nest, for `lanes` neighbouring points. A value that
+/// is the same in all lanes stays a scalar. A loop body works on a copy, so that its values end with it.
+class Point {
+ public:
+  explicit Point(const Frame& frame);
+
+  std::array<Value, ir::max_axes> coordinates;  ///< Of the first lane.
+  int lanes = 1;
+  Value mask;     ///< The lanes that are inside the loop's range; none means all.
+  Value is_full;  ///< With a mask, whether all its lanes are true; none if they never are.
+  Value spill_index;
+
+  /// Any step but a fold, whose accumulator is the schedule's.
+  void evaluate(ValueId id);
+
+  /// `accumulator` combined with the term of a reduce or scan.
+  Value fold(ValueId id, Value accumulator);
+  Value identity(ValueId id) const;
+  Value combine(ValueId id, Value a, Value b) const;
+
+  Value value(ValueId id);
+  void define(ValueId id, Value value) { values_[id] = value; }
+
+  /// Gives a value a row of scratch, where it is found at `spill_index` outside the loop that computed it.
+  void set_spill_row(ValueId id, Pointer row) { spill_rows_[id] = row; }
+  bool has_spill_row(ValueId id) const { return spill_rows_[id].raw() != nullptr; }
+  void spill(ValueId id);
+
+ private:
+  Value offset_of(int access) const;
+  Value lane_offsets(int access) const;
+  Pointer address_of(const ir::Instruction& instruction, Value moved_by) const;
+  Value load(ValueId id, Pointer address) const;
+  Value compute(const ir::Instruction& instruction);
+  Value check(const ir::Instruction& instruction);
+  void store(ValueId id);
+
+  const Frame* frame_;
+  std::vector<Value> values_;
+  std::vector<Pointer> spill_rows_;
+};
+
+}  // namespace frit::devices::cpu

@@ -1,0 +1,309 @@
+#include "devices/cpu/schedule.h"
+
+#include <algorithm>
+
+#include "devices/cpu/point.h"
+#include "ir/op_table.h"
+#include "ir/stages.h"
+#include "support/arithmetic.h"
+
+namespace frit::devices::cpu {
+namespace {
+
+using codegen::Variable;
+using ir::Form;
+using ir::Step;
+using Values = std::span<const ValueId>;
+using Visit = std::function<void(Point&)>;
+
+/// Columns that are walked together: wide enough to read whole pages, with the accumulators still in L1.
+constexpr std::int64_t column_tile = 2048;
+
+/// A row of scratch has room for 8-byte elements, and for a last vector that runs past its end.
+constexpr std::int64_t scratch_element_bytes = 8;
+constexpr std::int64_t scratch_slack = 64;
+
+/// Above this cost a loop body is emitted once, with masks, to save compile time.
+constexpr int max_cost_with_separate_tail = 64;
+constexpr int max_inlined_transcendentals = 8;
+
+bool is_fold(const ir::Instruction& instruction) {
+  return instruction.step == Step::reduce || instruction.step == Step::scan;
+}
+
+ir::Stages stages_of(const ir::Kernel& kernel) { return ir::order_stages(kernel, kernel.form == Form::rows); }
+
+int lane_axis_of(const ir::Kernel& kernel) {
+  return (kernel.form == Form::rows ? kernel.rank() : kernel.outer_rank) - 1;
+}
+
+/// Rows keep what later stages need. Columns keep their accumulators, and what is computed before a pass.
+std::vector<ValueId> spilled_values(const ir::Kernel& kernel, const ir::Stages& stages) {
+  std::vector<ValueId> spilled;
+  const ir::AxisMask lane = lane_axis_of(kernel) < 0 ? 0 : 1U << lane_axis_of(kernel);
+  for (const ir::Stage& stage : stages.passes) {
+    spilled.insert(spilled.end(), stage.kept.begin(), stage.kept.end());
+    if (kernel.form != Form::columns) continue;
+    std::ranges::copy_if(stage.outer, std::back_inserter(spilled),
+                         [&](ValueId id) { return (stages.varies[id] & lane) != 0; });
+    std::ranges::copy_if(stage.inner, std::back_inserter(spilled),
+                         [&](ValueId id) { return is_fold(kernel.code[id]); });
+  }
+  return spilled;
+}
+
+class Scheduler {
+ public:
+  Scheduler(codegen::Builder& builder, const ir::Kernel& kernel, const Hardware& hardware)
+      : builder_(builder),
+        kernel_(kernel),
+        stages_(stages_of(kernel)),
+        frame_{.builder = builder,
+               .kernel = kernel,
+               .varies = stages_.varies,
+               .lane_axis = lane_axis_of(kernel)},
+        accumulators_(kernel.code.size()) {
+    int widest = 4;
+    int transcendentals = 0;
+    for (ValueId id = 0; id < static_cast<ValueId>(kernel.code.size()); ++id) {
+      if (frame_.varies_along_lanes(id)) widest = std::max(widest, size_of(kernel.code[id].dtype));
+      if (ir::info_of(kernel.code[id].op).is_transcendental()) ++transcendentals;
+    }
+    // Two registers of the widest dtype, so that each dependency chain has another to overlap with.
+    lanes_ = frame_.lane_axis < 0 ? 1 : 2 * hardware.properties.vector_lanes * 4 / widest;
+    frame_.outlines_maths = transcendentals > max_inlined_transcendentals;
+  }
+
+  void emit(std::span<const Value> parameters, bool may_stream) {
+    const Pointer arguments = builder_.pointer(parameters[0], DType::i64);
+    for (int i = 0; i < kernel_.argument_count(); ++i) frame_.arguments.push_back((arguments + i).load());
+    if (may_stream) frame_.streams = not_equal(parameters[5], 0);
+    Point point(frame_);
+    assign_scratch(point, parameters[3], parameters[4]);
+    const Value begin = bit_cast(parameters[1], DType::i64);
+    const Value end = bit_cast(parameters[2], DType::i64);
+    if (kernel_.form == Form::rows) {
+      for_each_row(point, begin, end);
+    } else {
+      for_each_segment(point, begin, end);
+    }
+  }
+
+ private:
+  void assign_scratch(Point& point, Value scratch, Value row_bytes) const {
+    Pointer row = builder_.pointer(scratch, DType::u8);
+    for (const ValueId id : spilled_values(kernel_, stages_)) {
+      point.set_spill_row(id, row.as(ir::compute_dtype(kernel_.code[id].dtype)));
+      row = row + row_bytes;
+    }
+  }
+
+  /// The coordinates of an outer point, which advance without a division.
+  class Odometer {
+   public:
+    Odometer(const Frame& frame, Value position) : frame_(frame), digits_(frame.kernel.outer_rank) {
+      for (int axis = frame.kernel.outer_rank - 1; axis >= 0; --axis) {
+        digits_[axis] = Variable(axis == 0 ? position : position % frame.extent(axis));
+        position = position / frame.extent(axis);
+      }
+    }
+
+    void read(Point& point) const {
+      for (std::size_t axis = 0; axis < digits_.size(); ++axis) point.coordinates[axis] = digits_[axis].get();
+    }
+
+    /// No further than to the end of the last axis.
+    void advance(Value steps) const {
+      for (int axis = frame_.kernel.outer_rank - 1; axis >= 0; --axis) {
+        const Value next = digits_[axis].get() + steps;
+        const Value wraps = equal(next, frame_.extent(axis));
+        digits_[axis].set(select(wraps, 0, next));
+        steps = convert(wraps, DType::i64);
+      }
+    }
+
+   private:
+    const Frame& frame_;
+    std::vector<Variable> digits_;
+  };
+
+  void for_each_row(Point& point, Value begin, Value end) {
+    const Odometer odometer(frame_, begin);
+    builder_.loop(begin, end, [&](Value) {
+      odometer.read(point);
+      for (const ir::Stage& stage : stages_.passes) {
+        for (const ValueId id : stage.outer) point.evaluate(id);
+        pass_over_row(point, stage);
+      }
+      for (const ValueId id : stages_.finish) point.evaluate(id);
+      odometer.advance(builder_.index(1));
+    });
+  }
+
+  void pass_over_row(Point& point, const ir::Stage& stage) {
+    for (const ValueId id : stage.inner) {
+      if (is_fold(kernel_.code[id])) accumulators_[id] = Variable(splat(point.identity(id), lanes_));
+    }
+    const Variable spill_start(builder_.index(0));
+    for_inner_axes(point, kernel_.outer_rank, frame_.lane_axis, [&](Point& line) {
+      const Value length = inner_extent(line, frame_.lane_axis);
+      sweep(line, stage.inner, {builder_.index(0), length, spill_start.get()}, [&](Point& lanes) {
+        for (const ValueId id : stage.kept) lanes.spill(id);
+      });
+      spill_start.set(spill_start.get() + length);
+    });
+    for (const ValueId id : stage.inner) {
+      if (!is_fold(kernel_.code[id])) continue;
+      Value total = accumulators_[id].get();
+      for (int half = lanes_ / 2; half > 0; half /= 2)
+        total = point.combine(id, extract(total, 0, half), extract(total, half, half));
+      point.define(id, total);
+    }
+  }
+
+  /// A stretch of the lane axis, and where its first point is in the rows of scratch.
+  struct Range {
+    Value begin;
+    Value end;
+    Value spill_start;
+  };
+
+  /// Map and columns: runs along the last outer axis.
+  void for_each_segment(Point& point, Value begin, Value end) {
+    const Value zero = builder_.index(0);
+    if (kernel_.outer_rank == 0) {
+      run_segment(point, {zero, builder_.index(1), zero});
+      return;
+    }
+    const Odometer odometer(frame_, begin);
+    const Variable left(end - begin);
+    builder_.loop_while([&] { return left.get() > 0; },
+                        [&] {
+                          odometer.read(point);
+                          const Value first = point.coordinates[frame_.lane_axis];
+                          Value length = lesser(left.get(), frame_.extent(frame_.lane_axis) - first);
+                          if (kernel_.form == Form::columns)
+                            length = lesser(length, builder_.index(column_tile));
+                          run_segment(point, {first, first + length, zero});
+                          odometer.advance(length);
+                          left.set(left.get() - length);
+                        });
+  }
+
+  void run_segment(Point& point, const Range& range) {
+    for (const ir::Stage& stage : stages_.passes) {
+      sweep(point, stage.outer, range, [&](Point& lanes) {
+        for (const ValueId id : stage.outer) {
+          if (lanes.has_spill_row(id)) lanes.spill(id);
+        }
+        for (const ValueId id : stage.inner) {
+          if (!is_fold(kernel_.code[id])) continue;
+          lanes.define(id, lanes.identity(id));
+          lanes.spill(id);
+        }
+      });
+      for_inner_axes(point, kernel_.outer_rank, kernel_.rank(),
+                     [&](Point& line) { sweep(line, stage.inner, range); });
+    }
+    sweep(point, stages_.finish, range);
+  }
+
+  Value inner_extent(const Point& point, int axis) const {
+    if (!kernel_.ragged || axis != kernel_.outer_rank) return frame_.extent(axis);
+    const Value is_last_part = equal(point.coordinates[0] + 1, frame_.extent(0));
+    return select(is_last_part, frame_.arguments[kernel_.ragged_argument()], frame_.extent(axis));
+  }
+
+  void for_inner_axes(const Point& outside, int axis, int end_axis, const Visit& visit) {
+    Point point = outside;
+    if (axis == end_axis) {
+      visit(point);
+      return;
+    }
+    builder_.loop(builder_.index(0), inner_extent(point, axis), [&](Value index) {
+      point.coordinates[axis] = index;
+      for_inner_axes(point, axis + 1, end_axis, visit);
+    });
+  }
+
+  /// Evaluates values along a range of the lane axis: once those that are the same in all lanes, and the
+  /// others in a vector loop whose body ends with `finish`.
+  void sweep(Point& point, Values values, const Range& range, const Visit& finish = nullptr) {
+    std::vector<ValueId> varying;
+    for (const ValueId id : values) {
+      if (frame_.varies_along_lanes(id) || is_fold(kernel_.code[id]) ||
+          (lanes_ == 1 && stages_.varies[id] != 0)) {
+        varying.push_back(id);
+      } else {
+        point.evaluate(id);
+      }
+    }
+    const auto body = [&](Value index, Value mask, Value is_full) {
+      Point lanes = point;
+      lanes.lanes = lanes_;
+      lanes.mask = mask;
+      lanes.is_full = is_full;
+      lanes.spill_index = range.spill_start + (index - range.begin);
+      if (frame_.lane_axis >= 0) lanes.coordinates[frame_.lane_axis] = index;
+      for (const ValueId id : varying) step(lanes, id);
+      if (finish) finish(lanes);
+    };
+    const auto mask_from = [&](Value index) {
+      return builder_.lane_numbers(lanes_, DType::i32) <
+             convert(lesser(range.end - index, index.like(lanes_)), DType::i32);
+    };
+
+    const Value width = builder_.index(lanes_);
+    if (lanes_ == 1) {
+      body(range.begin, {}, {});
+    } else if (ir::cost_of(kernel_, varying) > max_cost_with_separate_tail) {
+      builder_.loop(range.begin, range.end, width,
+                    [&](Value index) { body(index, mask_from(index), index + width <= range.end); });
+    } else {
+      const Value tail = range.end - ((range.end - range.begin) & (lanes_ - 1));
+      builder_.loop(range.begin, tail, width, [&](Value index) { body(index, {}, {}); });
+      builder_.when(tail < range.end, [&] { body(tail, mask_from(tail), {}); });
+    }
+  }
+
+  void step(Point& point, ValueId id) {
+    if (!is_fold(kernel_.code[id])) {
+      point.evaluate(id);
+    } else if (kernel_.form == Form::rows) {
+      accumulators_[id].set(point.fold(id, accumulators_[id].get()));
+    } else {
+      point.define(id, point.fold(id, point.value(id)));
+      point.spill(id);
+    }
+  }
+
+  codegen::Builder& builder_;
+  const ir::Kernel& kernel_;
+  ir::Stages stages_;
+  Frame frame_;
+  int lanes_ = 1;
+  std::vector<Variable> accumulators_;  ///< In rows form, for each reduction.
+};
+
+}  // namespace
+
+void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
+                   const Hardware& hardware, bool may_stream) {
+  builder.define(name, 6, [&](std::span<const Value> parameters) {
+    Scheduler(builder, kernel, hardware).emit(parameters, may_stream);
+  });
+}
+
+int scratch_rows(const ir::Kernel& kernel) {
+  return static_cast<int>(spilled_values(kernel, stages_of(kernel)).size());
+}
+
+std::int64_t scratch_row_bytes(const ir::Kernel& kernel, std::span<const ir::Word> arguments) {
+  std::int64_t elements = kernel.form == Form::rows ? 1 : column_tile;
+  for (int axis = kernel.outer_rank; kernel.form == Form::rows && axis < kernel.rank(); ++axis) {
+    elements *= static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
+  }
+  return (round_up(elements, scratch_slack) + scratch_slack) * scratch_element_bytes;
+}
+
+}  // namespace frit::devices::cpu

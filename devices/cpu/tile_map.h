@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "devices/cpu/schedule.h"
+#include "ir/kernel.h"
+
+namespace frit::devices::cpu {
+
+/// A box in a kernel's space.
+struct Box {
+  std::array<std::int64_t, ir::max_axes> start{};
+  std::array<std::int64_t, ir::max_axes> extents{};
+};
+
+/// The address of access `slot` at the start of a box, for elements of that size.
+ir::Word address_at(const ir::Kernel& kernel, std::span<const ir::Word> arguments, int slot,
+                    int element_bytes, const Box& box);
+
+/// A part of a contraction kernel, as a map kernel over some of its axes that writes or reads a dense tile:
+/// the prologue of an input, or the epilogue.
+class TileMap {
+ public:
+  /// Stores `value` to the tile.
+  static TileMap prologue(const ir::Kernel& whole, ir::ValueId value, const std::vector<int>& axes);
+  /// Does all the kernel's stores, with the tile in place of `reduction`.
+  static TileMap epilogue(const ir::Kernel& whole, ir::ValueId reduction, const std::vector<int>& axes);
+
+  const ir::Kernel& kernel() const { return kernel_; }
+  void attach(KernelFunction* function) { function_ = function; }
+
+  /// Runs over a box of the whole kernel. The tile's strides are indexed by the whole kernel's axes.
+  void run(const ir::Kernel& whole, std::span<const ir::Word> arguments, const Box& box, void* tile,
+           const std::array<std::int64_t, ir::max_axes>& tile_strides) const;
+
+ private:
+  static constexpr int the_tile = -1;
+
+  struct Origin {
+    int slot;
+    int element_bytes;
+  };
+
+  TileMap(const ir::Kernel& whole, std::span<const ir::ValueId> roots, ir::ValueId leaf,
+          const std::vector<int>& axes);
+  std::int16_t add_tile_access();
+
+  ir::Kernel kernel_;
+  std::vector<int> axes_;
+  std::vector<Origin> origins_;  ///< For each access.
+  KernelFunction* function_ = nullptr;
+};
+
+}  // namespace frit::devices::cpu

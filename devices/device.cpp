@@ -1,0 +1,72 @@
+#include <charconv>
+
+#include <fmt/format.h>
+#include <frit/device.h>
+#include <frit/introspection.h>
+
+#include "devices/registry.h"
+#include "support/error.h"
+
+namespace frit {
+namespace {
+
+bool is_available(DeviceType type) { return devices::availability(type).count > 0; }
+
+[[noreturn]] void reject_backend(std::string_view name, std::string_view problem) {
+  std::vector<std::string_view> valid;
+  for (const DeviceType type : all_device_types) {
+    if (is_available(type)) valid.push_back(name_of(type));
+  }
+  if (valid.size() > 1) valid.emplace_back("gpu");
+  fail("the back end '{}' is {}; valid here: {}", name, problem, fmt::join(valid, ", "));
+}
+
+}  // namespace
+
+std::string_view name_of(DeviceType type) {
+  constexpr std::array<std::string_view, all_device_types.size()> names = {"cpu", "cuda", "xpu"};
+  return names.at(static_cast<std::size_t>(type));
+}
+
+std::string to_string(Device device) { return fmt::format("{}:{}", name_of(device.type), device.index); }
+
+Device Device::parse(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  Device device = {validate_backend_name(text.substr(0, colon))};
+  if (colon == std::string_view::npos) return device;
+  const int count = devices::availability(device.type).count;
+  const auto [rest, error] = std::from_chars(text.begin() + colon + 1, text.end(), device.index);
+  if (error != std::errc() || rest != text.end() || device.index < 0 || device.index >= count) {
+    fail("there is no device '{}': the index must be from 0 to {}", text, count - 1);
+  }
+  return device;
+}
+
+DeviceType validate_backend_name(std::string_view name) {
+  for (const DeviceType type : all_device_types) {
+    if (name == "gpu" && type != DeviceType::cpu && is_available(type)) return type;
+    if (name != name_of(type)) continue;
+    if (!is_available(type)) reject_backend(name, fmt::format("unavailable ({})", unavailable_reason(type)));
+    return type;
+  }
+  reject_backend(name, name == "gpu" ? "unavailable (there is no accelerator)" : "unknown");
+}
+
+std::string unavailable_reason(DeviceType backend) { return devices::availability(backend).reason; }
+
+std::vector<Device> available_devices() {
+  std::vector<Device> all;
+  for (const DeviceType type : all_device_types) {
+    for (int index = 0; index < devices::availability(type).count; ++index) all.push_back({type, index});
+  }
+  return all;
+}
+
+int device_ordinal(Device device) {
+  const std::vector<Device> all = available_devices();
+  const auto found = std::ranges::find(all, device);
+  if (found == all.end()) fail("device_ordinal: there is no {}", to_string(device));
+  return static_cast<int>(found - all.begin());
+}
+
+}  // namespace frit

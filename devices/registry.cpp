@@ -1,0 +1,50 @@
+#include "devices/registry.h"
+
+#include <array>
+#include <mutex>
+
+#include "devices/cpu/backend.h"
+#include "support/error.h"
+
+namespace frit::devices {
+namespace {
+
+const BackendFactory* factory_of(DeviceType type) {
+  if (type == DeviceType::cpu) return &cpu_factory;
+  return nullptr;
+}
+
+Availability probe(DeviceType type) {
+  const BackendFactory* factory = factory_of(type);
+  if (factory == nullptr) return {0, fmt::format("Frit has no {} back end", name_of(type))};
+  try {
+    return {factory->count_devices(), ""};
+  } catch (const DeviceError& error) {
+    return {0, error.what()};
+  }
+}
+
+}  // namespace
+
+const Availability& availability(DeviceType type) {
+  struct Answer {
+    std::once_flag once;
+    Availability availability;
+  };
+  static auto* const answers = new std::array<Answer, all_device_types.size()>;
+  Answer& answer = answers->at(static_cast<std::size_t>(type));
+  std::call_once(answer.once, [&] { answer.availability = probe(type); });
+  return answer.availability;
+}
+
+std::unique_ptr<Backend> open_backend(Device device) {
+  const auto& [count, reason] = availability(device.type);
+  if (count == 0) fail<DeviceError>("{} is unavailable: {}", to_string(device), reason);
+  if (device.index < 0 || device.index >= count) {
+    fail<DeviceError>("there is no {}: the last is {}", to_string(device),
+                      to_string(Device{device.type, count - 1}));
+  }
+  return factory_of(device.type)->open(device.index);
+}
+
+}  // namespace frit::devices

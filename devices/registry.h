@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <frit/device.h>
+
+#include "devices/backend.h"
+
+namespace frit::devices {
+
+struct Availability {
+  int count = 0;
+  std::string reason;  ///< Why the count is 0.
+};
+
+/// Asks the driver once. Thread-safe.
+const Availability& availability(DeviceType type);
+
+/// Throws `DeviceError` if there is no such device.
+std::unique_ptr<Backend> open_backend(Device device);
+
+}  // namespace frit::devices
