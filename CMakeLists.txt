@@ -23,7 +23,7 @@ target_compile_features(frit PUBLIC cxx_std_20)
 # LLVM is linked in and hidden, so that another LLVM in the process cannot meet it. Server threads outlive any
 # dlclose, so the library is never unloaded.
 target_link_options(frit PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:-z,nodelete
-                                 LINKER:--no-undefined LINKER:-Bsymbolic-functions)
+                                 LINKER:--no-undefined LINKER:-Bsymbolic-functions LINKER:--build-id)
 
 if(FRIT_BUILD_PROGRAMS)
   include(cmake/Programs.cmake)

@@ -1,4 +1,5 @@
 #define CATCH_CONFIG_RUNNER
+#include <cstdlib>
 #include <iostream>
 #include <string>
 
@@ -13,6 +14,8 @@ Device chosen_device;
 bool run_full = false;
 
 int run(int argc, char** argv) {
+  // Tests count compiles, so they must not find another run's kernels.
+  setenv("FRIT_KERNEL_CACHE", "0", 0);
   Catch::Session session;
   std::string device_name = "cpu";
   session.cli(session.cli() | Catch::clara::Opt(device_name, "device")["--device"]("the device to test") |

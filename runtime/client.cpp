@@ -1,0 +1,132 @@
+#include <frit/client.h>
+
+#include "ir/validate.h"
+#include "runtime/server.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace frit {
+
+using detail::FusionServer;
+using detail::Storage;
+
+GlobalFusionClient::GlobalFusionClient(Device device) : server_(&FusionServer::of(device)) {}
+
+GlobalFusionClient GlobalFusionClient::of(const Tensor& tensor) {
+  return GlobalFusionClient(Storage::checked(tensor.handle()).pool->server());
+}
+
+Device GlobalFusionClient::device() const { return server_->device(); }
+
+Tensor GlobalFusionClient::register_op(Stream stream, const OperationIr& op) const {
+  const ir::Signature signature = ir::validate(op);
+  streams::DeviceQueues& queues = server_->queues();
+  Tensor result(signature.result_dtype, op.destination != nullptr
+                                            ? op.destination->layout()
+                                            : Layout::contiguous(signature.result_shape));
+  result.handle_ = queues.enqueue(queues.queue_of(stream), op, signature, result.layout_);
+  return result;
+}
+
+TensorHandle GlobalFusionClient::create_empty_handle(std::int64_t size_bytes) const {
+  server_->dispatcher().require_running();
+  if (size_bytes < 0) fail("create_empty_handle: the size {} is negative", size_bytes);
+  return server_->storages().create(size_bytes);
+}
+
+TensorHandle GlobalFusionClient::upload(std::span<const std::byte> bytes) const {
+  TensorHandle handle = create_empty_handle(std::ssize(bytes));
+  if (bytes.empty()) return handle;
+  // No window knows the storage yet, so this thread may fill it.
+  Storage& storage = *Storage::of(handle);
+  storage.written = true;
+  devices::Backend& backend = server_->backend();
+  const auto fill = [&] { backend.upload(runtime::memory_of(storage, backend.allocator()), bytes); };
+  try {
+    fill();
+  } catch (const devices::OutOfMemory&) {
+    server_->queues().flush_all();
+    try {
+      if (streams::Dispatcher::is_serving()) throw;
+      server_->finish([&](const streams::Batch&) { server_->with_room(fill); });
+    } catch (const devices::OutOfMemory& error) {
+      fail<ExecutionError>("upload: {}", error.what());
+    }
+  }
+  return handle;
+}
+
+TensorHandle GlobalFusionClient::register_tensor_handle(NativeBuffer buffer) const {
+  if (buffer.data == nullptr && buffer.size_bytes != 0) fail("register_tensor_handle: the buffer is null");
+  if (buffer.size_bytes < 0) fail("register_tensor_handle: the size {} is negative", buffer.size_bytes);
+  TensorHandle handle = create_empty_handle(buffer.size_bytes);
+  Storage& storage = *Storage::of(handle);
+  storage.pinned = true;
+  storage.written = true;
+  storage.contents.adopted =
+      std::shared_ptr<void>(buffer.data, [server = server_, deleter = std::move(buffer.deleter)](void* data) {
+        // Its last kernels may still be running.
+        try {
+          server->backend().wait();
+        } catch (const DeviceError& error) {
+          log_message(LogLevel::error, "while releasing an adopted buffer: {}", error.what());
+        }
+        if (deleter) deleter(data);
+      });
+  return handle;
+}
+
+void GlobalFusionClient::flush_queue(Stream stream) const {
+  streams::DeviceQueues& queues = server_->queues();
+  queues.flush(queues.queue_of(stream));
+}
+
+void GlobalFusionClient::sync_all() const {
+  server_->dispatcher().require_may_wait();
+  server_->queues().flush_all();
+  server_->finish([&](const streams::Batch&) {
+    server_->backend().wait();
+    server_->faults().report(std::nullopt);
+  });
+}
+
+std::optional<CallError> GlobalFusionClient::call_on_server(const std::function<void()>& function,
+                                                            std::optional<Stream> synced) const {
+  bool has_started = false;
+  const auto task = [&](const streams::Batch& batch) {
+    has_started = true;
+    if (synced) {
+      server_->backend().wait();
+      server_->faults().report(batch.stream->number);
+    }
+    function();
+  };
+  try {
+    if (synced) {
+      server_->finish(*synced, {}, std::cref(task));
+    } else {
+      server_->finish(std::cref(task));
+    }
+  } catch (...) {
+    return CallError(message_of(std::current_exception()), has_started ? std::current_exception() : nullptr);
+  }
+  return std::nullopt;
+}
+
+void GlobalFusionClient::set_execution_mode(ExecutionMode mode) const {
+  server_->dispatcher().require_running();
+  server_->queues().set_mode(mode);
+}
+ExecutionMode GlobalFusionClient::execution_mode() const { return server_->queues().mode(); }
+
+void GlobalFusionClient::clear_caches() const {
+  server_->finish([&](const streams::Batch&) { server_->plans().clear(); });
+}
+
+void shutdown() {
+  if (streams::Dispatcher::is_serving()) fail<CallError>("code that runs on the server cannot shut it down");
+  streams::Dispatcher::require_unforked();
+  for (FusionServer* server : FusionServer::started()) server->stop();
+}
+
+}  // namespace frit

@@ -1,0 +1,83 @@
+#include <frit/client.h>
+
+#include "ir/layout.h"
+#include "runtime/server.h"
+#include "support/error.h"
+
+namespace frit {
+namespace {
+
+using detail::FusionServer;
+using detail::Storage;
+
+/// A queued custom op. It holds no handles, so that nothing but its own code is released on the server.
+class CustomOp {
+ public:
+  CustomOp(const CustomOperationIr& op, Operation operation)
+      : name_(op.name), operation_(std::move(operation)), read_count_(op.reads.size()) {
+    if (!operation_) fail("{}: the op has no code", name_);
+    for (const Tensor& tensor : op.reads) add(tensor, false);
+    for (const Tensor& tensor : op.writes) add(tensor, true);
+  }
+
+  std::span<const streams::Use> uses() const { return uses_; }
+
+  void run(FusionServer& server, int stream) {
+    runtime::FaultPointer fault;
+    for (const streams::Use& use : uses().first(read_count_)) {
+      if (!fault) fault = use.storage->contents.fault;
+    }
+    try {
+      if (!fault) call(server);
+    } catch (...) {
+      fault = std::make_shared<streams::Fault>();
+      fault->message =
+          fmt::format("the custom op {} failed: {}", name_, message_of(std::current_exception()));
+      server.faults().add(fault, stream);
+    }
+    for (const streams::Use& use : uses().subspan(read_count_)) {
+      if (!use.storage->contents.fault) use.storage->contents.fault = fault;
+    }
+  }
+
+ private:
+  void add(const Tensor& tensor, bool writes) {
+    if (!tensor.defined()) fail("{}: it {} an undefined tensor", name_, writes ? "writes" : "reads");
+    if (writes && ir::may_overlap_itself(tensor.layout()))
+      fail("{}: the destination {} overlaps itself", name_, to_string(tensor));
+    uses_.push_back({Storage::of(tensor.handle()), writes});
+    views_.push_back({nullptr, tensor.dtype(), tensor.layout()});
+  }
+
+  void call(FusionServer& server) {
+    devices::Backend& backend = server.backend();
+    server.with_room([&] {
+      for (std::size_t i = 0; i < uses_.size(); ++i)
+        views_[i].buffer = runtime::memory_of(*uses_[i].storage, backend.allocator());
+    });
+    const std::span<const NativeTensor> views = views_;
+    operation_(
+        {server.device(), backend.native_stream(), views.first(read_count_), views.subspan(read_count_)});
+  }
+
+  std::string name_;
+  Operation operation_;
+  std::size_t read_count_;
+  std::vector<streams::Use> uses_;  ///< The reads, then the writes.
+  std::vector<NativeTensor> views_;
+};
+
+}  // namespace
+
+std::vector<Tensor> GlobalFusionClient::register_op(Stream stream, CustomOperationIr op,
+                                                    Operation operation) const {
+  const auto custom = std::make_shared<CustomOp>(op, std::move(operation));
+  const auto run = [custom, server = server_](const streams::Batch& batch) {
+    custom->run(*server, batch.stream->number);
+  };
+  streams::DeviceQueues& queues = server_->queues();
+  server_->dispatcher().start(queues.submit(queues.queue_of(stream), custom->uses(), run));
+  return std::move(op.writes);
+}
+
+}  // namespace frit

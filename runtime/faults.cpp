@@ -1,0 +1,81 @@
+#include "runtime/faults.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "ir/print.h"
+
+namespace frit::runtime {
+namespace {
+
+/// Enough for one in each of many streams, while a program that never syncs holds no more.
+constexpr std::size_t max_logged_faults = 1024;
+
+/// Follows faults through a window. `own_fault(op)` is asked for each op whose inputs are sound.
+template <class OwnFault>
+std::vector<FaultPointer> follow(const ir::Window& window, Slots slots, const OwnFault& own_fault) {
+  std::vector<FaultPointer> faults;
+  faults.reserve(slots.size());
+  for (const streams::Storage* storage : slots) faults.push_back(storage->contents.fault);
+  for (int op = 0; op < window.op_count(); ++op) {
+    const ir::OpRecord& record = window.ops[op];
+    FaultPointer fault;
+    for (const ir::OperandRecord& input : record.inputs()) {
+      if (!fault && !input.is_scalar()) fault = faults[input.slot];
+    }
+    if (!fault) fault = own_fault(op);
+    FaultPointer& result = faults[record.result.slot];
+    if (!result || window.overwrites_storage(record)) result = fault;
+  }
+  return faults;
+}
+
+}  // namespace
+
+std::vector<int> healthy_ops(const ir::Window& window, Slots slots) {
+  std::vector<int> healthy;
+  follow(window, slots, [&](int op) {
+    healthy.push_back(op);
+    return nullptr;
+  });
+  return healthy;
+}
+
+std::vector<FaultPointer> spread_faults(const ir::Window& window, Slots slots, const Failures& failures) {
+  std::vector<FaultPointer> created;
+  const std::vector<FaultPointer> faults = follow(window, slots, [&](int op) -> FaultPointer {
+    const auto failure = std::ranges::find(failures, op, &Failure::op);
+    if (failure == failures.end()) return nullptr;
+    const std::string message =
+        fmt::format("{}: {}, in op {} of its window: {}", window.ops[op].info().name, failure->cause,
+                    window.first_op + op + 1, ir::op_text(window, op));
+    return created.emplace_back(std::make_shared<streams::Fault>(streams::Fault{message}));
+  });
+  for (std::size_t slot = 0; slot < slots.size(); ++slot) slots[slot]->contents.fault = faults[slot];
+  return created;
+}
+
+void FaultLog::add(FaultPointer fault, int stream) {
+  std::erase_if(entries_, [](const Entry& entry) { return entry.fault->reported; });
+  if (entries_.size() < max_logged_faults) entries_.push_back({std::move(fault), stream});
+}
+
+void FaultLog::report(std::optional<int> stream) {
+  FaultPointer oldest;
+  std::erase_if(entries_, [&](const Entry& entry) {
+    if (stream.value_or(entry.stream) != entry.stream) return false;
+    if (!oldest && !entry.fault->reported) oldest = entry.fault;
+    return true;
+  });
+  if (oldest) throw ExecutionError(oldest->message);
+}
+
+void report_fault(const streams::Storage& storage) {
+  const FaultPointer& fault = storage.contents.fault;
+  if (!fault) return;
+  fault->reported = true;
+  throw ExecutionError(fault->message);
+}
+
+}  // namespace frit::runtime

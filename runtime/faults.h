@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/runner.h"
+#include "streams/storage.h"
+
+// Errors belong to tensors. They follow the window's ops, not its kernels, so which tensors fail does not
+// depend on what was fused.
+
+namespace frit::runtime {
+
+using FaultPointer = std::shared_ptr<streams::Fault>;
+
+/// The ops of a window that read nothing that has failed.
+std::vector<int> healthy_ops(const ir::Window& window, Slots slots);
+
+/// Marks the results of the failed ops and of all that depend on a fault, and clears those that are
+/// overwritten whole. Returns the new faults.
+std::vector<FaultPointer> spread_faults(const ir::Window& window, Slots slots, const Failures& failures);
+
+/// The faults that a sync must still report. Only the server's work touches it.
+class FaultLog {
+ public:
+  void add(FaultPointer fault, int stream);
+
+  /// Throws the oldest fault of that stream, or of any, that has not been reported, and forgets the others.
+  void report(std::optional<int> stream);
+
+ private:
+  struct Entry {
+    FaultPointer fault;
+    int stream;
+  };
+
+  std::vector<Entry> entries_;
+};
+
+/// Throws the storage's fault as an `ExecutionError`, if it has one.
+void report_fault(const streams::Storage& storage);
+
+}  // namespace frit::runtime

@@ -1,0 +1,29 @@
+#include <algorithm>
+
+#include <frit/introspection.h>
+
+#include "runtime/server.h"
+
+namespace frit {
+
+using detail::FusionServer;
+
+bool has_initialized_client(DeviceType backend) {
+  return std::ranges::any_of(FusionServer::started(),
+                             [&](const FusionServer* server) { return server->device().type == backend; });
+}
+
+DeviceProperties device_properties(Device device) { return FusionServer::of(device).backend().properties(); }
+std::string architecture_name(Device device) { return device_properties(device).architecture; }
+
+AllocatorStats allocator_stats(Device device) {
+  return FusionServer::of(device).backend().allocator().stats();
+}
+void set_bytes_limit(Device device, std::int64_t bytes) {
+  FusionServer::of(device).backend().allocator().set_limit(bytes);
+}
+void trim_memory(Device device) { FusionServer::of(device).backend().allocator().trim(); }
+
+Stats stats(Device device) { return FusionServer::of(device).stats(); }
+
+}  // namespace frit

@@ -1,0 +1,140 @@
+#include "runtime/plan_runner.h"
+
+#include "support/error.h"
+#include "support/log.h"
+
+namespace frit::runtime {
+namespace {
+
+using fusion::Plan;
+
+/// Hands the blocks to the slots that keep them, and frees the rest.
+void commit(const Plan& plan, Slots slots, std::vector<devices::Buffer>& blocks) {
+  for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
+    const auto [bytes, incoming, outgoing] = plan.blocks[i];
+    if (incoming != Plan::no_slot && incoming != outgoing)
+      blocks[i] = std::move(slots[incoming]->contents.buffer);
+  }
+  for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
+    const auto [bytes, incoming, outgoing] = plan.blocks[i];
+    if (outgoing != Plan::no_slot && incoming != outgoing)
+      slots[outgoing]->contents.buffer = std::move(blocks[i]);
+  }
+}
+
+}  // namespace
+
+Failures PlanRunner::run(const ir::Window& window, Slots slots, bool fuse) {
+  Entry& entry = plan_for(window, fuse);
+  std::vector<devices::Buffer> blocks;
+  bind(entry, window, slots, blocks);
+
+  Failures failures;
+  try {
+    launch(entry.state);
+    failures = read_checks(entry.plan, window, blocks);
+  } catch (...) {
+    const std::string cause = message_of(std::current_exception());
+    for (int op = 0; op < window.op_count(); ++op) failures.push_back({op, cause});
+  }
+  commit(entry.plan, slots, blocks);
+  return failures;
+}
+
+PlanRunner::Entry& PlanRunner::plan_for(const ir::Window& window, bool fuse) {
+  if (Entry* entry = plans_.find(window, fuse)) {
+    ++counters_.plan_hits;
+    return *entry;
+  }
+  ++counters_.plan_misses;
+  Plan plan = fusion::make_plan(window, backend_.target(), fuse);
+  Compiled compiled = {kernels_.get(plan.kernels)};
+  return plans_.insert(window, fuse, std::move(plan), std::move(compiled));
+}
+
+/// Gets the plan's memory into `blocks`, with the check records last, and fills in the launches.
+void PlanRunner::bind(const Entry& entry, const ir::Window& window, Slots slots,
+                      std::vector<devices::Buffer>& blocks) {
+  const Plan& plan = entry.plan;
+  devices::Allocator& allocator = backend_.allocator();
+  for (const int slot : plan.replaced_slots) slots[slot]->contents.buffer = {};
+
+  bases_.assign(Plan::first_block_base, 0);
+  blocks.resize(plan.blocks.size());
+  for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
+    const Plan::Block& block = plan.blocks[i];
+    const bool is_new = block.incoming_slot == Plan::no_slot;
+    if (is_new) blocks[i] = allocator.allocate(entry.registers[block.bytes]);
+    bases_.push_back(reinterpret_cast<ir::Word>(is_new ? blocks[i].data()
+                                                       : memory_of(*slots[block.incoming_slot], allocator)));
+  }
+  bases_.insert(bases_.end(), window.scalars.begin(), window.scalars.end());
+  if (!plan.checked_ops.empty()) {
+    const std::vector<Plan::CheckRecord> blank(plan.checked_ops.size());
+    void* records =
+        blocks.emplace_back(allocator.allocate(std::ssize(std::as_bytes(std::span(blank))))).data();
+    backend_.upload(records, std::as_bytes(std::span(blank)));
+    bases_[Plan::checks_base] = reinterpret_cast<ir::Word>(records);
+  }
+
+  arguments_.resize(plan.arguments.size());
+  for (std::size_t i = 0; i < arguments_.size(); ++i) {
+    arguments_[i] = entry.registers[plan.arguments[i].offset] + bases_[plan.arguments[i].base];
+  }
+  launches_.clear();
+  for (const Plan::Launch& launch : plan.launches) {
+    launches_.push_back(
+        {entry.state.executables[launch.kernel].get(), plan.arguments_of(launch, arguments_)});
+  }
+}
+
+void PlanRunner::launch(Compiled& compiled) {
+  // Neither step runs anything, so after a failure the plan still runs exactly once.
+  try {
+    if (++compiled.runs == compiled.next_capture) {
+      compiled.graph = backend_.capture(launches_);
+      if (compiled.graph) ++counters_.graph_captures;
+    }
+    if (compiled.graph) compiled.graph->update(launches_);
+  } catch (const DeviceError& error) {
+    log_message(LogLevel::info, "running a plan without its graph: {}", error.what());
+    compiled.graph = nullptr;
+    compiled.next_capture = 2 * compiled.runs;
+  }
+
+  if (compiled.graph) {
+    compiled.graph->replay();
+    ++counters_.graph_replays;
+  } else {
+    backend_.run(launches_);
+  }
+  counters_.kernels_launched += std::ssize(launches_);
+}
+
+Failures PlanRunner::read_checks(const Plan& plan, const ir::Window& window,
+                                 const std::vector<devices::Buffer>& blocks) {
+  Failures failures;
+  if (plan.checked_ops.empty()) return failures;
+  std::vector<Plan::CheckRecord> records(plan.checked_ops.size());
+  backend_.download(std::as_writable_bytes(std::span(records)), blocks.back().data());
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    const int op = plan.checked_ops[i];
+    if (records[i].failed != 0) failures.push_back({op, bad_index_cause(window, op, records[i].index)});
+  }
+  return failures;
+}
+
+void PlanRunner::drop_graphs() {
+  for (Entry& entry : plans_.entries()) {
+    if (!entry.state.graph) continue;
+    entry.state.graph = nullptr;
+    entry.state.next_capture = 2 * entry.state.runs;
+  }
+}
+
+void PlanRunner::clear() {
+  plans_.clear();
+  kernels_.clear();
+}
+
+}  // namespace frit::runtime

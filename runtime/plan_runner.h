@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "devices/backend.h"
+#include "devices/kernel_cache.h"
+#include "fusion/plan_cache.h"
+#include "runtime/runner.h"
+
+namespace frit::runtime {
+
+/// Runs windows as compiled plans, and hot plans as graphs. Only the server's work calls it.
+class PlanRunner {
+ public:
+  PlanRunner(devices::Backend& backend, Counters& counters)
+      : backend_(backend), counters_(counters), kernels_(backend) {}
+
+  /// Finds or makes the plan, and allocates its memory. If it throws, no value that is still needed has
+  /// changed. From the first launch on, errors are reported as failures.
+  Failures run(const ir::Window& window, Slots slots, bool fuse);
+
+  void drop_graphs();
+  void clear();
+  std::int64_t compiles() const { return kernels_.compiles(); }
+
+ private:
+  struct Compiled {
+    devices::KernelCache::Executables executables;
+    std::unique_ptr<devices::Graph> graph;
+    std::int64_t runs = 0;
+    std::int64_t next_capture = 3;  ///< The run at which to try.
+  };
+  using Entry = fusion::PlanCache<Compiled>::Entry;
+
+  Entry& plan_for(const ir::Window& window, bool fuse);
+  void bind(const Entry& entry, const ir::Window& window, Slots slots, std::vector<devices::Buffer>& blocks);
+  void launch(Compiled& compiled);
+  Failures read_checks(const fusion::Plan& plan, const ir::Window& window,
+                       const std::vector<devices::Buffer>& blocks);
+
+  devices::Backend& backend_;
+  Counters& counters_;
+  devices::KernelCache kernels_;
+  fusion::PlanCache<Compiled> plans_;
+
+  // Kept between runs to spare the heap.
+  std::vector<ir::Word> bases_;
+  std::vector<ir::Word> arguments_;
+  std::vector<devices::Launch> launches_;
+};
+
+}  // namespace frit::runtime

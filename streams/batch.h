@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <frit/client.h>
+
+#include "ir/window.h"
+#include "streams/storage.h"
+
+namespace frit::streams {
+
+/// Tells streams apart. A thread's stream gets a new one, even where it reuses the queues of a dead thread.
+struct StreamIdentity {
+  int number = 0;
+  std::string name;
+};
+
+/// A closed window with the storages in its slots: the server's unit of work.
+struct Batch {
+  ir::Window window;
+  std::vector<Storage*> storages;
+  std::vector<std::uint8_t> is_written;  ///< For each slot: whether an op or the completion may change it.
+  ExecutionMode mode = ExecutionMode::fused;
+  std::shared_ptr<const StreamIdentity> stream;
+
+  /// Runs on the server after the ops, while the storages are still held. It must not throw.
+  std::function<void(const Batch&)> completion;
+};
+
+}  // namespace frit::streams

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <limits>
+
+#include "support/hash.h"
+
+namespace frit::streams {
+
+/// Picks where a long run of ops is cut into windows, from the ops alone.
+///
+/// Cutting every N ops would start each window of a loop at another phase, and each would need its own plan.
+/// So every position is scored by a rolling hash of the `span` ops before it. A window notes the lowest score
+/// in its first `span` ops, and ends when a score that low comes again. In a loop whose period is at most
+/// `span`, that is always the same phase.
+class CutFinder {
+ public:
+  static constexpr int span = 1024;
+  static constexpr int max_ops = 2 * span;
+
+  /// Takes the next op, and returns whether the window ends after it.
+  bool ends_window(std::uint64_t fingerprint) {
+    std::uint64_t& oldest = history_[seen_ % span];
+    hash_ = (hash_ * base) + fingerprint - (seen_ >= span ? oldest * base_to_span : 0);
+    oldest = fingerprint;
+    ++seen_;
+
+    const std::uint64_t score = mix(0, hash_);
+    if (++window_ops_ <= span) {
+      lowest_ = std::min(lowest_, score);
+      return false;
+    }
+    if (score > lowest_ && window_ops_ < max_ops) return false;
+    start_window();
+    return true;
+  }
+
+  /// Forgets the history, for a window that ended for another reason.
+  void reset() {
+    start_window();
+    seen_ = 0;
+    hash_ = 0;
+  }
+
+ private:
+  static constexpr std::uint64_t base = 0xd1342543de82ef95ULL;
+  static constexpr std::uint64_t base_to_span = [] {
+    std::uint64_t power = 1;
+    for (int i = 0; i < span; ++i) power *= base;
+    return power;
+  }();
+
+  void start_window() {
+    window_ops_ = 0;
+    lowest_ = std::numeric_limits<std::uint64_t>::max();
+  }
+
+  std::array<std::uint64_t, span> history_{};
+  std::uint64_t seen_ = 0;
+  std::uint64_t hash_ = 0;
+  std::uint64_t lowest_ = std::numeric_limits<std::uint64_t>::max();
+  int window_ops_ = 0;
+};
+
+}  // namespace frit::streams

@@ -1,0 +1,136 @@
+#include "streams/device_queues.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "streams/stream_state.h"
+#include "support/error.h"
+#include "support/inline_vector.h"
+
+namespace frit::streams {
+namespace {
+
+int next_device_number() {
+  static std::atomic<int> count = 0;
+  const int number = count++;
+  if (number >= max_devices) fail<DeviceError>("one process cannot use more than {} devices", max_devices);
+  return number;
+}
+
+bool try_claim_all(OpenWindow& window, std::span<const Use> uses) {
+  return std::ranges::all_of(uses, [&](Use use) { return window.try_claim(use); });
+}
+
+}  // namespace
+
+DeviceQueues::DeviceQueues(StoragePool& pool, Dispatcher& dispatcher, ExecutionMode mode)
+    : number_(next_device_number()), pool_(pool), dispatcher_(dispatcher), mode_(mode) {}
+
+Queue& DeviceQueues::queue_of(Stream stream) {
+  dispatcher_.require_running();
+  detail::StreamState& state = detail::StreamState::of(stream);
+  std::atomic<Queue*>& place = state.queues[number_];
+  if (place.load(std::memory_order_acquire) == nullptr) {
+    const std::scoped_lock lock(queues_mutex_);
+    if (place == nullptr) place = &queues_.emplace_back(*this, state, pool_);
+  }
+  return *place.load(std::memory_order_acquire);
+}
+
+TensorHandle DeviceQueues::enqueue(Queue& queue, const OperationIr& op, const ir::Signature& signature,
+                                   const Layout& result_layout) {
+  InlineVector<Use, 4> uses;
+  for (const Operand& input : op.inputs) {
+    if (input.is_tensor()) uses.push_back({Storage::of(input.tensor().handle()), false});
+  }
+  if (op.destination != nullptr) uses.push_back({Storage::of(op.destination->handle()), true});
+
+  Hold hold = lock_and_claim(queue, uses, ir::info_of(op.code).name);
+  TensorHandle result =
+      op.destination != nullptr
+          ? op.destination->handle()
+          : queue.window.create_result(result_layout.element_count() * size_of(signature.result_dtype));
+  if (queue.window.record(op, signature, *Storage::of(result), result_layout))
+    hold.last_closed = close(queue);
+  hold.lock.unlock();
+  if (hold.last_closed != 0) dispatcher_.start(hold.last_closed);
+  return result;
+}
+
+Ticket DeviceQueues::submit(Queue& queue, std::span<const Use> uses, Completion completion, bool pin) {
+  const Hold hold = lock_and_claim(queue, uses, "the call");
+  if (pin) {
+    for (const Use& use : uses) use.storage->pinned = true;
+  }
+  queue.window.batch().completion = std::move(completion);
+  return close(queue);
+}
+
+Ticket DeviceQueues::submit(Completion completion) {
+  auto batch = std::make_unique<Batch>();
+  batch->completion = std::move(completion);
+  return dispatcher_.push(batch, [] {});
+}
+
+void DeviceQueues::flush(Queue& queue) {
+  std::unique_lock lock(queue.mutex);
+  if (queue.window.empty()) return;
+  const Ticket ticket = close(queue);
+  lock.unlock();
+  dispatcher_.start(ticket);
+}
+
+void DeviceQueues::flush_all() {
+  std::vector<Queue*> queues;
+  {
+    const std::scoped_lock lock(queues_mutex_);
+    for (Queue& queue : queues_) queues.push_back(&queue);
+  }
+  for (Queue* queue : queues) flush(*queue);
+}
+
+void DeviceQueues::set_mode(ExecutionMode mode) {
+  flush_all();
+  mode_ = mode;
+}
+
+DeviceQueues::Hold DeviceQueues::lock_and_claim(Queue& queue, std::span<const Use> uses,
+                                                std::string_view user) {
+  for (const Use& use : uses) {
+    if (use.storage->pool != &pool_) {
+      fail("{}: a tensor on {} cannot be used on {}", user, to_string(use.storage->pool->device()),
+           to_string(pool_.device()));
+    }
+  }
+  std::unique_lock lock(queue.mutex);
+  if (try_claim_all(queue.window, uses)) return {std::move(lock)};
+  lock.unlock();
+  return take_over(queue, uses);
+}
+
+// Holding every queue at once means that nobody can claim a storage back, so a writer is never starved.
+DeviceQueues::Hold DeviceQueues::take_over(Queue& queue, std::span<const Use> uses) {
+  const std::scoped_lock all(queues_mutex_);
+  Hold hold;
+  std::vector<std::unique_lock<std::mutex>> others;
+  for (Queue& other : queues_) {
+    if (&other == &queue) {
+      hold.lock = std::unique_lock(queue.mutex);
+      continue;
+    }
+    others.emplace_back(other.mutex);
+    if (std::ranges::any_of(uses, [&](Use use) { return other.window.blocks(use); }))
+      hold.last_closed = close(other);
+  }
+  try_claim_all(queue.window, uses);
+  return hold;
+}
+
+Ticket DeviceQueues::close(Queue& queue) {
+  Batch& batch = queue.window.batch();
+  batch.mode = mode_;
+  batch.stream = queue.stream.identity();
+  return queue.window.close(dispatcher_);
+}
+
+}  // namespace frit::streams

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <span>
+
+#include <frit/stream.h>
+
+#include "streams/dispatcher.h"
+#include "streams/open_window.h"
+
+// The order between streams. Batches run in the order in which they close, so it is enough that a window
+// which writes a storage closes before another stream uses it, and one that reads it before another writes
+// it. Claims detect those cases; streams that only read the same tensors never disturb each other.
+
+namespace frit::streams {
+
+class DeviceQueues;
+
+/// One stream's queue on one device.
+struct Queue {
+  Queue(DeviceQueues& owner, detail::StreamState& stream, StoragePool& pool)
+      : owner(owner), stream(stream), window(pool) {}
+
+  DeviceQueues& owner;
+  detail::StreamState& stream;
+  std::mutex mutex;
+  OpenWindow window;
+};
+
+/// All the queues of one device. Thread-safe.
+class DeviceQueues {
+ public:
+  using Completion = std::function<void(const Batch&)>;
+
+  DeviceQueues(StoragePool& pool, Dispatcher& dispatcher, ExecutionMode mode);
+
+  Dispatcher& dispatcher() { return dispatcher_; }
+  Queue& queue_of(Stream stream);
+
+  /// Queues a valid op, and returns the storage of its result.
+  TensorHandle enqueue(Queue& queue, const OperationIr& op, const ir::Signature& signature,
+                       const Layout& result_layout);
+
+  /// Closes the queue's window, with a completion that may touch `uses`. The caller starts or awaits the
+  /// ticket. With `pin`, those storages keep their addresses from this window on.
+  Ticket submit(Queue& queue, std::span<const Use> uses, Completion completion, bool pin = false);
+
+  /// A batch of nothing but a completion, which closes no window.
+  Ticket submit(Completion completion);
+
+  /// Close the window or windows, and start them.
+  void flush(Queue& queue);
+  void flush_all();
+
+  ExecutionMode mode() const { return mode_; }
+  void set_mode(ExecutionMode mode);
+
+ private:
+  /// A locked queue whose window has its claims.
+  struct Hold {
+    std::unique_lock<std::mutex> lock;
+    Ticket last_closed = 0;  ///< Of the windows that were in the way; 0 if there was none.
+  };
+
+  Hold lock_and_claim(Queue& queue, std::span<const Use> uses, std::string_view user);
+  Hold take_over(Queue& queue, std::span<const Use> uses);
+  Ticket close(Queue& queue);
+
+  const int number_;
+  StoragePool& pool_;
+  Dispatcher& dispatcher_;
+  std::atomic<ExecutionMode> mode_;
+  std::mutex queues_mutex_;  ///< Taken before any queue's, and by whoever needs more than one.
+  std::deque<Queue> queues_;
+};
+
+}  // namespace frit::streams

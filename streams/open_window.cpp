@@ -1,0 +1,179 @@
+#include "streams/open_window.h"
+
+namespace frit::streams {
+namespace {
+
+// Memory that the user has dropped cannot be freed until the window that reads it has run.
+constexpr std::int64_t max_retained_bytes = std::int64_t{256} << 20;
+constexpr std::int64_t retention_check_bytes = max_retained_bytes / 8;
+
+/// What a loop repeats: nothing that depends on sizes, or on where the window began.
+std::uint64_t fingerprint(const ir::OpRecord& op, bool has_destination) {
+  std::uint64_t bits = static_cast<std::uint8_t>(op.code);
+  for (const int field :
+       {static_cast<int>(op.result.dtype), int{op.result.rank}, int{op.axes}, int{op.operands[0].is_scalar()},
+        int{op.operands[1].is_scalar()}, int{has_destination}}) {
+    bits = (bits << 8) | static_cast<std::uint64_t>(field);
+  }
+  return mix(0, bits);
+}
+
+}  // namespace
+
+int OpenWindow::find_slot(const Storage& storage) const {
+  const std::vector<Storage*>& storages = batch_->storages;
+  const std::uint32_t hint = storage.slot_hint.load(std::memory_order_relaxed);
+  if (hint < storages.size() && storages[hint] == &storage) return static_cast<int>(hint);
+  // Only another reader's claim can have replaced the hint.
+  if ((storage.uses.load(std::memory_order_relaxed) & Storage::claim_bits) == 0) return no_slot;
+  for (const int slot : borrowed_) {
+    if (storages[slot] == &storage) return slot;
+  }
+  return no_slot;
+}
+
+int OpenWindow::add_slot(Storage& storage, bool exclusive) {
+  ir::Window& window = batch_->window;
+  const int slot = window.slot_count();
+  window.slots.push_back({.bytes = static_cast<std::uint32_t>(window.integers.size())});
+  window.integers.push_back(storage.bytes);
+  batch_->storages.push_back(&storage);
+  batch_->is_written.push_back(exclusive ? 1 : 0);
+  claims_.push_back({.had_memory = storage.written});
+  storage.slot_hint.store(slot, std::memory_order_relaxed);
+  return slot;
+}
+
+bool OpenWindow::try_claim(Use use) {
+  Storage& storage = *use.storage;
+  const int slot = find_slot(storage);
+  if (slot != no_slot && (is_exclusive(slot) || !use.writes)) return true;
+
+  const std::uint64_t own = slot == no_slot ? 0 : Storage::one_claim;
+  const std::uint64_t added = Storage::one_claim - own + (use.writes ? Storage::exclusive : 0);
+  std::uint64_t uses = storage.uses.load(std::memory_order_relaxed);
+  do {
+    if ((uses & Storage::exclusive) != 0 || (use.writes && (uses & Storage::claim_bits) != own)) return false;
+  } while (!storage.uses.compare_exchange_weak(uses, uses + added, std::memory_order_acquire));
+
+  if (slot == no_slot) {
+    borrowed_.push_back(add_slot(storage, use.writes));
+    if (storage.written) unchecked_bytes_ += storage.bytes;
+  } else {
+    batch_->is_written[slot] = 1;
+  }
+  if (use.writes) storage.written = true;
+  return true;
+}
+
+bool OpenWindow::blocks(Use use) const {
+  const int slot = find_slot(*use.storage);
+  return slot != no_slot && (use.writes || is_exclusive(slot));
+}
+
+TensorHandle OpenWindow::create_result(std::int64_t bytes) {
+  if (supply_.empty()) pool_.refill(supply_);
+  Storage& storage = *supply_.back();
+  storage.bytes = bytes;
+  add_slot(storage, true);
+  supply_.pop_back();
+  storage.written = true;
+  storage.uses.store(Storage::one_handle + Storage::one_claim + Storage::exclusive,
+                     std::memory_order_relaxed);
+  return storage.adopt_handle();
+}
+
+bool OpenWindow::holds(LayoutPlace place, const Layout& layout) const {
+  if (place.rank != layout.rank()) return false;
+  const std::int64_t* recorded = &batch_->window.integers[place.data];
+  bool same = recorded[0] == layout.offset;
+  for (int axis = 0; same && axis < place.rank; ++axis) {
+    same =
+        recorded[1 + axis] == layout.sizes[axis] && recorded[1 + place.rank + axis] == layout.strides[axis];
+  }
+  return same;
+}
+
+// Most views repeat the storage's last one, or the operand's before them, and then add no integers.
+ir::OperandRecord OpenWindow::record_view(const Storage& storage, DType dtype, const Layout& layout) {
+  const int slot = find_slot(storage);
+  LayoutPlace& place = claims_[slot].layout;
+  if (!holds(place, layout)) {
+    if (holds(last_layout_, layout)) {
+      place = last_layout_;
+    } else {
+      std::vector<std::int64_t>& integers = batch_->window.integers;
+      place = {static_cast<std::uint32_t>(integers.size()), layout.rank()};
+      integers.push_back(layout.offset);
+      for (const std::int64_t size : layout.sizes) integers.push_back(size);
+      for (const std::int64_t stride : layout.strides) integers.push_back(stride);
+    }
+  }
+  last_layout_ = place;
+  return {place.data, static_cast<std::uint16_t>(slot), dtype, static_cast<std::uint8_t>(place.rank)};
+}
+
+bool OpenWindow::record(const OperationIr& op, const ir::Signature& signature, const Storage& result,
+                        const Layout& result_layout) {
+  ir::Window& window = batch_->window;
+  const ir::OpInfo& info = ir::info_of(op.code);
+  const bool uses_axes = info.kind != ir::OpKind::elementwise && info.kind != ir::OpKind::iota;
+  ir::OpRecord record = {.code = op.code, .axes = static_cast<std::uint8_t>(uses_axes ? op.axes : 0)};
+  for (int i = 0; i < info.arity; ++i) {
+    const Operand& input = op.inputs[i];
+    if (input.is_tensor()) {
+      const Tensor& tensor = input.tensor();
+      record.operands[i] = record_view(*Storage::of(tensor.handle()), tensor.dtype(), tensor.layout());
+    } else {
+      const DType dtype = signature.scalar_dtype(info, i);
+      record.operands[i] = {.data = static_cast<std::uint32_t>(window.scalars.size()), .dtype = dtype};
+      window.scalars.push_back(ir::encode(input.scalar(), dtype));
+    }
+  }
+  record.result = record_view(result, signature.result_dtype, result_layout);
+  window.ops.push_back(record);
+
+  cut_by_ops_ = cuts_.ends_window(fingerprint(record, op.destination != nullptr));
+  return cut_by_ops_ || (unchecked_bytes_ >= retention_check_bytes && retains_too_much());
+}
+
+bool OpenWindow::retains_too_much() {
+  unchecked_bytes_ = 0;
+  std::int64_t retained = 0;
+  for (const int slot : borrowed_) {
+    const Storage& storage = *batch_->storages[slot];
+    const bool is_dropped = (storage.uses.load(std::memory_order_relaxed) & Storage::handle_bits) == 0;
+    if (is_dropped && claims_[slot].had_memory) retained += storage.bytes;
+  }
+  return retained >= max_retained_bytes;
+}
+
+void OpenWindow::release_claims() {
+  for (int slot = 0; slot < batch_->window.slot_count(); ++slot) {
+    Storage& storage = *batch_->storages[slot];
+    const std::uint64_t claim = Storage::one_claim + (is_exclusive(slot) ? Storage::exclusive : 0);
+    const std::uint64_t uses = storage.uses.load(std::memory_order_acquire);
+    ir::Fate& fate = batch_->window.slots[slot].fate;
+    if (storage.pinned) {
+      fate = ir::Fate::pinned;
+    } else if (uses % Storage::one_batch == claim) {
+      // Its claim is never given up, which keeps it from the pool until this batch retires.
+      fate = ir::Fate::dies;
+      continue;
+    }
+    storage.uses.fetch_add(Storage::one_batch - claim, std::memory_order_release);
+  }
+}
+
+Ticket OpenWindow::close(Dispatcher& dispatcher) {
+  // Whoever claims one of these storages next must come after this batch.
+  const Ticket ticket = dispatcher.push(batch_, [this] { release_claims(); });
+  claims_.clear();
+  borrowed_.clear();
+  last_layout_ = {};
+  unchecked_bytes_ = 0;
+  if (!std::exchange(cut_by_ops_, false)) cuts_.reset();
+  return ticket;
+}
+
+}  // namespace frit::streams

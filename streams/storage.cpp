@@ -1,0 +1,66 @@
+#include "streams/storage.h"
+
+#include "support/error.h"
+#include "support/process.h"
+
+namespace frit {
+
+detail::Storage& detail::Storage::checked(const TensorHandle& handle) {
+  if (!handle) fail("the tensor is undefined: it was never given a value, or was moved from");
+  return *of(handle);
+}
+
+std::int64_t TensorHandle::size_bytes() const { return detail::Storage::checked(*this).bytes; }
+Device TensorHandle::device() const { return detail::Storage::checked(*this).pool->device(); }
+
+void TensorHandle::retain() const noexcept {
+  storage_->uses.fetch_add(detail::Storage::one_handle, std::memory_order_relaxed);
+}
+
+void TensorHandle::release() const noexcept {
+  // After a fork, the pool's lock may belong to a thread that no longer exists.
+  if (storage_->drop(detail::Storage::one_handle) && !is_forked_child())
+    storage_->pool->recycle({&storage_, 1});
+}
+
+namespace streams {
+
+Storage* StoragePool::take() {
+  if (free_.empty()) {
+    // Room for every record, so that `recycle` cannot fail.
+    if (free_.capacity() <= records_.size()) free_.reserve((2 * records_.size()) + 1);
+    records_.emplace_back().pool = this;
+    return &records_.back();
+  }
+  Storage* storage = free_.back();
+  free_.pop_back();
+  return storage;
+}
+
+TensorHandle StoragePool::create(std::int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  Storage* storage = take();
+  storage->bytes = bytes;
+  storage->uses.store(Storage::one_handle, std::memory_order_relaxed);
+  return storage->adopt_handle();
+}
+
+void StoragePool::refill(std::vector<Storage*>& supply) {
+  constexpr int count = 128;
+  const std::scoped_lock lock(mutex_);
+  for (int i = 0; i < count; ++i) supply.push_back(take());
+}
+
+void StoragePool::recycle(std::span<Storage* const> storages) noexcept {
+  for (Storage* storage : storages) {
+    Contents& contents = storage->contents;
+    if (contents.buffer || contents.fault || storage->pinned) contents = {};
+    storage->pinned = false;
+    storage->written = false;
+  }
+  const std::scoped_lock lock(mutex_);
+  free_.insert(free_.end(), storages.begin(), storages.end());
+}
+
+}  // namespace streams
+}  // namespace frit

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <frit/device.h>
+#include <frit/tensor_handle.h>
+
+#include "devices/allocator.h"
+
+namespace frit::streams {
+
+/// Why an op failed. Every storage that depends on the op shares it.
+struct Fault {
+  std::string message;
+  bool reported = false;
+};
+
+/// What a storage holds. Only the thread that is doing the server's work touches it.
+struct Contents {
+  devices::Buffer buffer;
+  std::shared_ptr<void> adopted;  ///< The user's memory, in place of a buffer.
+  std::shared_ptr<Fault> fault;
+
+  /// Null until a value has to be kept.
+  void* data() const { return adopted ? adopted.get() : buffer.data(); }
+};
+
+class StoragePool;
+
+}  // namespace frit::streams
+
+namespace frit::detail {
+
+class FusionServer;
+
+/// What a `TensorHandle` refers to.
+///
+/// One atomic word counts all that needs the storage: handles, the claims of open windows, and closed windows
+/// that have not run. Claims act as a reader-writer lock among streams, and a window that closes while its
+/// claim is the only use knows that the storage dies in it.
+struct Storage {
+  static constexpr std::uint64_t one_handle = 1;
+  static constexpr std::uint64_t one_claim = one_handle << 28;
+  static constexpr std::uint64_t exclusive = one_claim << 15;
+  static constexpr std::uint64_t one_batch = exclusive << 1;
+  static constexpr std::uint64_t handle_bits = one_claim - 1;
+  static constexpr std::uint64_t claim_bits = exclusive - one_claim;
+
+  static Storage* of(const TensorHandle& handle) { return handle.storage_; }
+
+  /// Throws `InvalidArgument` for a null handle.
+  static Storage& checked(const TensorHandle& handle);
+
+  /// Wraps a handle count that `uses` includes already.
+  TensorHandle adopt_handle() {
+    TensorHandle handle;
+    handle.storage_ = this;
+    return handle;
+  }
+
+  /// Takes `amount` from `uses`, and returns whether that was the last.
+  bool drop(std::uint64_t amount) { return uses.fetch_sub(amount, std::memory_order_acq_rel) == amount; }
+
+  std::atomic<std::uint64_t> uses = 0;
+  std::atomic<std::uint32_t> slot_hint = 0;  ///< Its slot in the window that claimed it last.
+  // These two change only under an exclusive claim.
+  bool pinned = false;
+  bool written = false;  ///< Whether it will have memory once the closed windows have run.
+  std::int64_t bytes = 0;
+  streams::StoragePool* pool = nullptr;
+  streams::Contents contents;
+};
+
+}  // namespace frit::detail
+
+namespace frit::streams {
+
+using detail::Storage;
+
+/// Recycles one device's storage records, so that registering an op never calls the heap. Thread-safe.
+class StoragePool {
+ public:
+  StoragePool(Device device, detail::FusionServer& server) : device_(device), server_(server) {}
+
+  Device device() const { return device_; }
+  detail::FusionServer& server() const { return server_; }
+
+  /// A storage with one handle and nothing in it.
+  TensorHandle create(std::int64_t bytes);
+
+  /// Adds blank records to a caller's own supply.
+  void refill(std::vector<Storage*>& supply);
+
+  /// Frees what the storages hold, which may call the user's deleters, and takes them back.
+  void recycle(std::span<Storage* const> storages) noexcept;
+
+ private:
+  Storage* take();
+
+  Device device_;
+  detail::FusionServer& server_;
+  std::mutex mutex_;
+  std::deque<Storage> records_;
+  std::vector<Storage*> free_;
+};
+
+}  // namespace frit::streams

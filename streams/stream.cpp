@@ -1,0 +1,108 @@
+#include <map>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "streams/device_queues.h"
+#include "streams/stream_state.h"
+#include "support/process.h"
+
+namespace frit {
+namespace {
+
+using detail::StreamState;
+
+struct Registry {
+  std::mutex mutex;
+  std::map<std::string, StreamState, std::less<>> named;
+  std::deque<StreamState> of_threads;
+  std::vector<StreamState*> unused;
+  int thread_count = 0;
+};
+
+// Never destroyed: threads may use their streams while the process exits.
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+/// Lends a stream to a thread until it exits.
+class ThreadStream {
+ public:
+  ThreadStream() {
+    Registry& all = registry();
+    const std::scoped_lock lock(all.mutex);
+    if (all.unused.empty()) all.unused.push_back(&all.of_threads.emplace_back());
+    state_ = all.unused.back();
+    all.unused.pop_back();
+    state_->rename(is_main_thread() ? "main" : fmt::format("thread {}", ++all.thread_count));
+  }
+
+  ~ThreadStream() {
+    if (is_forked_child()) return;
+    // The main thread's end is the process's, and this runs before any static object is destroyed. So work
+    // that has started is finished now, and work that nobody asked for is left.
+    const bool process_ends = is_main_thread();
+    for (const std::atomic<streams::Queue*>& place : state_->queues) {
+      streams::Queue* queue = place;
+      if (queue == nullptr) continue;
+      if (process_ends) {
+        queue->owner.dispatcher().drain();
+      } else {
+        queue->owner.flush(*queue);
+      }
+    }
+    if (process_ends) return;
+    const std::scoped_lock lock(registry().mutex);
+    registry().unused.push_back(state_);
+  }
+
+  ThreadStream(const ThreadStream&) = delete;
+  ThreadStream& operator=(const ThreadStream&) = delete;
+
+  StreamState* state() const { return state_; }
+
+ private:
+  StreamState* state_;
+};
+
+// A plain pointer is quick to read, and stays valid for destructors that run after the `ThreadStream`'s.
+thread_local StreamState* current_state = nullptr;
+
+}  // namespace
+
+std::shared_ptr<const streams::StreamIdentity> StreamState::identity() const {
+  const std::scoped_lock lock(mutex_);
+  return identity_;
+}
+
+void StreamState::rename(std::string name) {
+  static std::atomic<int> count = 0;
+  const std::scoped_lock lock(mutex_);
+  identity_ = std::make_shared<streams::StreamIdentity>(streams::StreamIdentity{++count, std::move(name)});
+}
+
+Stream Stream::current() {
+  if (current_state == nullptr) {
+    thread_local const ThreadStream own;
+    current_state = own.state();
+  }
+  return current_state->stream();
+}
+
+Stream Stream::named(std::string_view name) {
+  Registry& all = registry();
+  const std::scoped_lock lock(all.mutex);
+  const auto [entry, is_new] = all.named.try_emplace(std::string(name));
+  if (is_new) entry->second.rename(entry->first);
+  return entry->second.stream();
+}
+
+std::string Stream::name() const { return state_->identity()->name; }
+
+StreamGuard::StreamGuard(Stream stream) : previous_(Stream::current()) {
+  current_state = &StreamState::of(stream);
+}
+StreamGuard::~StreamGuard() { current_state = &StreamState::of(previous_); }
+
+}  // namespace frit

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include <frit/stream.h>
+
+#include "streams/batch.h"
+
+namespace frit::streams {
+
+struct Queue;
+
+inline constexpr int max_devices = 64;
+
+}  // namespace frit::streams
+
+namespace frit::detail {
+
+/// What a `Stream` refers to. It is never freed: when a thread exits, the next new thread takes its stream
+/// over.
+struct StreamState {
+  static StreamState& of(Stream stream) { return *stream.state_; }
+  Stream stream() { return Stream(this); }
+
+  std::shared_ptr<const streams::StreamIdentity> identity() const;
+  void rename(std::string name);
+
+  /// Its queue on each device that it has used, by `DeviceQueues::number`.
+  std::array<std::atomic<streams::Queue*>, streams::max_devices> queues{};
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const streams::StreamIdentity> identity_;
+};
+
+}  // namespace frit::detail
