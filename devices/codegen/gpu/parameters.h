@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ir/kernel.h"
+
+// What the host and a GPU kernel agree on: how the kernel's space is cut into units, and the words that a
+// launch passes. Those are the arguments that the kernel reads, and what is cheaper to work out once on the
+// host than in every thread.
+
+namespace frit::codegen::gpu {
+
+/// The most bytes that one instruction loads or stores.
+inline constexpr int wide_bytes = 16;
+
+/// The axes [first, end).
+struct Axes {
+  int first;
+  int end;
+
+  static Axes outer(const ir::Kernel& kernel) { return {0, kernel.outer_rank}; }
+  static Axes inner(const ir::Kernel& kernel) { return {kernel.outer_rank, kernel.rank()}; }
+};
+
+/// How one entry point cuts the space. A unit is a box of points that is numbered and handed out whole.
+struct Tiling {
+  int max_threads = 0;
+  /// A thread takes `lanes` points along `lane_axis` together, so that it can move them in one wide access.
+  int lane_axis = -1;
+  int lanes = 1;
+  /// The sides of a unit along the last two outer axes, when a block takes it.
+  int block_side = 1;
+
+  int unit_side(const ir::Kernel& kernel, int axis) const;
+  /// How many units the axes hold.
+  std::int64_t count_units(const ir::Kernel& kernel, std::span<const ir::Word> arguments, Axes axes) const;
+};
+
+/// The shape of one launch.
+struct Geometry {
+  int entry = 0;  ///< Which of the schedule's entry points runs.
+  std::int64_t blocks = 1;
+  int threads = 0;
+  /// Threads whose places in the block differ only in this many low bits share a row.
+  int team_bits = 0;
+
+  friend bool operator==(const Geometry&, const Geometry&) = default;
+};
+
+struct Parameter {
+  enum class Source : std::uint8_t {
+    argument,  ///< The kernel's argument number `index`.
+    threads,
+    team_bits,
+    /// 1 if every pack of lanes is whole, and aligned in every access that `has_adjacent_lanes`.
+    wide,
+    /// With `shift`, divides by the count of units along axis `index`: for n below 2^63, the quotient is
+    /// (n + (n * reciprocal >> 64)) >> shift.
+    reciprocal,
+    shift,
+  };
+
+  Source source;
+  int index = 0;
+
+  friend bool operator==(const Parameter&, const Parameter&) = default;
+};
+
+/// Whether the instruction is a plain load or store of elements that are adjacent along the axis.
+bool has_adjacent_lanes(const ir::Kernel& kernel, const ir::Instruction& instruction, int axis);
+
+/// The parameters of one entry point.
+class Signature {
+ public:
+  /// Refers to the kernel.
+  Signature(const ir::Kernel& kernel, const Tiling& tiling);
+
+  const ir::Kernel& kernel() const { return *kernel_; }
+  const Tiling& tiling() const { return tiling_; }
+  std::span<const Parameter> parameters() const { return parameters_; }
+
+  /// Replaces `words` with the parameters' values for a launch.
+  void fill(std::span<const ir::Word> arguments, const Geometry& geometry,
+            std::vector<ir::Word>& words) const;
+
+ private:
+  ir::Word value_of(Parameter parameter, std::span<const ir::Word> arguments, const Geometry& geometry) const;
+  bool is_wide(std::span<const ir::Word> arguments) const;
+
+  const ir::Kernel* kernel_;
+  Tiling tiling_;
+  std::vector<Parameter> parameters_;
+  std::vector<ir::Instruction> wide_accesses_;
+};
+
+}  // namespace frit::codegen::gpu

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "devices/codegen/gpu/dialect.h"
+#include "devices/codegen/gpu/parameters.h"
+#include "ir/target.h"
+
+namespace frit::codegen::gpu {
+
+class Space;
+
+/// How a kernel runs on a GPU: its code, and the shape and parameters of its launches. Both follow from the
+/// kernel and the dialect alone, so a schedule can launch code that another process generated.
+class Schedule {
+ public:
+  static std::unique_ptr<Schedule> of(const ir::Kernel& kernel, const Dialect& dialect);
+
+  virtual ~Schedule() = default;
+  Schedule(const Schedule&) = delete;
+  Schedule& operator=(const Schedule&) = delete;
+
+  const ir::Kernel& kernel() const { return kernel_; }
+  int entry_count() const { return static_cast<int>(entries_.size()); }
+  std::string entry_name(int entry) const;
+
+  /// Defines every entry point.
+  void generate(Builder& builder) const;
+
+  /// Picks the entry point and the shape of a launch, and replaces `parameters` with what it takes.
+  Geometry prepare(std::span<const ir::Word> arguments, std::vector<ir::Word>& parameters) const;
+
+ protected:
+  Schedule(ir::Kernel kernel, const Dialect& dialect) : kernel_(std::move(kernel)), dialect_(dialect) {}
+
+  const Dialect& dialect() const { return dialect_; }
+  void add_entry(const Tiling& tiling) { entries_.emplace_back(kernel_, tiling); }
+  const Tiling& tiling(int entry = 0) const { return entries_[entry].tiling(); }
+
+  /// What one thread does.
+  virtual void emit(Space& space, int entry) const = 0;
+  virtual Geometry shape_launch(std::span<const ir::Word> arguments) const = 0;
+
+ private:
+  ir::Kernel kernel_;
+  const Dialect& dialect_;
+  std::vector<Signature> entries_;
+};
+
+/// The plans that suit these schedules, on a device of that many multiprocessors.
+ir::Target target_for(int compute_units);
+
+}  // namespace frit::codegen::gpu

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "devices/codegen/gpu/space.h"
+
+// Runs a kernel's instructions at the points that one thread holds: a few packs of a few lanes.
+//
+// Each instruction runs at every point before the next one starts, so that loads overlap. Arithmetic is
+// scalar. Only loads and stores are vectors, and only they are generated twice, wide and narrow, on the two
+// sides of a branch that the whole launch takes the same way.
+
+namespace frit::codegen::gpu {
+
+/// What the reduction or scan `fold` starts from.
+Value identity_of(const ir::Instruction& fold, Builder& builder);
+Value combine(const ir::Instruction& fold, Value a, Value b);
+
+/// The running value, in each lane, of a pass's reductions and scans.
+using Folds = std::map<ir::ValueId, std::vector<Variable>>;
+Folds start_folds(const Space& space, std::span<const ir::ValueId> values);
+
+class Tile {
+ public:
+  /// Values that the tile has not computed come from `enclosing`, the one pack of its outer point.
+  Tile(const Space& space, std::vector<Pack> packs, const Tile* enclosing = nullptr);
+
+  /// Starts those loads among `values` that depend on no other value.
+  void fetch(std::span<const ir::ValueId> values);
+  /// Runs the instructions that have not run yet. Folds take the packs in order.
+  void evaluate(std::span<const ir::ValueId> values, const Folds& folds = {});
+
+  const Pack& pack(int pack) const { return packs_[pack]; }
+  int pack_count() const { return static_cast<int>(packs_.size()); }
+
+  Value get(ir::ValueId id, int pack, int lane = 0) const;
+  /// Gives a value that was computed elsewhere, for each lane of each pack.
+  void bind(ir::ValueId id, std::vector<Value> points) { values_[id] = std::move(points); }
+
+ private:
+  struct Point {
+    int pack;
+    int lane;
+  };
+
+  const ir::Instruction& instruction(ir::ValueId id) const { return space_.kernel().code[id]; }
+  bool is_wide(ir::ValueId id) const;
+  Value input(ir::ValueId id, int input, Point point) const;
+  Value exists(Point point) const { return space_.exists(packs_[point.pack], point.lane); }
+  Pointer address(ir::ValueId id, Point point) const;
+
+  void run(ir::ValueId id, const Folds& folds);
+  Value run_at(ir::ValueId id, Point point, const Folds& folds) const;
+  Value compute(ir::ValueId id, Point point) const;
+  Value check(ir::ValueId id, Point point) const;
+  Value fold(ir::ValueId id, Point point, const Variable& running) const;
+  void store(ir::ValueId id, Point point) const;
+
+  void load_packs(std::span<const ir::ValueId> loads);
+  void store_packs(std::span<const ir::ValueId> stores);
+  Pointer::Options wide_options(ir::ValueId id) const;
+
+  const Space& space_;
+  std::vector<Pack> packs_;
+  const Tile* enclosing_;
+  int lanes_;
+  std::vector<ir::AxisMask> varies_;
+  std::vector<std::vector<Value>> values_;
+};
+
+}  // namespace frit::codegen::gpu
