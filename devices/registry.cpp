@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "devices/cpu/backend.h"
+#include "devices/cuda/backend.h"
 #include "support/error.h"
 
 namespace frit::devices {
@@ -11,6 +12,7 @@ namespace {
 
 const BackendFactory* factory_of(DeviceType type) {
   if (type == DeviceType::cpu) return &cpu_factory;
+  if (type == DeviceType::cuda) return &cuda_factory;
   return nullptr;
 }
 

@@ -1,0 +1,109 @@
+#include "devices/cuda/backend.h"
+
+#include "devices/cuda/graph.h"
+#include "devices/cuda/hardware.h"
+#include "devices/cuda/memory.h"
+#include "support/error.h"
+
+namespace frit::devices {
+namespace cuda {
+namespace {
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(CUdevice device)
+      : hardware_(inspect(device)),
+        target_(codegen::gpu::target_for(hardware_.properties.compute_units)),
+        queue_(std::make_shared<Queue>(device)),
+        memory_(*queue_),
+        allocator_(memory_, hardware_.properties.memory_bytes),
+        staging_(*queue_),
+        launcher_(*queue_, hardware_.max_grid_width) {
+    target_.library_contraction_work = library_contraction_work;
+  }
+
+  const DeviceProperties& properties() const override { return hardware_.properties; }
+  const ir::Target& target() const override { return target_; }
+  Allocator& allocator() override { return allocator_; }
+
+  std::string compile(const ir::Kernel& kernel) const override {
+    codegen::Builder builder(hardware_.machine);
+    codegen::gpu::Schedule::of(kernel, codegen::gpu::nvptx)->generate(builder);
+    return builder.compile();
+  }
+
+  std::string compiler_key() const override {
+    const codegen::Machine& machine = hardware_.machine;
+    return fmt::format("{} {} {} LLVM {}", machine.triple, machine.processor, machine.features,
+                       codegen::llvm_version());
+  }
+
+  std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) override {
+    return std::make_unique<Module>(queue_, kernel, code);
+  }
+
+  void run(std::span<const Launch> launches) override {
+    const ContextScope scope = queue_->enter();
+    for (const Launch& launch : launches) launcher_.run(launch);
+  }
+
+  std::unique_ptr<Graph> capture(std::span<const Launch> launches) override {
+    return capture_graph(launcher_, launches);
+  }
+
+  void upload(void* destination, std::span<const std::byte> source) override {
+    staging_.upload(destination, source);
+  }
+
+  void download(std::span<std::byte> destination, const void* source) override {
+    staging_.download(destination, source);
+  }
+
+  void wait() override {
+    const ContextScope scope = queue_->enter();
+    driver().wait_for_stream(queue_->stream());
+  }
+
+  void* native_stream() override {
+    driver().set_context(queue_->context());
+    return queue_->stream();
+  }
+
+ private:
+  Hardware hardware_;
+  ir::Target target_;
+  std::shared_ptr<const Queue> queue_;
+  DeviceMemory memory_;
+  Allocator allocator_;
+  Staging staging_;
+  Launcher launcher_;
+};
+
+int count_devices() {
+  constexpr int oldest_version = 12010;
+  int version = 0;
+  driver().get_version(&version);
+  if (version < oldest_version) {
+    fail<DeviceError>("the NVIDIA driver has CUDA {}.{}, and Frit needs 12.1 or later", version / 1000,
+                      version % 1000 / 10);
+  }
+  driver().initialise(0);
+  int count = 0;
+  driver().count_devices(&count);
+  if (count == 0) fail<DeviceError>("the NVIDIA driver reports no device");
+  return count;
+}
+
+std::unique_ptr<Backend> open(int index) {
+  driver().initialise(0);
+  CUdevice device = 0;
+  driver().get_device(&device, index);
+  return std::make_unique<CudaBackend>(device);
+}
+
+}  // namespace
+}  // namespace cuda
+
+const BackendFactory cuda_factory = {.count_devices = cuda::count_devices, .open = cuda::open};
+
+}  // namespace frit::devices

@@ -1,0 +1,201 @@
+#include "devices/cuda/blas.h"
+
+#include <bit>
+#include <map>
+
+#include <cublasLt.h>
+
+#include "support/error.h"
+#include "support/log.h"
+
+namespace frit::devices::cuda {
+
+template <>
+void check(cublasStatus_t status, const char* call) {
+  if (status != CUBLAS_STATUS_SUCCESS)
+    fail<DeviceError>("{} failed with status {}", call, static_cast<int>(status));
+}
+
+namespace {
+
+/// What NVIDIA recommends for Hopper and later, and more than the earlier ones need.
+constexpr std::uint64_t workspace_bytes = std::uint64_t{32} << 20;
+constexpr std::size_t most_plans = 1024;
+
+struct Library {
+  SharedLibrary library{"libcublasLt.so.13", "libcublasLt.so.12"};
+
+  FRIT_IMPORT(create, cublasLtCreate);
+  FRIT_IMPORT(destroy, cublasLtDestroy);
+  FRIT_IMPORT(create_operation, cublasLtMatmulDescCreate);
+  FRIT_IMPORT(destroy_operation, cublasLtMatmulDescDestroy);
+  FRIT_IMPORT(set_operation, cublasLtMatmulDescSetAttribute);
+  FRIT_IMPORT(create_layout, cublasLtMatrixLayoutCreate);
+  FRIT_IMPORT(destroy_layout, cublasLtMatrixLayoutDestroy);
+  FRIT_IMPORT(set_layout, cublasLtMatrixLayoutSetAttribute);
+  FRIT_IMPORT(create_preference, cublasLtMatmulPreferenceCreate);
+  FRIT_IMPORT(destroy_preference, cublasLtMatmulPreferenceDestroy);
+  FRIT_IMPORT(set_preference, cublasLtMatmulPreferenceSetAttribute);
+  FRIT_IMPORT(find_algorithms, cublasLtMatmulAlgoGetHeuristic);
+  FRIT_IMPORT(multiply, cublasLtMatmul);
+};
+
+template <class Handle>
+struct Release {
+  const Function<cublasStatus_t(Handle)>* destroy = nullptr;
+  // These fail only for a handle that was never made.
+  void operator()(Handle handle) const noexcept { static_cast<void>(destroy->attempt(handle)); }
+};
+
+template <class Handle>
+using Object = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Handle>>;
+
+template <class Create, class Handle, class... Arguments>
+Object<Handle> make(const Create& create, const Function<cublasStatus_t(Handle)>& destroy,
+                    Arguments... arguments) {
+  Handle handle = nullptr;
+  create(&handle, arguments...);
+  return {handle, {&destroy}};
+}
+
+/// The library checks the size of `T` against the attribute's.
+template <class T, class Setter, class Descriptor, class Attribute>
+void set(const Setter& setter, const Descriptor& descriptor, Attribute attribute, std::int64_t number) {
+  const auto value = static_cast<T>(number);
+  setter(descriptor.get(), attribute, &value, sizeof value);
+}
+
+cudaDataType type_of(DType dtype) {
+  switch (dtype) {
+    case DType::f16: return CUDA_R_16F;
+    case DType::bf16: return CUDA_R_16BF;
+    case DType::f32: return CUDA_R_32F;
+    default: return CUDA_R_64F;
+  }
+}
+
+bool is_double(const MatmulShape& shape) { return shape.matrices.front().dtype == DType::f64; }
+
+struct Plan {
+  Object<cublasLtMatmulDesc_t> operation;
+  std::array<Object<cublasLtMatrixLayout_t>, 3> layouts;
+  std::optional<cublasLtMatmulAlgo_t> algorithm;
+};
+
+}  // namespace
+
+class Blas::Session {
+ public:
+  explicit Session(const Queue& queue) : queue_(queue), handle_(make(library_.create, library_.destroy)) {
+    driver().allocate(&workspace_, workspace_bytes);
+  }
+  ~Session() { queue_.destroy_past_work(driver().free)(workspace_); }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  const Plan& plan_for(const MatmulShape& shape) {
+    if (const auto found = plans_.find(shape); found != plans_.end()) return found->second;
+    if (plans_.size() == most_plans) plans_.clear();
+    Plan plan = describe(shape);
+    plan.algorithm = find_algorithm(shape, plan);
+    return plans_.emplace(shape, std::move(plan)).first->second;
+  }
+
+  void run(const MatmulCalls& calls) {
+    static constexpr std::array<float, 2> float_scales = {1, 0};
+    static constexpr std::array<double, 2> double_scales = {1, 0};
+    const auto scale = [&](int which) -> const void* {
+      if (is_double(calls.shape)) return &double_scales[which];
+      return &float_scales[which];
+    };
+    const Plan& plan = plan_for(calls.shape);
+    if (!plan.algorithm) fail<DeviceError>("cuBLASLt no longer has an algorithm for a matrix product");
+    const auto& [left, right, result] = plan.layouts;
+    for (std::int64_t repeat = 0; repeat < calls.repeats; ++repeat) {
+      const auto data = [&](int operand) {
+        return std::bit_cast<void*>(calls.addresses[operand] + (repeat * calls.repeat_bytes[operand]));
+      };
+      library_.multiply(handle_.get(), plan.operation.get(), scale(0), data(0), left.get(), data(1),
+                        right.get(), scale(1), data(2), result.get(), data(2), result.get(), &*plan.algorithm,
+                        std::bit_cast<void*>(workspace_), workspace_bytes, queue_.stream());
+    }
+  }
+
+ private:
+  Plan describe(const MatmulShape& shape) const {
+    const auto& [left, right, result] = shape.matrices;
+    Plan plan = {.operation = make(library_.create_operation, library_.destroy_operation,
+                                   is_double(shape) ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
+                                   is_double(shape) ? CUDA_R_64F : CUDA_R_32F),
+                 .layouts = {describe(left, shape.rows, shape.depth, shape.batches),
+                             describe(right, shape.depth, shape.columns, shape.batches),
+                             describe(result, shape.rows, shape.columns, shape.batches)}};
+    set<std::int32_t>(library_.set_operation, plan.operation, CUBLASLT_MATMUL_DESC_TRANSA,
+                      left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set<std::int32_t>(library_.set_operation, plan.operation, CUBLASLT_MATMUL_DESC_TRANSB,
+                      right.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    return plan;
+  }
+
+  Object<cublasLtMatrixLayout_t> describe(const MatmulShape::Matrix& matrix, std::int64_t rows,
+                                          std::int64_t columns, std::int64_t batches) const {
+    if (matrix.transposed) std::swap(rows, columns);
+    auto layout = make(library_.create_layout, library_.destroy_layout, type_of(matrix.dtype), rows, columns,
+                       matrix.leading_stride);
+    set<std::int32_t>(library_.set_layout, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batches);
+    set<std::int64_t>(library_.set_layout, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                      matrix.batch_stride);
+    return layout;
+  }
+
+  std::optional<cublasLtMatmulAlgo_t> find_algorithm(const MatmulShape& shape, const Plan& plan) const {
+    const auto preference = make(library_.create_preference, library_.destroy_preference);
+    const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, std::int64_t number) {
+      set<std::uint32_t>(library_.set_preference, preference, attribute, number);
+    };
+    set<std::uint64_t>(library_.set_preference, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                       workspace_bytes);
+    // The other schemes round partial sums to the result's dtype.
+    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, shape.matrices[0].alignment);
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, shape.matrices[1].alignment);
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, shape.matrices[2].alignment);
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, shape.matrices[2].alignment);
+
+    const auto& [left, right, result] = plan.layouts;
+    cublasLtMatmulHeuristicResult_t best{};
+    int count = 0;
+    const cublasStatus_t status =
+        library_.find_algorithms.attempt(handle_.get(), plan.operation.get(), left.get(), right.get(),
+                                         result.get(), result.get(), preference.get(), 1, &best, &count);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return std::nullopt;
+    check(status, "cublasLtMatmulAlgoGetHeuristic");
+    return count > 0 && best.state == CUBLAS_STATUS_SUCCESS ? std::optional(best.algo) : std::nullopt;
+  }
+
+  const Queue& queue_;
+  Library library_;
+  Object<cublasLtHandle_t> handle_;
+  CUdeviceptr workspace_ = 0;
+  std::map<MatmulShape, Plan> plans_;
+};
+
+Blas::Blas(const Queue& queue) : queue_(queue) {}
+Blas::~Blas() = default;
+
+bool Blas::supports(const MatmulShape& shape) {
+  if (session_ == nullptr && !is_absent_) {
+    try {
+      session_ = std::make_unique<Session>(queue_);
+    } catch (const DeviceError& error) {
+      is_absent_ = true;
+      log_message(LogLevel::warning, "large matrix products will be slower without cuBLASLt: {}",
+                  error.what());
+    }
+  }
+  return session_ != nullptr && session_->plan_for(shape).algorithm.has_value();
+}
+
+void Blas::run(const MatmulCalls& calls) { session_->run(calls); }
+
+}  // namespace frit::devices::cuda

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cuda.h>
+
+#include "devices/cuda/shared_library.h"
+
+namespace frit::devices::cuda {
+
+template <>
+void check(CUresult status, const char* call);
+
+/// The part of the CUDA driver API that Frit uses.
+struct Driver {
+  SharedLibrary library{"libcuda.so.1"};
+
+  FRIT_IMPORT(initialise, cuInit);
+  FRIT_IMPORT(get_version, cuDriverGetVersion);
+  FRIT_IMPORT(get_error_name, cuGetErrorName);
+  FRIT_IMPORT(get_error_text, cuGetErrorString);
+
+  FRIT_IMPORT(count_devices, cuDeviceGetCount);
+  FRIT_IMPORT(get_device, cuDeviceGet);
+  FRIT_IMPORT(get_device_name, cuDeviceGetName);
+  FRIT_IMPORT(get_device_memory, cuDeviceTotalMem);
+  FRIT_IMPORT(get_device_attribute, cuDeviceGetAttribute);
+
+  FRIT_IMPORT(retain_context, cuDevicePrimaryCtxRetain);
+  FRIT_IMPORT(release_context, cuDevicePrimaryCtxRelease);
+  FRIT_IMPORT(push_context, cuCtxPushCurrent);
+  FRIT_IMPORT(pop_context, cuCtxPopCurrent);
+  FRIT_IMPORT(set_context, cuCtxSetCurrent);
+
+  FRIT_IMPORT(create_stream, cuStreamCreate);
+  FRIT_IMPORT(destroy_stream, cuStreamDestroy);
+  FRIT_IMPORT(wait_for_stream, cuStreamSynchronize);
+  FRIT_IMPORT(create_event, cuEventCreate);
+  FRIT_IMPORT(destroy_event, cuEventDestroy);
+  FRIT_IMPORT(record_event, cuEventRecord);
+  FRIT_IMPORT(wait_for_event, cuEventSynchronize);
+
+  FRIT_IMPORT(allocate, cuMemAlloc);
+  FRIT_IMPORT(free, cuMemFree);
+  FRIT_IMPORT(allocate_pinned, cuMemAllocHost);
+  FRIT_IMPORT(free_pinned, cuMemFreeHost);
+  FRIT_IMPORT(copy_to_device, cuMemcpyHtoDAsync);
+  FRIT_IMPORT(copy_to_host, cuMemcpyDtoHAsync);
+
+  FRIT_IMPORT(load_module, cuModuleLoadDataEx);
+  FRIT_IMPORT(unload_module, cuModuleUnload);
+  FRIT_IMPORT(get_function, cuModuleGetFunction);
+  FRIT_IMPORT(launch_kernel, cuLaunchKernel);
+
+  FRIT_IMPORT(create_graph, cuGraphCreate);
+  FRIT_IMPORT(destroy_graph, cuGraphDestroy);
+  FRIT_IMPORT(add_kernel_node, cuGraphAddKernelNode);
+  FRIT_IMPORT(instantiate_graph, cuGraphInstantiateWithFlags);
+  FRIT_IMPORT(destroy_instance, cuGraphExecDestroy);
+  FRIT_IMPORT(patch_kernel_node, cuGraphExecKernelNodeSetParams);
+  FRIT_IMPORT(launch_graph, cuGraphLaunch);
+};
+
+/// Loads the driver on first use. Throws `DeviceError` if there is none.
+const Driver& driver();
+
+/// For destructors: logs a failure, unless it only says that the process is ending.
+void warn_unless_done(CUresult status, const char* action) noexcept;
+
+}  // namespace frit::devices::cuda

@@ -1,0 +1,151 @@
+// Graphs are built from kernel nodes, not captured from the stream: nothing that another thread does can
+// invalidate them, and each node is known, so an update patches only those whose call changed. cuBLASLt's
+// kernels cannot be built that way, so its calls are made directly, between chains of nodes.
+
+#include "devices/cuda/graph.h"
+
+#include <algorithm>
+#include <variant>
+
+namespace frit::devices::cuda {
+namespace {
+
+/// Consecutive generated kernels. One alone launches faster without a graph.
+class Chain {
+ public:
+  void append(const Launcher& launcher, const Launch& launch) {
+    launcher.prepare(launch, calls_.emplace_back());
+  }
+  std::size_t size() const { return calls_.size(); }
+  bool is_graph() const { return size() > 1; }
+
+  void instantiate(const Queue& queue) {
+    if (!is_graph()) return;
+    CUgraph graph = nullptr;
+    driver().create_graph(&graph, 0);
+    graph_ = queue.own(graph, driver().destroy_graph);
+    nodes_.resize(size());
+    for (std::size_t i = 0; i < size(); ++i) {
+      const CUDA_KERNEL_NODE_PARAMS node = describe(calls_[i]);
+      driver().add_kernel_node(&nodes_[i], graph, i > 0 ? &nodes_[i - 1] : nullptr, i > 0 ? 1 : 0, &node);
+    }
+    CUgraphExec instance = nullptr;
+    driver().instantiate_graph(&instance, graph, 0);
+    instance_ = queue.own(instance, driver().destroy_instance);
+  }
+
+  void update(const Launcher& launcher, std::size_t index, const Launch& launch) {
+    launcher.prepare(launch, next_);
+    if (next_ == calls_[index]) return;
+    if (is_graph()) {
+      const CUDA_KERNEL_NODE_PARAMS node = describe(next_);
+      driver().patch_kernel_node(instance_.get(), nodes_[index], &node);
+    }
+    std::swap(next_, calls_[index]);
+  }
+
+  void replay(Launcher& launcher) {
+    if (is_graph()) {
+      driver().launch_graph(instance_.get(), launcher.queue().stream());
+    } else {
+      launcher.run(calls_.front());
+    }
+  }
+
+ private:
+  CUDA_KERNEL_NODE_PARAMS describe(KernelCall& call) {
+    return {.func = call.function,
+            .gridDimX = call.grid_width,
+            .gridDimY = call.grid_height,
+            .gridDimZ = 1,
+            .blockDimX = call.threads,
+            .blockDimY = 1,
+            .blockDimZ = 1,
+            .kernelParams = call.point_to_parameters(pointers_)};
+  }
+
+  std::vector<KernelCall> calls_;  ///< What the instance holds now.
+  Owned<CUgraph> graph_;           ///< Kept, because its nodes name the instance's.
+  std::vector<CUgraphNode> nodes_;
+  Owned<CUgraphExec> instance_;
+  KernelCall next_;
+  std::vector<void*> pointers_;
+};
+
+class CudaGraph final : public Graph {
+ public:
+  CudaGraph(Launcher& launcher, std::span<const Launch> launches)
+      : launcher_(launcher), segments_(build(launches)) {}
+
+  bool saves_launches() const {
+    return std::ranges::any_of(segments_, [](const Segment& segment) {
+      return std::holds_alternative<Chain>(segment) && std::get<Chain>(segment).is_graph();
+    });
+  }
+
+  void update(std::span<const Launch> launches) override {
+    const ContextScope scope = launcher_.queue().enter();
+    if (!patch(launches)) segments_ = build(launches);
+  }
+
+  void replay() override {
+    const ContextScope scope = launcher_.queue().enter();
+    for (Segment& segment : segments_) {
+      if (auto* chain = std::get_if<Chain>(&segment)) {
+        chain->replay(launcher_);
+      } else {
+        launcher_.run(std::get<MatmulCalls>(segment));
+      }
+    }
+  }
+
+ private:
+  using Segment = std::variant<Chain, MatmulCalls>;
+
+  std::vector<Segment> build(std::span<const Launch> launches) const {
+    std::vector<Segment> segments;
+    for (const Launch& launch : launches) {
+      if (const std::optional<MatmulCalls> calls = launcher_.as_matmul(launch)) {
+        segments.emplace_back(*calls);
+        continue;
+      }
+      if (segments.empty() || !std::holds_alternative<Chain>(segments.back())) segments.emplace_back(Chain());
+      std::get<Chain>(segments.back()).append(launcher_, launch);
+    }
+    for (Segment& segment : segments) {
+      if (auto* chain = std::get_if<Chain>(&segment)) chain->instantiate(launcher_.queue());
+    }
+    return segments;
+  }
+
+  /// False if new sizes moved a launch to or from the library, which changes the segments.
+  bool patch(std::span<const Launch> launches) {
+    auto launch = launches.begin();
+    for (Segment& segment : segments_) {
+      if (auto* chain = std::get_if<Chain>(&segment)) {
+        for (std::size_t index = 0; index < chain->size(); ++index, ++launch) {
+          if (launcher_.as_matmul(*launch)) return false;
+          chain->update(launcher_, index, *launch);
+        }
+      } else if (const std::optional<MatmulCalls> calls = launcher_.as_matmul(*launch++)) {
+        segment = *calls;
+      } else {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  Launcher& launcher_;
+  std::vector<Segment> segments_;
+};
+
+}  // namespace
+
+std::unique_ptr<Graph> capture_graph(Launcher& launcher, std::span<const Launch> launches) {
+  const ContextScope scope = launcher.queue().enter();
+  auto graph = std::make_unique<CudaGraph>(launcher, launches);
+  return graph->saves_launches() ? std::move(graph) : nullptr;
+}
+
+}  // namespace frit::devices::cuda

@@ -1,0 +1,25 @@
+#include "devices/cuda/launcher.h"
+
+namespace frit::devices::cuda {
+
+std::optional<MatmulCalls> Launcher::as_matmul(const Launch& launch) {
+  const std::optional<MatmulCalls> calls =
+      Module::of(launch).as_matmul(launch.arguments, library_contraction_work);
+  return calls && blas_.supports(calls->shape) ? calls : std::nullopt;
+}
+
+void Launcher::run(const Launch& launch) {
+  if (const std::optional<MatmulCalls> calls = as_matmul(launch)) {
+    run(*calls);
+  } else {
+    prepare(launch, call_);
+    run(call_);
+  }
+}
+
+void Launcher::run(KernelCall& call) {
+  driver().launch_kernel(call.function, call.grid_width, call.grid_height, 1, call.threads, 1, 1, 0,
+                         queue_.stream(), call.point_to_parameters(pointers_), nullptr);
+}
+
+}  // namespace frit::devices::cuda

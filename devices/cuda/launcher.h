@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "devices/cuda/blas.h"
+#include "devices/cuda/module.h"
+
+namespace frit::devices::cuda {
+
+/// Contractions of this many multiply-adds go to cuBLASLt. Smaller ones take about as long as a launch, so
+/// they gain more from fusing and from staying in a graph.
+inline constexpr std::int64_t library_contraction_work = std::int64_t{1} << 25;
+
+/// Puts launches on one queue, for one thread at a time, with the queue's context current. Direct launches
+/// and graphs both ask it what a launch becomes, so a result does not depend on which of them ran it.
+class Launcher {
+ public:
+  Launcher(const Queue& queue, int max_grid_width)
+      : queue_(queue), max_grid_width_(max_grid_width), blas_(queue) {}
+
+  const Queue& queue() const { return queue_; }
+
+  /// The library calls that the launch becomes, if it does.
+  std::optional<MatmulCalls> as_matmul(const Launch& launch);
+  void prepare(const Launch& launch, KernelCall& call) const {
+    Module::of(launch).prepare(launch.arguments, max_grid_width_, call);
+  }
+
+  void run(const Launch& launch);
+  void run(const MatmulCalls& calls) { blas_.run(calls); }
+  void run(KernelCall& call);
+
+ private:
+  const Queue& queue_;
+  int max_grid_width_;
+  Blas blas_;
+  // Kept so that a launch allocates nothing.
+  KernelCall call_;
+  std::vector<void*> pointers_;
+};
+
+}  // namespace frit::devices::cuda

@@ -1,0 +1,136 @@
+#include "devices/cuda/matmul_shape.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <vector>
+
+#include "ir/op_table.h"
+
+namespace frit::devices::cuda {
+namespace {
+
+using ir::Step;
+
+constexpr int left = 0;
+constexpr int right = 1;
+constexpr int result = 2;
+constexpr std::int64_t largest_size = std::numeric_limits<std::int32_t>::max();
+constexpr std::int64_t most_repeats = 64;
+constexpr ir::Word useful_alignment = 16;
+
+/// One axis of a launch, with its stride in the left factor, the right factor and the result.
+struct Axis {
+  std::int64_t extent = 1;
+  std::array<std::int64_t, 3> strides{};
+};
+
+/// The instruction that gives a value, looking through one cast.
+const ir::Instruction& source_of(const ir::Kernel& kernel, ir::ValueId id) {
+  const ir::Instruction& instruction = kernel.code[id];
+  const bool is_cast = instruction.step == Step::compute && instruction.op == OpCode::cast;
+  return is_cast ? kernel.code[instruction.inputs[0]] : instruction;
+}
+
+/// Lays out an operand whose columns run along `down`; false if neither of its axes is dense.
+bool lay_out(MatmulShape::Matrix& matrix, int operand, const Axis& down, const Axis& across) {
+  const auto try_order = [&](const Axis& dense, const Axis& other) {
+    matrix.leading_stride = other.extent == 1 ? dense.extent : other.strides[operand];
+    return (dense.extent == 1 || dense.strides[operand] == 1) && matrix.leading_stride >= dense.extent &&
+           std::max(matrix.leading_stride, other.extent) <= largest_size;
+  };
+  matrix.transposed = !try_order(down, across);
+  return !matrix.transposed || (operand != result && try_order(across, down));
+}
+
+/// Merges the axes that are evenly strided in all three operands, and puts the longest first.
+std::vector<Axis> merge_batches(std::span<const Axis> axes) {
+  std::vector<Axis> merged;
+  for (const Axis& axis : axes) {
+    const auto spans_axis = [&](std::int64_t outer, std::int64_t inner) {
+      return outer == inner * axis.extent;
+    };
+    if (!merged.empty() && std::ranges::equal(merged.back().strides, axis.strides, spans_axis)) {
+      merged.back() = {merged.back().extent * axis.extent, axis.strides};
+    } else if (axis.extent > 1) {
+      merged.push_back(axis);
+    }
+  }
+  std::ranges::stable_sort(merged, std::greater(), &Axis::extent);
+  return merged;
+}
+
+}  // namespace
+
+std::optional<BareContraction> BareContraction::match(const ir::Kernel& kernel) {
+  if (kernel.form != ir::Form::contraction || kernel.inner_rank != 1 || kernel.ragged) return std::nullopt;
+  if (std::ranges::count(kernel.code, Step::store, &ir::Instruction::step) != 1) return std::nullopt;
+  const ir::Instruction& store = *std::ranges::find(kernel.code, Step::store, &ir::Instruction::step);
+  const ir::Instruction& sum = source_of(kernel, store.inputs[0]);
+  if (sum.step != Step::reduce || store.inputs[1] != ir::no_value || store.op == OpCode::add)
+    return std::nullopt;
+
+  const ir::Instruction& product = kernel.code[sum.inputs[0]];
+  BareContraction bare;
+  bare.accesses_ = {source_of(kernel, product.inputs[0]), source_of(kernel, product.inputs[1]), store};
+  const DType dtype = bare.accesses_[left].dtype;
+  const auto is_plain_load = [&](const ir::Instruction& load) {
+    return load.step == Step::load && load.inputs[0] == ir::no_value && load.dtype == dtype;
+  };
+  const bool is_bare = is_plain_load(bare.accesses_[left]) && is_plain_load(bare.accesses_[right]) &&
+                       ir::compute_dtype(dtype) == sum.dtype && product.dtype == sum.dtype &&
+                       (store.dtype == dtype || store.dtype == sum.dtype);
+  return is_bare ? std::optional(bare) : std::nullopt;
+}
+
+std::optional<MatmulCalls> BareContraction::as_calls(const ir::Kernel& kernel,
+                                                     std::span<const ir::Word> arguments,
+                                                     std::int64_t least_work) const {
+  double work = 1;
+  for (int axis = 0; axis < kernel.rank(); ++axis) {
+    work *= static_cast<double>(arguments[ir::Kernel::extent_argument(axis)]);
+  }
+  if (work < static_cast<double>(least_work)) return std::nullopt;
+
+  // A result that is stored by rows is the transpose of one that is not, with the factors exchanged.
+  std::array operands = accesses_;
+  int down = kernel.outer_rank - 2;
+  int across = kernel.outer_rank - 1;
+  if (kernel.accesses[operands[result].slot].strides[across] == ir::Stride::unit) {
+    std::swap(operands[left], operands[right]);
+    std::swap(down, across);
+  }
+  std::vector<Axis> axes(kernel.rank());
+  for (int axis = 0; axis < kernel.rank(); ++axis) {
+    axes[axis].extent = static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
+    std::ranges::transform(operands, axes[axis].strides.begin(), [&](const ir::Instruction& operand) {
+      const ir::Stride stride = kernel.accesses[operand.slot].strides[axis];
+      if (stride != ir::Stride::any) return std::int64_t{stride == ir::Stride::unit ? 1 : 0};
+      return static_cast<std::int64_t>(arguments[kernel.stride_argument(operand.slot, axis)]);
+    });
+  }
+  std::vector<Axis> batch = merge_batches(std::span(axes).first(kernel.outer_rank - 2));
+  if (batch.size() > 2) return std::nullopt;
+  batch.resize(2);
+  if (batch[0].extent > largest_size || batch[1].extent > most_repeats) return std::nullopt;
+
+  const Axis& depth = axes.back();
+  MatmulCalls calls = {.shape = {axes[down].extent, axes[across].extent, depth.extent, batch[0].extent},
+                       .repeats = batch[1].extent};
+  for (const int operand : {left, right, result}) {
+    MatmulShape::Matrix& matrix = calls.shape.matrices[operand];
+    matrix.dtype = operands[operand].dtype;
+    matrix.batch_stride = batch[0].strides[operand];
+    const bool fits = lay_out(matrix, operand, operand == right ? depth : axes[down],
+                              operand == left ? depth : axes[across]);
+    if (!fits || matrix.batch_stride < 0) return std::nullopt;
+    calls.addresses[operand] = arguments[kernel.base_argument(operands[operand].slot)];
+    calls.repeat_bytes[operand] = batch[1].strides[operand] * size_of(matrix.dtype);
+    const auto strides =
+        static_cast<ir::Word>(calls.repeat_bytes[operand] | (matrix.batch_stride * size_of(matrix.dtype)));
+    matrix.alignment = 1 << std::countr_zero(calls.addresses[operand] | strides | useful_alignment);
+  }
+  return calls;
+}
+
+}  // namespace frit::devices::cuda

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+
+namespace frit::devices::cuda {
+
+/// A vendor's library, loaded at run time. It is never unloaded, because it runs threads of its own.
+class SharedLibrary {
+ public:
+  /// Loads the first of the files that exists. Throws `DeviceError` if none does.
+  explicit SharedLibrary(std::initializer_list<const char*> files);
+
+  /// Throws `DeviceError` if the library has no such function.
+  void* find(const char* symbol) const;
+
+ private:
+  void* handle_ = nullptr;
+  std::string file_;
+};
+
+/// Throws `DeviceError` unless a status is success. There is one for each library's status type.
+template <class Status>
+void check(Status status, const char* call);
+
+template <class Signature>
+class Function;
+
+/// A function of a `SharedLibrary` whose status is always checked.
+template <class Status, class... Parameters>
+class Function<Status(Parameters...)> {
+ public:
+  Function(const SharedLibrary& library, const char* symbol)
+      : function_(reinterpret_cast<Status (*)(Parameters...)>(library.find(symbol))), symbol_(symbol) {}
+
+  void operator()(Parameters... arguments) const { check(attempt(arguments...), symbol_); }
+  /// For callers to whom some failure is an answer.
+  [[nodiscard]] Status attempt(Parameters... arguments) const { return function_(arguments...); }
+
+ private:
+  Status (*function_)(Parameters...);
+  const char* symbol_;
+};
+
+// Declares a member for a function of the `library` member. The vendors' headers rename most functions to a
+// versioned symbol by macro, and that name is the one that matches the declared signature.
+#define FRIT_SYMBOL_OF(function) #function
+#define FRIT_IMPORT(member, function) \
+  Function<decltype(function)> member { library, FRIT_SYMBOL_OF(function) }
+
+}  // namespace frit::devices::cuda
