@@ -16,3 +16,4 @@ target_link_libraries(frit-tests PRIVATE frit frit_internals Catch2::Catch2 fmt:
 add_test(NAME cpu COMMAND frit-tests --device cpu)
 add_test(NAME cuda COMMAND frit-tests --device cuda "[device]")
 set_tests_properties(cuda PROPERTIES SKIP_RETURN_CODE 77)
+add_subdirectory(cuda)

@@ -1,0 +1,157 @@
+// What the CUDA back end adds to the schedule: copies, cuBLASLt and graphs. The results are checked on any
+// device; which driver calls gave them, only on the simulator.
+
+#include <memory>
+#include <numeric>
+
+#include <dlfcn.h>
+
+#include "tests/cuda/inputs.h"
+#include "tests/cuda/simulator/counters.h"
+
+namespace frit::test {
+namespace {
+
+using simulator::Counters;
+
+/// Checks how far one of the simulator's counters moves during `work`.
+void check_driver_calls(std::int64_t Counters::* counter, std::int64_t expected,
+                        const std::function<void()>& work) {
+  client().sync_all();
+  const std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), dlclose);
+  void* symbol =
+      driver && device().type == DeviceType::cuda ? dlsym(driver.get(), "frit_simulator_counters") : nullptr;
+  const auto read = [&] {
+    Counters counters;
+    if (symbol != nullptr) reinterpret_cast<decltype(&frit_simulator_counters)>(symbol)(&counters);
+    return counters.*counter;
+  };
+  const std::int64_t before = read();
+  work();
+  if (symbol != nullptr) CHECK(read() - before == expected);
+}
+
+/// Compares a spread of the product's elements with sums made on the host. The reference would take too long.
+void check_product(const Tensor& product, const Tensor& a, const Tensor& b) {
+  const std::vector<double> actual = to_doubles(product.read());
+  const std::vector<double> left = to_doubles(a.read());
+  const std::vector<double> right = to_doubles(b.read());
+  const std::int64_t rows = a.size(-2);
+  const std::int64_t depth = a.size(-1);
+  const std::int64_t columns = b.size(-1);
+  int wrong = 0;
+  for (std::int64_t i = std::ssize(actual) - 1; i >= 0; i -= 101) {
+    const std::int64_t right_start = (i / (rows * columns) * depth * columns) % std::ssize(right);
+    double expected = 0;
+    for (std::int64_t k = 0; k < depth; ++k) {
+      expected += left[(i / columns * depth) + k] * right[right_start + (k * columns) + (i % columns)];
+    }
+    wrong += actual[i] == expected ? 0 : 1;
+  }
+  CHECK(wrong == 0);
+}
+
+Tensor signs(const Dims& shape, DType dtype = DType::f32) { return whole_numbers(shape, dtype, -1, 1); }
+
+void check_library_calls(std::int64_t calls, const Tensor& a, const Tensor& b) {
+  check_driver_calls(&Counters::library_calls, calls, [&] { check_product(matmul(a, b), a, b); });
+}
+
+TEST_CASE("copies of any size arrive whole while others are queued", "[device][cuda]") {
+  std::vector<std::vector<std::int32_t>> sent;
+  std::vector<Tensor> tensors;
+  for (const std::int64_t count : {1, 700'000, 3, 600'000, 2'500'001, 77}) {
+    std::vector<std::int32_t>& values = sent.emplace_back(count);
+    std::iota(values.begin(), values.end(), count);
+    tensors.push_back(from_host(values, {count}, device()));
+    client().flush_queue();
+  }
+  for (std::size_t i = 0; i < sent.size(); ++i) CHECK((tensors[i].to_vector<std::int32_t>() == sent[i]));
+}
+
+TEST_CASE("a large product goes to the library in every float dtype", "[device][cuda]") {
+  const DType dtype = GENERATE(DType::f16, DType::bf16, DType::f32, DType::f64);
+  check_library_calls(1, signs({301, 330}, dtype), signs({330, 350}, dtype));
+}
+
+TEST_CASE("the library takes transposed, padded and misaligned matrices", "[device][cuda]") {
+  const Tensor a = signs({301, 330});
+  const Tensor b = signs({330, 350});
+  check_library_calls(1, transpose(signs({330, 301})), b);
+  check_library_calls(1, slice(signs({301, 340}), 1, 1, 331), transpose(signs({350, 330})));
+  check_driver_calls(&Counters::library_calls, 1, [&] {
+    const Tensor by_columns = transpose(empty({350, 301}, DType::f32, device()));
+    assign(by_columns, matmul(a, b));
+    check_product(by_columns, a, b);
+  });
+}
+
+TEST_CASE("the library takes batches, with a call for each that it cannot stride over", "[device][cuda]") {
+  check_library_calls(1, signs({3, 4, 150, 140}), signs({3, 4, 140, 141}));
+  check_library_calls(1, slice(signs({12, 151, 140}), 1, 1), signs({140, 141}));
+  check_library_calls(3, transpose(signs({3, 150, 4, 140}), 1, 2), signs({3, 4, 140, 141}));
+}
+
+TEST_CASE("a large product with strides that the library lacks is generated", "[device][cuda]") {
+  check_library_calls(0, flip(signs({520, 128}), 0), signs({128, 512}));
+}
+
+/// Three kernels that cannot fuse.
+Tensor chain(const Tensor& x, const Tensor& weights, double scale) {
+  return matmul(matmul(matmul(x, weights), weights), weights) * scale;
+}
+
+TEST_CASE("a hot plan replays as a graph with new pointers, scalars and sizes", "[device][cuda]") {
+  const Tensor weights = signs({20, 20});
+  std::vector<Tensor> held;
+  const auto run = [&](std::int64_t rows, double scale) {
+    const Tensor x =
+        held.emplace_back(whole_numbers({rows, 20}, DType::f32, -2, static_cast<int>(held.size())));
+    const Stats counts = count([&] { return std::vector{held.emplace_back(chain(x, weights, scale))}; });
+    const ModeGuard guard(ExecutionMode::reference);
+    CHECK(relative_error(held.back().read(), chain(x, weights, scale).read()) == 0);
+    return counts;
+  };
+  for (int warm_up = 0; warm_up < 4; ++warm_up) run(9, 2);
+  for (const auto& [rows, scale] : {std::pair(9, 3.0), {9, 0.5}, {40, 7.0}}) {
+    const Stats counts = run(rows, scale);
+    CHECK(counts.compiles == 0);
+    if (device().type == DeviceType::cuda && rows == 9) CHECK(counts.graph_replays == 1);
+  }
+}
+
+TEST_CASE("a replay patches only the nodes that changed", "[device][cuda]") {
+  const Tensor x = signs({9, 20});
+  const Tensor weights = signs({20, 20});
+  const Tensor result = empty_like(x);
+  const auto run = [&](double scale) {
+    assign(result, chain(x, weights, scale));
+    client().sync();
+  };
+  for (int warm_up = 0; warm_up < 5; ++warm_up) run(1);
+  const std::vector<double> once = to_doubles(result.read());
+  check_driver_calls(&Counters::graph_launches, 1, [&] { run(1); });
+  check_driver_calls(&Counters::direct_launches, 0, [&] { run(1); });
+  check_driver_calls(&Counters::patched_nodes, 0, [&] { run(1); });
+  check_driver_calls(&Counters::patched_nodes, 1, [&] { run(-1); });
+  CHECK(to_doubles((-result).read()) == once);
+}
+
+TEST_CASE("library calls run in order between the segments of a graph", "[device][cuda]") {
+  const Tensor small = signs({8, 8});
+  const Tensor wide = signs({8, 330});
+  const Tensor b = signs({330, 350});
+  for (int run = 0; run < 5; ++run) {
+    const Tensor x = whole_numbers({301, 8}, DType::f32, -1, run);
+    check_driver_calls(&Counters::library_calls, 1, [&] {
+      const Tensor a = matmul(matmul(x, small), wide);
+      const Tensor product = matmul(a, b);
+      const Tensor negated = -product;
+      check_product(product, a, b);
+      CHECK(relative_error((-negated).read(), product.read()) == 0);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace frit::test

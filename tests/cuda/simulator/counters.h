@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+namespace frit::simulator {
+
+/// What the simulated driver has been asked to do. A test finds `frit_simulator_counters` with `dlsym`.
+struct Counters {
+  std::int64_t direct_launches = 0;
+  std::int64_t graph_launches = 0;
+  std::int64_t patched_nodes = 0;
+  std::int64_t library_calls = 0;
+};
+
+}  // namespace frit::simulator
+
+extern "C" void frit_simulator_counters(frit::simulator::Counters* counters);

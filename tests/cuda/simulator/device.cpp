@@ -1,0 +1,96 @@
+#include "tests/cuda/simulator/device.h"
+
+#include <cstdio>
+#include <cstring>
+
+namespace frit::simulator {
+namespace {
+
+// Plain data, because driver calls also come from destructors that run after a thread's own.
+thread_local std::array<char, 1024> message{};
+
+CUresult report(CUresult status, const char* text) {
+  std::snprintf(message.data(), message.size(), "%s", text);
+  return status;
+}
+
+}  // namespace
+
+Device& device() {
+  static Device& only = *new Device;
+  return only;
+}
+
+ContextStack& context_stack() {
+  thread_local ContextStack stack;
+  return stack;
+}
+
+const char* last_message() { return message.data(); }
+
+CUresult serve(Needs needs, const std::function<void()>& body) {
+  const std::scoped_lock lock(device().mutex);
+  try {
+    require(needs == Needs::nothing || device().is_initialised, "cuInit was not called",
+            CUDA_ERROR_NOT_INITIALIZED);
+    if (needs == Needs::context) {
+      require(!context_stack().empty() && device().context_users > 0, "the thread has no current context",
+              CUDA_ERROR_INVALID_CONTEXT);
+      if (device().broken_by) return report(device().broken_by->status(), device().broken_by->what());
+    }
+    body();
+    return CUDA_SUCCESS;
+  } catch (const Fault& fault) {
+    return report(fault.status(), fault.what());
+  } catch (const std::exception& error) {
+    return report(CUDA_ERROR_UNKNOWN, error.what());
+  }
+}
+
+void enqueue(CUstream stream, std::function<void()> work) {
+  constexpr std::int64_t queue_length = 1024;
+  require(stream != nullptr, "used the default stream", CUDA_ERROR_INVALID_HANDLE);
+  finish(stream, queued_count(stream) - queue_length);
+  stream->work.push_back(std::move(work));
+}
+
+void finish(CUstream stream, std::int64_t count) {
+  try {
+    for (; stream->finished < count; ++stream->finished) {
+      stream->work.front()();
+      stream->work.pop_front();
+    }
+  } catch (const Fault& fault) {
+    device().broken_by = fault;
+    throw;
+  }
+}
+
+std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
+  require(launch.func != nullptr && !launch.func->program.expired(), "the function's module is not loaded",
+          CUDA_ERROR_INVALID_HANDLE);
+  const Entry& entry = *launch.func->entry;
+  const Grid grid = {launch.gridDimX, launch.gridDimY, launch.blockDimX};
+  require(
+      grid.width >= 1 && grid.width <= max_grid_width && grid.height >= 1 && grid.height <= max_grid_height,
+      "the grid is beyond the device's limits");
+  require(grid.threads >= 1 && grid.threads <= entry.max_threads, "the block is beyond the kernel's limit");
+  require(grid.threads % warp_width == 0 && launch.gridDimZ == 1 && launch.blockDimY == 1 &&
+              launch.blockDimZ == 1 && launch.sharedMemBytes == 0 && launch.extra == nullptr,
+          "the simulator does not model this kind of launch", CUDA_ERROR_NOT_SUPPORTED);
+  std::vector<Word> parameters(entry.parameters.size());
+  for (std::size_t i = 0; i < parameters.size(); ++i)
+    std::memcpy(&parameters[i], launch.kernelParams[i], sizeof(Word));
+  return [function = *launch.func, grid, parameters] {
+    const std::shared_ptr<Program> program = function.program.lock();
+    require(program != nullptr, "a module was unloaded before its launch ran", CUDA_ERROR_LAUNCH_FAILED);
+    execute(*program, *function.entry, grid, parameters);
+  };
+}
+
+}  // namespace frit::simulator
+
+void frit_simulator_counters(frit::simulator::Counters* counters) {
+  const std::scoped_lock lock(frit::simulator::device().mutex);
+  *counters = frit::simulator::device().counters;
+}

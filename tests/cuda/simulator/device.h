@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "support/inline_vector.h"
+#include "tests/cuda/simulator/counters.h"
+#include "tests/cuda/simulator/fault.h"
+#include "tests/cuda/simulator/program.h"
+
+// The state behind the simulated driver. Queued work does not run until something waits for it, so a missing
+// wait shows as poison or as a use after free. As on a real device, a fault in that work breaks the context.
+
+// The driver's header leaves these types to the driver.
+// NOLINTBEGIN(readability-identifier-naming)
+struct CUctx_st {};
+struct CUstream_st {
+  std::deque<std::function<void()>> work;
+  std::int64_t finished = 0;
+};
+struct CUfunc_st {
+  std::weak_ptr<frit::simulator::Program> program;
+  const frit::simulator::Entry* entry;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace frit::simulator {
+
+/// Far narrower than a real device's, so that ordinary tests reach the grid's second dimension.
+inline constexpr unsigned max_grid_width = 100;
+inline constexpr unsigned max_grid_height = 65535;
+inline constexpr std::size_t memory_bytes = std::size_t{4} << 30;
+
+struct Device {
+  std::mutex mutex;
+  bool is_initialised = false;
+  CUctx_st context;
+  int context_users = 0;
+  std::optional<Fault> broken_by;
+  /// The host faults on these addresses.
+  Memory memory{Word{1} << 52, Word{1} << 32};
+  std::map<const std::byte*, std::vector<std::byte>> pinned;
+  Counters counters;
+};
+
+Device& device();
+
+/// The calling thread's contexts, the current one last.
+using ContextStack = InlineVector<CUcontext, 16>;
+ContextStack& context_stack();
+
+enum class Needs : std::uint8_t { nothing, initialisation, context };
+
+/// Runs the body of a driver call under the device's lock, and reports what it throws.
+CUresult serve(Needs needs, const std::function<void()>& body);
+inline CUresult serve(const std::function<void()>& body) { return serve(Needs::context, body); }
+
+/// What the thread's last failed call was told.
+const char* last_message();
+
+void enqueue(CUstream stream, std::function<void()> work);
+/// Runs the stream's work until `count` pieces of it have finished.
+void finish(CUstream stream, std::int64_t count);
+inline std::int64_t queued_count(CUstream stream) { return stream->finished + std::ssize(stream->work); }
+
+/// Checks a launch against the device's limits, and copies its parameters.
+std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch);
+
+}  // namespace frit::simulator

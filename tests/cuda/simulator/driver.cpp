@@ -1,0 +1,195 @@
+// The driver's calls for devices, contexts, streams and memory. It describes an H100 with little memory.
+
+#include <cstdio>
+#include <cstring>
+
+#include "tests/cuda/simulator/device.h"
+
+using namespace frit::simulator;
+
+// Names are those of the driver's header.
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+
+struct CUevent_st {
+  CUstream stream = nullptr;
+  std::int64_t count = 0;
+};
+
+namespace {
+
+void require_pinned(const void* data, std::size_t bytes) {
+  const auto* first = static_cast<const std::byte*>(data);
+  auto found = device().pinned.upper_bound(first);
+  require(found != device().pinned.begin() &&
+              first + bytes <= std::prev(found)->first + std::prev(found)->second.size(),
+          "an asynchronous copy used host memory that is not pinned");
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned /*flags*/) {
+  return serve(Needs::nothing, [] { device().is_initialised = true; });
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  return serve(Needs::nothing, [&] { *version = CUDA_VERSION; });
+}
+
+CUresult cuGetErrorName(CUresult /*status*/, const char** name) {
+  *name = "simulated";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult /*status*/, const char** text) {
+  *text = last_message();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  return serve(Needs::initialisation, [&] { *count = 1; });
+}
+
+CUresult cuDeviceGet(CUdevice* handle, int ordinal) {
+  return serve(Needs::initialisation, [&] {
+    require(ordinal == 0, "there is no such device", CUDA_ERROR_INVALID_DEVICE);
+    *handle = 0;
+  });
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice /*device*/) {
+  return serve(Needs::initialisation, [&] { std::snprintf(name, length, "Simulated H100"); });
+}
+
+CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice /*device*/) {
+  return serve(Needs::initialisation, [&] { *bytes = memory_bytes; });
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
+  const std::map<CUdevice_attribute, int> attributes = {
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
+      {CU_DEVICE_ATTRIBUTE_WARP_SIZE, warp_width},
+      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, max_grid_width},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, max_grid_height},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 48 << 10},
+      {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
+      {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'980'000},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 2'619'000},
+      {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 5120}};
+  return serve(Needs::initialisation, [&] { *value = attributes.at(attribute); });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
+  return serve(Needs::initialisation, [&] {
+    ++device().context_users;
+    *context = &device().context;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) {
+  return serve(Needs::initialisation,
+               [] { require(device().context_users-- > 0, "the context is not retained"); });
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return serve(Needs::initialisation, [&] {
+    require(context == &device().context, "there is no such context", CUDA_ERROR_INVALID_CONTEXT);
+    context_stack().push_back(context);
+  });
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  return serve(Needs::initialisation, [&] {
+    require(!context_stack().empty(), "the thread has no current context", CUDA_ERROR_INVALID_CONTEXT);
+    *context = context_stack().back();
+    context_stack().erase(context_stack().size() - 1);
+  });
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  if (!context_stack().empty()) context_stack().erase(context_stack().size() - 1);
+  return context == nullptr ? CUDA_SUCCESS : cuCtxPushCurrent(context);
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  return serve([&] { *stream = new CUstream_st; });
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return serve([&] { finish(stream, queued_count(stream)); });
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  return serve([&] {
+    finish(stream, queued_count(stream));
+    delete stream;
+  });
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  return serve([&] { *event = new CUevent_st; });
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return serve([&] { *event = {stream, queued_count(stream)}; });
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  return serve([&] {
+    if (event->stream != nullptr) finish(event->stream, event->count);
+  });
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  return serve([&] { delete event; });
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
+  return serve([&] {
+    require(bytes > 0, "allocated nothing");
+    require(bytes <= memory_bytes - device().memory.bytes_in_use(), "out of memory",
+            CUDA_ERROR_OUT_OF_MEMORY);
+    *address = device().memory.allocate(bytes);
+  });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return serve([&] { device().memory.free(address); });
+}
+
+CUresult cuMemAllocHost(void** data, std::size_t bytes) {
+  return serve([&] {
+    std::vector<std::byte> memory(bytes);
+    std::byte* first = memory.data();
+    device().pinned[first] = std::move(memory);
+    *data = first;
+  });
+}
+
+CUresult cuMemFreeHost(void* data) {
+  return serve([&] {
+    require(device().pinned.erase(static_cast<std::byte*>(data)) == 1, "the memory is not pinned");
+  });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr destination, const void* source, std::size_t bytes, CUstream stream) {
+  return serve([&] {
+    enqueue(stream, [=] {
+      require_pinned(source, bytes);
+      std::memcpy(device().memory.find(destination, bytes), source, bytes);
+    });
+  });
+}
+
+CUresult cuMemcpyDtoHAsync(void* destination, CUdeviceptr source, std::size_t bytes, CUstream stream) {
+  return serve([&] {
+    enqueue(stream, [=] {
+      require_pinned(destination, bytes);
+      std::memcpy(destination, device().memory.find(source, bytes), bytes);
+    });
+  });
+}
+
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,133 @@
+// The driver's calls for modules, launches and graphs.
+
+#include <algorithm>
+#include <list>
+#include <set>
+
+#include "tests/cuda/simulator/assembler.h"
+#include "tests/cuda/simulator/device.h"
+
+using namespace frit::simulator;
+
+// Names are those of the driver's header.
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+
+struct CUmod_st {
+  std::shared_ptr<Program> program;
+  std::list<CUfunc_st> functions;
+};
+
+struct CUgraphNode_st {
+  std::function<void()> launch;
+  std::vector<CUgraphNode> dependencies;
+};
+
+struct CUgraph_st {
+  std::vector<std::shared_ptr<CUgraphNode_st>> nodes;
+};
+
+struct CUgraphExec_st {
+  std::vector<std::weak_ptr<CUgraphNode_st>> origins;
+  std::vector<std::function<void()>> launches;
+};
+
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*option_count*/,
+                            CUjit_option* /*options*/, void** /*values*/) {
+  const std::string ptx = static_cast<const char*>(image);
+  // Outside the device's lock, so that modules assemble in parallel.
+  std::exception_ptr refusal;
+  try {
+    assemble(ptx);
+  } catch (const std::exception&) {
+    refusal = std::current_exception();
+  }
+  return serve([&] {
+    if (refusal) std::rethrow_exception(refusal);
+    *module = new CUmod_st{std::make_shared<Program>(ptx, device().memory)};
+  });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return serve([&] { delete module; });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return serve([&] {
+    const auto entry = module->program->entries.find(name);
+    require(entry != module->program->entries.end(), "the module has no such kernel", CUDA_ERROR_NOT_FOUND);
+    *function = &module->functions.emplace_back(CUfunc_st{module->program, &entry->second});
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** parameters, void** extra) {
+  return serve([&] {
+    enqueue(stream, prepare_launch({function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
+                                    parameters, extra}));
+    ++device().counters.direct_launches;
+  });
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
+  return serve([&] { *graph = new CUgraph_st; });
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  return serve([&] { delete graph; });
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
+                              std::size_t dependency_count, const CUDA_KERNEL_NODE_PARAMS* launch) {
+  return serve([&] {
+    graph->nodes.push_back(std::make_shared<CUgraphNode_st>(
+        CUgraphNode_st{prepare_launch(*launch), {dependencies, dependencies + dependency_count}}));
+    *node = graph->nodes.back().get();
+  });
+}
+
+// Of the nodes that are ready, the newest runs first, so that a missing edge changes the order.
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* instance, CUgraph graph, unsigned long long /*flags*/) {
+  return serve([&] {
+    CUgraphExec_st ordered;
+    std::list<std::shared_ptr<CUgraphNode_st>> waiting(graph->nodes.rbegin(), graph->nodes.rend());
+    std::set<CUgraphNode> placed;
+    while (!waiting.empty()) {
+      const auto ready = std::ranges::find_if(waiting, [&](const auto& node) {
+        return std::ranges::all_of(node->dependencies,
+                                   [&](CUgraphNode other) { return placed.contains(other); });
+      });
+      require(ready != waiting.end(), "a node depends on one outside its graph");
+      placed.insert(ready->get());
+      ordered.origins.emplace_back(*ready);
+      ordered.launches.push_back((*ready)->launch);
+      waiting.erase(ready);
+    }
+    *instance = new CUgraphExec_st(std::move(ordered));
+  });
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec instance) {
+  return serve([&] { delete instance; });
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec instance, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* launch) {
+  return serve([&] {
+    const auto origin =
+        std::ranges::find(instance->origins, node, [](const auto& weak) { return weak.lock().get(); });
+    require(origin != instance->origins.end(),
+            "the node is not in the instance's graph, or that is destroyed");
+    instance->launches[origin - instance->origins.begin()] = prepare_launch(*launch);
+    ++device().counters.patched_nodes;
+  });
+}
+
+CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream) {
+  return serve([&] {
+    for (const std::function<void()>& launch : instance->launches) enqueue(stream, launch);
+    ++device().counters.graph_launches;
+  });
+}
+
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

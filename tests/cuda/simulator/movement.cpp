@@ -1,0 +1,117 @@
+// Instructions that move bits: between registers, threads and memory.
+
+#include <cstring>
+
+#include "tests/cuda/simulator/fault.h"
+#include "tests/cuda/simulator/statement.h"
+
+namespace frit::simulator {
+namespace {
+
+Action decode_move(const Statement& statement) {
+  if (statement.operands.size() == 2) return threadwise(statement, [](Word a) { return a; });
+  const Type part = {'b', statement.types.front().bits / static_cast<int>(statement.operands.size() - 1)};
+  if (!statement.starts_with_braces) {
+    const bool has_four = statement.operands.size() == 5;
+    return threadwise(statement, [=](Word a, Word b, Word c, Word d) {
+      const Word upper = has_four ? part.read(c) | (d << part.bits) : 0;
+      return part.read(a) | ((part.read(b) | (upper << part.bits)) << part.bits);
+    });
+  }
+  return [part, operands = statement.operands](const Warp& warp, Mask mask) {
+    for_each_thread(mask, [&](int i) {
+      const Word whole = warp[operands.back()][i];
+      for (std::size_t k = 0; k + 1 < operands.size(); ++k) warp[operands[k]][i] = whole >> (k * part.bits);
+    });
+  };
+}
+
+// A parameter is a register, so its address names that register.
+Action decode_parameter_access(const Statement& statement) {
+  if (statement.operands.size() != 2 || (statement.opcode == "st" && statement.offset != 0)) return {};
+  return threadwise(statement, [type = statement.types.front(), shift = 8 * statement.offset](Word a) {
+    return type.read(a >> shift);
+  });
+}
+
+struct Access {
+  Type type;
+  bool is_store;
+  bool is_shared;
+  Operand address;
+  std::int64_t offset;
+  std::vector<Operand> elements;
+
+  void operator()(const Warp& warp, Mask mask) const {
+    if (type.bits == 8) move<std::uint8_t>(warp, mask);
+    if (type.bits == 16) move<std::uint16_t>(warp, mask);
+    if (type.bits == 32) move<std::uint32_t>(warp, mask);
+    if (type.bits == 64) move<std::uint64_t>(warp, mask);
+  }
+
+  template <class T>
+  void move(const Warp& warp, Mask mask) const {
+    const std::size_t bytes = sizeof(T) * elements.size();
+    for_each_thread(mask, [&](int i) {
+      Word at = warp[address][i] + offset;
+      if ((at & (bytes - 1)) != 0) {
+        throw Fault(CUDA_ERROR_MISALIGNED_ADDRESS, "the {} bytes at {:#x} are misaligned", bytes, at);
+      }
+      std::byte* data = (is_shared ? warp.shared : warp.global)->find(at, bytes);
+      for (const Operand element : elements) {
+        auto value = static_cast<T>(warp[element][i]);
+        if (is_store) {
+          if (is_shared) warp.races->write(at, warp.first_thread + i);
+          std::memcpy(data, &value, sizeof value);
+        } else {
+          if (is_shared) warp.races->read(at, warp.first_thread + i);
+          std::memcpy(&value, data, sizeof value);
+          warp[element][i] = type.read(value);
+        }
+        at += sizeof value;
+        data += sizeof value;
+      }
+    });
+  }
+};
+
+Action decode_access(Statement& statement) {
+  if (statement.take("param")) return decode_parameter_access(statement);
+  const bool is_shared = statement.take("shared");
+  if (!is_shared && !statement.take("global")) return {};
+  for (const char* implied : {"nc", "v2", "v4"}) statement.take(implied);
+  const bool is_store = statement.opcode == "st";
+  const std::vector<Operand>& operands = statement.operands;
+  return Access{.type = statement.types.front(),
+                .is_store = is_store,
+                .is_shared = is_shared,
+                .address = is_store ? operands.front() : operands.back(),
+                .offset = statement.offset,
+                .elements = {operands.begin() + (is_store ? 1 : 0), operands.end() - (is_store ? 0 : 1)}};
+}
+
+Action decode_shuffle(Statement& statement) {
+  if (!statement.take("sync") || !statement.take("bfly")) return {};
+  return [operands = statement.operands](const Warp& warp, Mask mask) {
+    const Register values = warp[operands[1]];
+    for_each_thread(mask, [&](int i) {
+      const bool spans_warp = static_cast<Mask>(warp[operands[3]][i]) == warp_width - 1 &&
+                              static_cast<Mask>(warp[operands[4]][i]) == whole_warp;
+      require(spans_warp, "shuffled within part of a warp", CUDA_ERROR_ILLEGAL_INSTRUCTION);
+      warp[operands[0]][i] = values[(i ^ warp[operands[2]][i]) % warp_width];
+    });
+  };
+}
+
+}  // namespace
+
+Action decode_movement(Statement& statement) {
+  const std::string_view opcode = statement.opcode;
+  if (opcode == "mov") return decode_move(statement);
+  if (opcode == "selp")
+    return threadwise(statement, [](Word a, Word b, Word c) { return (c & 1) != 0 ? a : b; });
+  if (opcode == "ld" || opcode == "st") return decode_access(statement);
+  return opcode == "shfl" ? decode_shuffle(statement) : Action();
+}
+
+}  // namespace frit::simulator
