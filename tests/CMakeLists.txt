@@ -5,7 +5,7 @@ add_library(frit_internals STATIC)
 target_link_libraries(frit_internals PRIVATE frit_support frit_ir)
 
 add_executable(frit-tests)
-foreach(folder harness support ir devices fusion streams runtime)
+foreach(folder harness support ir devices fusion streams runtime runtime/ops)
   frit_add_folder(frit-tests ${folder})
 endforeach()
 frit_set_options(frit-tests)

@@ -100,8 +100,12 @@ Tensor pad(const Tensor& x, const Dims& before, const Dims& after, Scalar value)
     const int axis = x.rank() - before.size() + i;
     const std::int64_t start = std::max<std::int64_t>(before[i], 0);
     const std::int64_t stop = shape[axis] - std::max<std::int64_t>(after[i], 0);
-    if (before[i] > 0) assign(slice(inside, axis, 0, start), value);
-    if (after[i] > 0) assign(slice(inside, axis, stop), value);
+    if (before[i] > 0 && before[i] == after[i] && x.rank() < max_rank) {
+      assign(unfold(inside, axis, start, stop), value);  // Both margins in one launch.
+    } else {
+      if (before[i] > 0) assign(slice(inside, axis, 0, start), value);
+      if (after[i] > 0) assign(slice(inside, axis, stop), value);
+    }
     inside = slice(inside, axis, start, stop);
     source = slice(source, axis, start - before[i], stop - before[i]);
   }

@@ -139,7 +139,7 @@ std::future<QuantizedHostData> GlobalFusionClient::read_tensor_quantized(const Q
                                                                          Stream stream) const {
   // Both reads start now, at this point of the stream; the task only joins them.
   return std::async(
-      std::launch::deferred,
+      std::launch::async,
       [values = read_tensor_int(tensor.values(), stream), scales = read_tensor_float(tensor.scales(), stream),
        scheme = tensor.scheme()]() mutable { return QuantizedHostData{values.get(), scales.get(), scheme}; });
 }

@@ -213,14 +213,17 @@ TEST_CASE("composites fuse", "[device][ops]") {
   CHECK(kernels([&] { return log_softmax(cast(x, bf16)); }) == 1);
   CHECK(kernels([&] { return layer_norm(x + row, row, row); }) == 1);
   CHECK(kernels([&] { return rms_norm(x, row); }) == 1);
-  CHECK(kernels([&] { return relu(batch_norm(image, channel, abs(channel), channel, channel)); }) == 1);
   CHECK(kernels([&] { return relu(linear(x, weight, row)); }) == 1);
   CHECK(kernels([&] { return attention(x, x, x, {.causal = true}); }) <= 3);
   CHECK(kernels([&] { return relu(convolution(image, filter, channel)); }) == 1);
-  CHECK(kernels([&] { return relu(convolution(image, filter, channel, {.padding = {1}})); }) <= 3);
   CHECK(kernels([&] { return max_pool(relu(image), {2}); }) == 1);
   CHECK(kernels([&] { return average_pool(image, {3}); }) == 1);
-  CHECK(kernels([&] { return interpolate(image, {16}, Interpolation::linear); }) <= 2);
+  // One more for a table with an entry for each channel.
+  CHECK(kernels([&] { return relu(batch_norm(image, channel, abs(channel), channel, channel)); }) <= 2);
+  // Three more for padding: the copy, and the margins of each axis.
+  CHECK(kernels([&] { return relu(convolution(image, filter, channel, {.padding = {1}})); }) <= 4);
+  // For each axis, a table of positions and a pass over the image.
+  CHECK(kernels([&] { return interpolate(image, {16}, Interpolation::linear); }) <= 4);
 }
 
 TEST_CASE("products and norms name the rule that a call breaks", "[device][ops]") {

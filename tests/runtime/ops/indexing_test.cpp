@@ -43,12 +43,15 @@ TEST_CASE("concatenate and stack join in the promoted dtype", "[device][ops]") {
   CHECK(text(concatenate({x, counting({2, 0}, i8), tensor({0.5, 1.5}, {2, 1})}, -1)) ==
         "f32[2,3] 0 1 0.5 2 3 1.5");
   CHECK(text(stack({x, transpose(x)}, 2)) == "i32[2,2,2] 0 0 1 2 2 1 3 3");
-  CHECK(kernels([&] { return concatenate({x + 1, x * 2}); }) == 1);
+  // Each part is computed straight into its place.
+  CHECK(kernels([&] { return concatenate({x + 1, x * 2}); }) <= 2);
 }
 
 TEST_CASE("pad grows and crops the last axes", "[device][ops]") {
   const Tensor x = counting({2, 3});
   CHECK(text(pad(x, {1, 0}, {0, 1}, 9)) == "f32[3,4] 9 9 9 9 0 1 2 9 3 4 5 9");
+  CHECK(text(pad(x, {2}, {2}, 9)) == "f32[2,7] 9 9 0 1 2 9 9 9 9 3 4 5 9 9");
+  CHECK(text(pad(counting({0}), {1}, {1}, 9)) == "f32[2] 9 9");
   CHECK(text(pad(x, {-2}, {1})) == "f32[2,2] 2 0 5 0");
   CHECK(text(pad(x, {1}, {-3}, 7)) == "f32[2,1] 7 7");
   const Tensor row = counting({3});

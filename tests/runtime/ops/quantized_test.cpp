@@ -69,6 +69,7 @@ TEST_CASE("a quantized tensor goes to the host and back", "[device][ops]") {
   const Values expected = values(dequantize(packed));
   std::future<QuantizedHostData> reading = client().read_tensor_quantized(packed);
   assign(packed.scales(), 0);
+  REQUIRE(reading.wait_for(std::chrono::minutes(5)) == std::future_status::ready);
   const QuantizedHostData data = reading.get();
   CHECK(data.scheme == packed.scheme());
   CHECK(values(dequantize(from_host(data, device()))) == expected);
