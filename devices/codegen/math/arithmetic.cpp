@@ -38,7 +38,7 @@ Value float_fmod(Value a, Value b) {
         const Value rest = remainder.get();
         const Value exponent = bits_of(at_least(rest, format.smallest_normal())) & ~format.fraction_mask();
         const Value step =
-            greater(format.from_bits(exponent | fraction) * two_to(1 - format.fraction_bits()), divisor);
+            greater(format.from_bits(exponent | fraction) * two_to(-format.fraction_bits()), divisor);
         const Value next = fma(-trunc(rest / step), step, rest);
         // The quotient may have been rounded up to a whole number.
         remainder.set(select(rest >= divisor, select(next < 0, next + step, next), rest));
