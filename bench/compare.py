@@ -92,6 +92,9 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
+    if (load := os.getloadavg()[0]) > len(os.sched_getaffinity(0)) / 2:
+        # OpenMP's threads wait for each other after every op, so a peer can lose ten times its speed.
+        print(f"warning: the load average is {load:.1f}, and a busy machine flatters Frit", file=sys.stderr)
     print_line("", [*(f"{system} ms" for system in ["frit", *options.peers]), "speed-up", "difference"])
     rows = {}
     for workload in options.names:
