@@ -92,9 +92,9 @@ void arrange_axes(Draft& draft, Group::Kind kind) {
                draft.affines());
   space.coalesce(draft.affines());
 
-  // Lanes would be wasted on a row of a few elements.
+  // Lanes would be wasted on a row of a few elements, or of a few at a time, as in a 3 x 3 window.
   const auto has_many_short_rows = [&] {
-    return space.count(space.inner) <= 4 && space.count(space.outer()) >= 64;
+    return space.extents.back() <= 4 && space.count(space.inner) <= 64 && space.count(space.outer()) >= 64;
   };
   if (space.inner == 0) {
     draft.kernel.form = ir::Form::map;
