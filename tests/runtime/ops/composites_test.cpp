@@ -185,11 +185,14 @@ TEST_CASE("composites take empty tensors", "[device][ops]") {
 }
 
 TEST_CASE("convolution and pooling read strided images", "[device][ops]") {
-  const Tensor image = strided_sample({2, 4, 5, 6}, i32);
-  const Tensor weight = strided_sample({6, 2, 2, 3}, i32, 1);
-  CHECK(values(convolution(image, weight, {}, {.groups = 2})) ==
-        values(convolution(clone(image), clone(weight), {}, {.groups = 2})));
-  CHECK(values(max_pool(image, {2})) == values(max_pool(clone(image), {2})));
+  const Tensor weight = strided_sample({8, 2, 2, 3}, i32, 1);
+  const Tensor cropped = slice(sample({2, 4, 5, 9}, i32), -1, 1, 7);
+  for (const Tensor& image : {strided_sample({2, 4, 5, 6}, i32), flip(flip(cropped, -1), -2),
+                              expand(sample({5, 1}, i32), {2, 4, 5, 6})}) {
+    CHECK(values(convolution(image, weight, {}, {.groups = 2})) ==
+          values(convolution(clone(image), clone(weight), {}, {.groups = 2})));
+    CHECK(values(max_pool(image, {2})) == values(max_pool(clone(image), {2})));
+  }
 }
 
 TEST_CASE("padding never wins a max pool", "[device][ops]") {
@@ -215,13 +218,15 @@ TEST_CASE("composites fuse", "[device][ops]") {
   CHECK(kernels([&] { return rms_norm(x, row); }) == 1);
   CHECK(kernels([&] { return relu(linear(x, weight, row)); }) == 1);
   CHECK(kernels([&] { return attention(x, x, x, {.causal = true}); }) <= 3);
-  CHECK(kernels([&] { return relu(convolution(image, filter, channel)); }) == 1);
+  CHECK(kernels([&] { return relu(convolution(image, sample({4, 4, 1, 1}), channel)); }) == 1);
+  // One more to drop the windows that straddle two rows.
+  CHECK(kernels([&] { return relu(convolution(image, filter, channel)); }) == 2);
   CHECK(kernels([&] { return max_pool(relu(image), {2}); }) == 1);
   CHECK(kernels([&] { return average_pool(image, {3}); }) == 1);
   // One more for a table with an entry for each channel.
   CHECK(kernels([&] { return relu(batch_norm(image, channel, abs(channel), channel, channel)); }) <= 2);
   // Three more for padding: the copy, and the margins of each axis.
-  CHECK(kernels([&] { return relu(convolution(image, filter, channel, {.padding = {1}})); }) <= 4);
+  CHECK(kernels([&] { return relu(convolution(image, filter, channel, {.padding = {1}})); }) <= 5);
   // For each axis, a table of positions and a pass over the image.
   CHECK(kernels([&] { return interpolate(image, {16}, Interpolation::linear); }) <= 4);
 }
