@@ -17,7 +17,8 @@ class CudaBackend final : public Backend {
         queue_(std::make_shared<Queue>(device)),
         memory_(*queue_),
         allocator_(memory_, hardware_.properties.memory_bytes),
-        staging_(*queue_),
+        uploads_(*queue_),
+        downloads_(*queue_),
         launcher_(*queue_, hardware_.max_grid_width) {
     target_.library_contraction_work = library_contraction_work;
   }
@@ -52,11 +53,11 @@ class CudaBackend final : public Backend {
   }
 
   void upload(void* destination, std::span<const std::byte> source) override {
-    staging_.upload(destination, source);
+    uploads_.upload(destination, source);
   }
 
   void download(std::span<std::byte> destination, const void* source) override {
-    staging_.download(destination, source);
+    downloads_.download(destination, source);
   }
 
   void wait() override {
@@ -75,7 +76,9 @@ class CudaBackend final : public Backend {
   std::shared_ptr<const Queue> queue_;
   DeviceMemory memory_;
   Allocator allocator_;
-  Staging staging_;
+  // Apart, so that an upload never waits behind a download that is waiting for the device.
+  Staging uploads_;
+  Staging downloads_;
   Launcher launcher_;
 };
 

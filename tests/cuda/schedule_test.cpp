@@ -96,8 +96,22 @@ TEST_CASE("a long reduction splits into parts of which the last is shorter", "[d
     check_against_reference([&]() -> Tensors { return {sum(x)}; });
   }
   for (const std::int64_t width : {8, 13}) {
-    const Tensor x = whole_numbers({1001, width}, DType::f32, 1, 4);
+    const Tensor x = whole_numbers({1601, width}, DType::f32, 1, 4);
     check_against_reference([&]() -> Tensors { return {sum(x, 0), max(-x, 0)}; });
+  }
+}
+
+TEST_CASE("threads share columns that are few, in teams of every size", "[device][schedule]") {
+  const std::int64_t width = GENERATE(3, 12, 260);
+  for (const std::int64_t length : {2, 9, 37, 1000}) {
+    CAPTURE(width, length);
+    check_against_reference([&]() -> Tensors {
+      const Tensor x = whole_numbers({length, width});
+      const Tensor totals = whole_numbers({width});
+      totals += sum(x, 0);
+      x -= max(x, 0, true);
+      return {x, totals, argmin(x, 0), any(x < -7, 0)};
+    });
   }
 }
 

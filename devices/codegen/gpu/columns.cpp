@@ -1,8 +1,12 @@
-// `map` and `columns`: threads never talk to each other. A thread of a map takes several packs, a block's
-// width apart. A thread of columns takes one, and walks the inner axes several steps at a time, so that it
-// has as many loads in flight.
+// `map` and `columns`: neighbouring threads take neighbouring outer points.
+//
+// A thread of a map takes several packs, a block's width apart. A thread of columns takes one, and walks the
+// inner axes several steps at a time, so that it has as many loads in flight. When the columns are too few to
+// fill the device and are only reduced, a team of threads shares each pack: its members lie a line of the
+// block apart, take turns along the inner axes, and combine their results in shared memory.
 
 #include <algorithm>
+#include <bit>
 
 #include "devices/codegen/gpu/forms.h"
 #include "devices/codegen/gpu/tile.h"
@@ -12,63 +16,150 @@
 namespace frit::codegen::gpu {
 namespace {
 
+constexpr int block_threads = 256;
+
+/// Whether the inner axes may be walked in any order, and the partial results of a block fit in shared
+/// memory.
+bool allows_teams(const ir::Kernel& kernel, int lanes) {
+  constexpr int max_shared_bytes = 32 << 10;
+  int shared_bytes = 0;
+  for (const ir::Instruction& instruction : kernel.code) {
+    const bool is_scatter = instruction.step == ir::Step::store && instruction.inputs[1] != ir::no_value;
+    if (is_scatter || instruction.step == ir::Step::scan) return false;
+    if (instruction.step == ir::Step::reduce)
+      shared_bytes += block_threads * lanes * size_of(instruction.dtype);
+  }
+  return shared_bytes > 0 && shared_bytes <= max_shared_bytes;
+}
+
 class Columns final : public Schedule {
  public:
   Columns(const ir::Kernel& kernel, const Dialect& dialect)
       : Schedule(kernel, dialect), stages_(ir::order_stages(kernel, false)) {
-    int points = affordable_points(kernel, stages_.finish, is_map() ? 8 : 16);
+    const bool is_map = stages_.passes.empty();
+    int points = affordable_points(kernel, stages_.finish, is_map ? 8 : 16);
     for (const ir::Stage& pass : stages_.passes) points = affordable_points(kernel, pass.inner, points);
     const int lane_axis = kernel.outer_rank - 1;
-    const Share share = pack_points(kernel, lane_axis, kernel.rank() == 0 ? 1 : points);
-    (is_map() ? outer_packs_ : inner_packs_) = std::min(share.packs, is_map() ? 4 : 8);
-    // Columns are often few and long, and smaller blocks spread them over more multiprocessors.
-    add_entry({.max_threads = is_map() ? 256 : 128, .lane_axis = lane_axis, .lanes = share.lanes});
+    const Share share = pack_points(kernel, lane_axis, points);
+    (is_map ? outer_packs_ : inner_packs_) = std::min(share.packs, is_map ? 4 : 8);
+    add_entry({.max_threads = block_threads,
+               .has_teams = allows_teams(kernel, share.lanes),
+               .lane_axis = lane_axis,
+               .lanes = share.lanes});
   }
 
  private:
-  bool is_map() const { return stages_.passes.empty(); }
+  /// A thread's place in its block, all as i64.
+  struct Place {
+    Value width;  ///< Of a line of the block. Each line holds one member of every team.
+    Value column;
+    Value team_size;
+    Value member;
+  };
 
   Geometry shape_launch(std::span<const ir::Word> arguments) const override {
     const std::int64_t units = tiling().count_units(kernel(), arguments, Axes::outer(kernel()));
-    const std::int64_t busy_threads = ceil_divide(units, outer_packs_);
-    const auto threads =
-        std::min<std::int64_t>(tiling().max_threads, round_up(busy_threads, dialect().warp_width));
-    return {.blocks = ceil_divide(busy_threads, threads), .threads = static_cast<int>(threads)};
+    const std::int64_t teams = ceil_divide(units, outer_packs_);
+    const int team_bits = tiling().has_teams ? team_bits_for(teams, arguments) : 0;
+    const auto wanted =
+        static_cast<std::uint64_t>(std::max<std::int64_t>(teams << team_bits, dialect().warp_width));
+    const auto threads = static_cast<int>(std::min<std::uint64_t>(block_threads, std::bit_ceil(wanted)));
+    return {.blocks = ceil_divide(teams, threads >> team_bits), .threads = threads, .team_bits = team_bits};
+  }
+
+  int team_bits_for(std::int64_t teams, std::span<const ir::Word> arguments) const {
+    constexpr std::int64_t enough_threads = 1 << 16;
+    constexpr std::int64_t coalesced_width = 8;
+    const std::int64_t steps = tiling().count_units(kernel(), arguments, Axes::inner(kernel()));
+    const std::int64_t size = std::min({ceil_divide(enough_threads, teams), ceil_divide(steps, inner_packs_),
+                                        block_threads / std::min(teams, coalesced_width)});
+    return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size))) - 1;
+  }
+
+  Place find_place(const Space& space) const {
+    const Value thread = dialect().thread_index(space.builder());
+    const Value threads = space.parameter(Parameter::Source::threads);
+    if (!tiling().has_teams) return {threads, convert(thread, DType::i64), threads.like(1), threads.like(0)};
+    const Value bits = space.parameter(Parameter::Source::team_bits);
+    const Value width = convert(threads >> bits, DType::i32);
+    return {threads >> bits, convert(thread & (width - 1), DType::i64), 1 << bits,
+            convert(thread / width, DType::i64)};
   }
 
   void emit(Space& space, int /*entry*/) const override {
     Builder& builder = space.builder();
-    const Value threads = space.parameter(Parameter::Source::threads);
-    const Value first = (dialect().block_index(builder) * threads * outer_packs_) +
-                        convert(dialect().thread_index(builder), DType::i64);
-    builder.when(first < space.count_units(Axes::outer(kernel())), [&] {
+    const Place place = find_place(space);
+    const Value first = (dialect().block_index(builder) * place.width * outer_packs_) + place.column;
+    const auto work = [&] {
       std::vector<Pack> packs(outer_packs_);
       for (int pack = 0; pack < outer_packs_; ++pack) {
-        packs[pack] = space.locate(first + (threads * pack), Axes::outer(kernel()));
+        packs[pack] = space.locate(first + (place.width * pack), Axes::outer(kernel()));
       }
       space.enter(packs.front());
       Tile outer(space, std::move(packs));
-      for (const ir::Stage& pass : stages_.passes) walk(space, outer, pass);
-      outer.evaluate(stages_.finish);
-    });
+      for (const ir::Stage& pass : stages_.passes) walk(space, outer, pass, place);
+      builder.when(equal(place.member, 0), [&] { outer.evaluate(stages_.finish); });
+    };
+    if (tiling().has_teams) {
+      work();
+    } else {
+      builder.when(first < space.count_units(Axes::outer(kernel())), work);
+    }
   }
 
-  void walk(const Space& space, Tile& outer, const ir::Stage& pass) const {
+  void walk(const Space& space, Tile& outer, const ir::Stage& pass, const Place& place) const {
     Builder& builder = space.builder();
     outer.evaluate(pass.outer);
     const Folds folds = start_folds(space, pass.inner);
     const Axes axes = Axes::inner(kernel());
-    builder.loop(builder.index(0), space.count_units(axes), builder.index(inner_packs_), [&](Value first) {
+    const Value start = place.member * inner_packs_;
+    builder.loop(start, space.count_units(axes), place.team_size * inner_packs_, [&](Value first) {
       std::vector<Pack> packs(inner_packs_);
-      for (int pack = 0; pack < inner_packs_; ++pack)
+      for (int pack = 0; pack < inner_packs_; ++pack) {
         packs[pack] = space.locate(first + pack, axes, outer.pack(0));
+      }
       Tile(space, std::move(packs), &outer).evaluate(pass.inner, folds);
     });
+    if (tiling().has_teams) builder.when(place.team_size > 1, [&] { combine_team(folds, place); });
     for (const auto& [id, lanes] : folds) {
       std::vector<Value> totals(lanes.size());
       std::ranges::transform(lanes, totals.begin(), &Variable::get);
       outer.bind(id, std::move(totals));
     }
+  }
+
+  /// Folds the far half of the lines onto the near half until one is left, which every member then reads.
+  void combine_team(const Folds& folds, const Place& place) const {
+    struct Partial {
+      const ir::Instruction* reduce;
+      Variable value;
+      Pointer column;
+    };
+    Builder& builder = place.width.builder();
+    std::vector<Partial> partials;
+    for (const auto& [id, lanes] : folds) {
+      for (const Variable& lane : lanes) {
+        const Pointer array = dialect().shared_array(builder, kernel().code[id].dtype, block_threads);
+        partials.push_back({&kernel().code[id], lane, array + place.column});
+      }
+    }
+    const Value own = place.member * place.width;
+    for (const auto& [reduce, value, column] : partials) (column + own).store(value.get());
+    dialect().barrier(builder);
+
+    const Variable half(place.team_size >> 1);
+    const auto halve = [&] {
+      builder.when(place.member < half.get(), [&] {
+        for (const auto& [reduce, value, column] : partials) {
+          value.set(combine(*reduce, value.get(), (column + (own + (half.get() * place.width))).load()));
+          (column + own).store(value.get());
+        }
+      });
+      dialect().barrier(builder);
+      half.set(half.get() >> 1);
+    };
+    builder.loop_while([&] { return half.get() > 0; }, halve);
+    for (const auto& [reduce, value, column] : partials) value.set(column.load());
   }
 
   ir::Stages stages_;

@@ -46,7 +46,7 @@ bool has_adjacent_lanes(const ir::Kernel& kernel, const ir::Instruction& instruc
 Signature::Signature(const ir::Kernel& kernel, const Tiling& tiling) : kernel_(&kernel), tiling_(tiling) {
   const auto pass = [&](Source source, int index = 0) { parameters_.push_back({source, index}); };
   if (kernel.form != ir::Form::contraction) pass(Source::threads);
-  if (kernel.form == ir::Form::rows) pass(Source::team_bits);
+  if (tiling.has_teams) pass(Source::team_bits);
   if (tiling.lanes > 1) pass(Source::wide);
   if (kernel.ragged) pass(Source::argument, kernel.ragged_argument());
   for (int axis = 0; axis < kernel.rank(); ++axis) {

@@ -27,6 +27,8 @@ struct Axes {
 /// How one entry point cuts the space. A unit is a box of points that is numbered and handed out whole.
 struct Tiling {
   int max_threads = 0;
+  /// Several threads may share an outer point, and each launch says how many.
+  bool has_teams = false;
   /// A thread takes `lanes` points along `lane_axis` together, so that it can move them in one wide access.
   int lane_axis = -1;
   int lanes = 1;
@@ -43,7 +45,7 @@ struct Geometry {
   int entry = 0;  ///< Which of the schedule's entry points runs.
   std::int64_t blocks = 1;
   int threads = 0;
-  /// Threads whose places in the block differ only in this many low bits share a row.
+  /// The bits of a thread's place in the block that number it within its team.
   int team_bits = 0;
 
   friend bool operator==(const Geometry&, const Geometry&) = default;

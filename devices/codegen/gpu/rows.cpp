@@ -67,8 +67,10 @@ class Rows final : public Schedule {
     const int lane_axis = kernel.rank() - 1;
     const Share share = pack_points(kernel, lane_axis, points);
     packs_ = share.packs;
-    add_entry(
-        {.max_threads = std::max(max_team_, usual_block), .lane_axis = lane_axis, .lanes = share.lanes});
+    add_entry({.max_threads = std::max(max_team_, usual_block),
+               .has_teams = true,
+               .lane_axis = lane_axis,
+               .lanes = share.lanes});
   }
 
  private:

@@ -51,7 +51,7 @@ Share pack_points(const ir::Kernel& kernel, int lane_axis, int points) {
 }
 
 int affordable_points(const ir::Kernel& kernel, std::span<const ir::ValueId> values, int most) {
-  constexpr int max_load_registers = 48;
+  constexpr int max_load_registers = 40;
   constexpr int max_cost = 1024;
   int load_registers = 0;
   for (const ir::ValueId id : values) {
@@ -71,7 +71,7 @@ ir::Target target_for(int compute_units) {
           .parallel_rows = std::int64_t{4} * compute_units,
           .parallel_columns = std::int64_t{2048} * compute_units,
           .min_row_part = 1 << 14,
-          .min_column_part = 32,
+          .min_column_part = 512,
           .row_classes = {128, 1024, 8192}};
 }
 
