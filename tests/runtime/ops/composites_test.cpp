@@ -147,7 +147,7 @@ TEST_CASE("composites are defined as in PyTorch", "[device][ops]") {
   }
 }
 
-TEST_CASE("composites give PyTorch's values on the device, rounded once", "[device][ops]") {
+TEST_CASE("composites give PyTorch's values on the device, in every float dtype", "[device][ops]") {
   constexpr std::array dtypes = {f32, f64, f16, bf16};
   for (std::size_t row = 0; row < cases.size(); ++row) {
     const HostData expected = on_reference(cases[row]);

@@ -159,10 +159,11 @@ TEST_CASE("gather and scatter match the reference on every dtype", "[device][ops
 Values host_argsort(const Values& keys, Order order) {
   Values positions(keys.size());
   std::iota(positions.begin(), positions.end(), 0);
-  std::ranges::stable_sort(positions, [&](double i, double j) {
+  std::ranges::sort(positions, [&](double i, double j) {
     const double a = keys[static_cast<std::size_t>(order == Order::ascending ? i : j)];
     const double b = keys[static_cast<std::size_t>(order == Order::ascending ? j : i)];
-    return a < b || (std::isnan(b) && !std::isnan(a));
+    if (a == b || (std::isnan(a) && std::isnan(b))) return i < j;
+    return a < b || std::isnan(b);
   });
   return positions;
 }
@@ -181,8 +182,7 @@ TEST_CASE("the sorting network is right for every length and k", "[device][ops]"
 }
 
 TEST_CASE("sorting is stable on every dtype, with NaN greatest", "[device][ops]") {
-  for (std::size_t row = 0; row < all_dtypes.size(); ++row) {
-    const DType dtype = all_dtypes[row];
+  for (const DType dtype : all_dtypes) {
     CAPTURE(name_of(dtype));
     const bool on_device = full() || dtype == f32 || dtype == u64;
     const ModeGuard guard(on_device ? client().execution_mode() : ExecutionMode::reference);
