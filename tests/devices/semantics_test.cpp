@@ -54,7 +54,7 @@ TEST_CASE("signed integer ops never trap", "[device][semantics]") {
     check_binary(divide, dtype,
                  {{-7, 2, -3}, {7, -2, -3}, {5, 0, 0}, {min, 0, 0}, {min, -1, min}, {5, -1, -5}});
     check_binary(fmod, dtype, {{-7, 2, -1}, {7, -2, 1}, {5, 0, 5}, {min, -1, 0}});
-    check_binary(shift_left, dtype, {{1, width - 1, min}, {1, width, 0}, {1, -1, 0}});
+    check_binary(shift_left, dtype, {{1, width - 1, min}, {1, width, 0}, {1, -1, 0}, {1, min, 0}});
     check_binary(shift_right, dtype, {{-8, 1, -4}, {-8, width, -1}, {8, width, 0}, {-8, -1, -1}, {8, -1, 0}});
     check_binary(power, dtype,
                  {{0, 0, 1},
@@ -77,7 +77,8 @@ TEST_CASE("unsigned integer ops never trap", "[device][semantics]") {
     const std::uint64_t max = std::numeric_limits<std::uint64_t>::max() >> (64 - width);
     check_binary(divide, dtype, {{5, 0, 0}, {5, max, 0}, {max, max, 1}, {max, 2, max / 2}, {max, 1, max}});
     check_binary(fmod, dtype, {{5, 0, 5}, {5, max, 5}, {max, 2, 1}});
-    check_binary(shift_right, dtype, {{max, width - 1, 1}, {max, width, 0}, {max, max, 0}});
+    check_binary(shift_right, dtype,
+                 {{max, width - 1, 1}, {max, width, 0}, {max, max, 0}, {max, (max / 2) + 1, 0}});
     check_binary(power, dtype, {{max, max, max}, {2, max, 0}, {3, 5, 243}});
   }
 }

@@ -95,11 +95,16 @@ Value math::integer_power(Value base, Value exponent) {
   return select(negative & not_equal(magnitude(base), 1), 0, result.get());
 }
 
-Value math::shift_left(Value x, Value count) { return select(in_shift_range(count), x << count, 0); }
+// These zero the input and not the result. LLVM 22 turns a guarded result into PTX's own clamping shift,
+// which reads only 32 bits of a 64-bit count.
+Value math::shift_left(Value x, Value count) {
+  return select(in_shift_range(count), x, 0) << (count & (width_of(x.dtype()) - 1));
+}
 
 Value math::shift_right(Value x, Value count) {
-  if (!is_signed_integer(x.dtype())) return select(in_shift_range(count), x >> count, 0);
-  return x >> select(in_shift_range(count), count, width_of(x.dtype()) - 1);
+  const int last = width_of(x.dtype()) - 1;
+  if (!is_signed_integer(x.dtype())) return select(in_shift_range(count), x, 0) >> (count & last);
+  return x >> select(in_shift_range(count), count, last);
 }
 
 // In a vector, each 32-bit word sits in the low half of a u64, under bits that nothing reads. That is the
