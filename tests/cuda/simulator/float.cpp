@@ -117,7 +117,11 @@ Action decode_float(Statement& statement) {
   const Type source = statement.types.back();
   if (!type.is_float() && !source.is_float()) return {};
   if (statement.opcode == "cvt") return decode_conversion(statement, type, source);
-  if (type.bits == 16) return {};
+  if (type.bits == 16) {
+    if (statement.opcode == "abs") return threadwise(statement, [](Word a) { return a & 0x7fff; });
+    if (statement.opcode == "neg") return threadwise(statement, [](Word a) { return a ^ 0x8000; });
+    return {};
+  }
   return type.bits == 32 ? decode_arithmetic<float>(statement) : decode_arithmetic<double>(statement);
 }
 
