@@ -96,6 +96,11 @@ TEST_CASE("a large product with strides that the library lacks is generated", "[
   check_library_calls(0, flip(signs({520, 128}), 0), signs({128, 512}));
 }
 
+// Hidden, since it needs the simulator to be told to refuse.
+TEST_CASE("a large product is generated when the library does not start", "[.without-library]") {
+  check_library_calls(0, signs({520, 128}), signs({128, 512}));
+}
+
 /// Three kernels that cannot fuse.
 Tensor chain(const Tensor& x, const Tensor& weights, double scale) {
   return matmul(matmul(matmul(x, weights), weights), weights) * scale;
@@ -149,6 +154,22 @@ TEST_CASE("library calls run in order between the segments of a graph", "[device
       const Tensor negated = -product;
       check_product(product, a, b);
       CHECK(relative_error((-negated).read(), product.read()) == 0);
+    });
+  }
+}
+
+TEST_CASE("a graph follows a launch that moves from the library to a generated kernel", "[device][cuda]") {
+  const Tensor a = signs({520, 128});
+  const Tensor b = signs({128, 512});
+  const Tensor x = signs({9, 20});
+  const Tensor weights = signs({20, 20});
+  const std::vector<double> expected = to_doubles(chain(x, weights, 1).read());
+  for (const bool is_flipped : {false, false, false, false, true, false}) {
+    const Tensor left = is_flipped ? flip(a, 0) : a;
+    check_driver_calls(&Counters::library_calls, is_flipped ? 0 : 1, [&] {
+      const Tensor product = matmul(left, b);
+      CHECK(to_doubles(chain(x, weights, 1).read()) == expected);
+      check_product(product, left, b);
     });
   }
 }

@@ -154,7 +154,7 @@ TEST_CASE("a generated contraction fuses its prologue and epilogue in both block
           "[device][schedule]") {
   const std::int64_t batches = GENERATE(2, 16);
   const Tensor a = whole_numbers({batches, 67, 19});
-  const Tensor b = whole_numbers({19, 97});
+  const Tensor b = whole_numbers({batches, 19, 97});
   const Tensor bias = whole_numbers({97});
   // A prologue that does not give 0 for 0 would show if it ran past the end of the inner axis.
   check_against_reference([&]() -> Tensors { return {relu(matmul(a + 1, b - 2) + bias)}; });

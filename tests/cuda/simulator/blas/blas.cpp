@@ -2,6 +2,7 @@
 // simulated device. It refuses what would lose precision or break an alignment promise.
 
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 
 #include <cublasLt.h>
@@ -125,6 +126,7 @@ void multiply(const Matrix& left, const Matrix& right, const Matrix& result) {
 }  // namespace
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
+  if (std::getenv("FRIT_SIMULATOR_REFUSES_BLAS") != nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
   return serve_library([&] { *handle = new cublasLtContext; });
 }
 
