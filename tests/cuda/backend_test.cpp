@@ -158,18 +158,20 @@ TEST_CASE("library calls run in order between the segments of a graph", "[device
   }
 }
 
-TEST_CASE("a graph follows a launch that moves from the library to a generated kernel", "[device][cuda]") {
-  const Tensor a = signs({520, 128});
+TEST_CASE("a graph follows a launch that moves between the library and a generated kernel",
+          "[device][cuda]") {
+  const Tensor numbers = signs({520 * 130});
   const Tensor b = signs({128, 512});
   const Tensor x = signs({9, 20});
   const Tensor weights = signs({20, 20});
   const std::vector<double> expected = to_doubles(chain(x, weights, 1).read());
-  for (const bool is_flipped : {false, false, false, false, true, false}) {
-    const Tensor left = is_flipped ? flip(a, 0) : a;
-    check_driver_calls(&Counters::library_calls, is_flipped ? 0 : 1, [&] {
-      const Tensor product = matmul(left, b);
+  // The library cannot take rows that overlap.
+  for (const std::int64_t stride : {130, 130, 130, 130, 100, 130}) {
+    const Tensor a = as_strided(numbers, {520, 128}, {stride, 1});
+    check_driver_calls(&Counters::library_calls, stride < 128 ? 0 : 1, [&] {
+      const Tensor product = matmul(a, b);
       CHECK(to_doubles(chain(x, weights, 1).read()) == expected);
-      check_product(product, left, b);
+      check_product(product, a, b);
     });
   }
 }
