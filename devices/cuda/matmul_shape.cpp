@@ -56,7 +56,7 @@ std::vector<Axis> merge_batches(std::span<const Axis> axes) {
       merged.push_back(axis);
     }
   }
-  std::ranges::stable_sort(merged, std::greater(), &Axis::extent);
+  std::ranges::sort(merged, std::greater(), &Axis::extent);
   return merged;
 }
 

@@ -45,7 +45,9 @@ class Function<Status(Parameters...)> {
 // Declares a member for a function of the `library` member. The vendors' headers rename most functions to a
 // versioned symbol by macro, and that name is the one that matches the declared signature.
 #define FRIT_SYMBOL_OF(function) #function
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a name.
 #define FRIT_IMPORT(member, function) \
   Function<decltype(function)> member { library, FRIT_SYMBOL_OF(function) }
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace frit::devices::cuda
