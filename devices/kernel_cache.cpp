@@ -4,8 +4,10 @@
 
 #include "ir/print.h"
 #include "support/build_id.h"
+#include "support/clock.h"
 #include "support/log.h"
 #include "support/parallel.h"
+#include "support/trace.h"
 
 namespace frit::devices {
 namespace {
@@ -52,9 +54,14 @@ std::unique_ptr<Executable> KernelCache::build(const ir::Kernel& kernel) {
       log_message(LogLevel::info, "compiling a cached kernel again: {}", error.what());
     }
   }
+  const double start = wall_seconds();
   const std::string code = backend_.compile(kernel);
   ++compiles_;
   std::unique_ptr<Executable> executable = backend_.load(kernel, code);
+  if (Trace* trace = Trace::get()) {
+    trace->span(Trace::thread_track("compiles"), fmt::format("compile {}", name_of(kernel.form)), start,
+                wall_seconds(), std::array{ir::to_string(kernel)});
+  }
   if (disk_) disk_->store(key, code);
   return executable;
 }

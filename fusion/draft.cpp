@@ -106,7 +106,8 @@ class Emitter {
     const ValueId offset = is_scatter ? indexed_offset(member, node) : no_value;
     const OpCode op = node.code == OpCode::scatter_add ? OpCode::add : OpCode::cast;
     draft_.access({.step = Step::store, .op = op, .inputs = {values_.at(&member), offset, no_value}},
-                  {Reference::Kind::store, node.buffer, node.dtype, member.result, is_scatter});
+                  {Reference::Kind::store, node.buffer, node.dtype, member.result, is_scatter,
+                   node.is_temporary ? none : node.op});
   }
 
   const Graph& graph_;

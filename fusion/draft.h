@@ -19,7 +19,7 @@ struct Reference {
   DType dtype = DType::f32;
   Affine at;
   bool is_moved = false;  ///< A computed index is added, so it may touch any element.
-  int op = none;          ///< For a check, whose.
+  int op = none;          ///< For a check, whose. For a store, the op whose destination it writes, if any.
 
   bool is_memory() const { return kind == Kind::load || kind == Kind::store; }
 };

@@ -196,6 +196,7 @@ class GraphBuilder {
       last_writes_[target] = {value, true};
       return;
     }
+    graph_.nodes[value].is_temporary = true;
     Node store = copy;
     store.inputs = {{Input::Kind::memory, store.dtype, buffer, home, value}};
     append(std::move(store), target, result.at);
@@ -210,8 +211,11 @@ class GraphBuilder {
       // It must be read before anything is written.
       const Affine home = dense_like(node.space, input.at);
       const BufferId buffer = new_buffer(node.space.count() * size_of(input.dtype));
-      const Node copy = {
-          .op = node.op, .dtype = input.dtype, .space = {node.space.extents}, .inputs = {input}};
+      const Node copy = {.op = node.op,
+                         .dtype = input.dtype,
+                         .space = {node.space.extents},
+                         .inputs = {input},
+                         .is_temporary = true};
       input = {Input::Kind::memory, input.dtype, buffer, home, append(copy, buffer, home)};
     }
     take_indexed_axis(node, record, result.sizes, result.at);

@@ -52,6 +52,7 @@ struct Node {
   BufferId buffer = none;
   Affine result;
   bool in_place = false;
+  bool is_temporary = false;  ///< Its buffer is not the op's destination, but a step on the way.
 
   // For a gather or scatter, the axis that its second input indexes.
   Size indexed_extent;

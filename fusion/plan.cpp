@@ -52,6 +52,8 @@ class PlanWriter {
     for (const Size extent : draft.space.extents) pass(extent);
     pass(draft.ragged_extent);
     for (const Reference& reference : draft.references) {
+      if (reference.kind == Reference::Kind::store && reference.op != none)
+        plan_.launches.back().results.push_back({reference.op, memory_.block_of[reference.buffer]});
       pass_base(reference);
       for (const Size stride : reference.at.strides) pass(stride);
     }

@@ -34,12 +34,19 @@ struct Plan {
   static constexpr int first_block_base = 2;
   int first_scalar_base() const { return first_block_base + static_cast<int>(blocks.size()); }
 
+  /// An op whose result a launch stores, laid out in a block as in the op's destination.
+  struct Result {
+    int op;
+    int block;
+  };
+
   struct Launch {
     int kernel;
     int first_argument;
     std::vector<int> ops;     ///< The window's ops that it computes, in whole or in part.
     std::vector<int> after;   ///< The launches whose results it reads.
     std::string_view reason;  ///< Why fusion stopped after it.
+    std::vector<Result> results;
   };
 
   /// What a failed `check` step leaves behind.

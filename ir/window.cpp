@@ -1,5 +1,7 @@
 #include "ir/window.h"
 
+#include <numeric>
+
 namespace frit::ir {
 
 Layout Window::layout_of(const OperandRecord& view) const {
@@ -19,8 +21,19 @@ bool Window::overwrites_storage(const OpRecord& op) const {
          layout_of(op.result).element_count() * size_of(op.result.dtype) == bytes_of(op.result.slot);
 }
 
+Window Window::select(std::span<const int> chosen) const {
+  Window selection = {{}, slots, integers, scalars};
+  for (const int op : chosen) {
+    selection.ops.push_back(ops[op]);
+    selection.numbers.push_back(number_of(op));
+  }
+  return selection;
+}
+
 Window Window::part(int begin, int end) const {
-  Window part = {{ops.begin() + begin, ops.begin() + end}, slots, integers, scalars, first_op + begin};
+  std::vector<int> range(end - begin);
+  std::iota(range.begin(), range.end(), begin);
+  Window part = select(range);
   const auto keep = [&](const OperandRecord& operand) {
     if (!operand.is_scalar() && slots[operand.slot].fate == Fate::dies)
       part.slots[operand.slot].fate = Fate::lives;

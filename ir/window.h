@@ -62,15 +62,19 @@ struct Window {
   std::vector<SlotRecord> slots;
   std::vector<std::int64_t> integers;
   std::vector<Word> scalars;
-  int first_op = 0;  ///< For a part of a window, where it began.
+  std::vector<int> numbers;  ///< For a selection from a window, where each op was in the whole.
 
   int op_count() const { return static_cast<int>(ops.size()); }
   int slot_count() const { return static_cast<int>(slots.size()); }
+  int number_of(int op) const { return numbers.empty() ? op : numbers[op]; }
   std::int64_t bytes_of(int slot) const { return integers[slots[slot].bytes]; }
   Layout layout_of(const OperandRecord& view) const;
 
   /// Whether the op gives every byte of its result's storage a new value.
   bool overwrites_storage(const OpRecord& op) const;
+
+  /// The same window with only those ops.
+  Window select(std::span<const int> chosen) const;
 
   /// Ops [begin, end) as a window of their own, in which whatever the ops after them touch lives.
   Window part(int begin, int end) const;

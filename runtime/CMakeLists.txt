@@ -1,2 +1,3 @@
 frit_add_layer(runtime)
 frit_add_folder(frit_runtime ops)
+frit_add_folder(frit_runtime inspection)

@@ -49,7 +49,7 @@ std::vector<FaultPointer> spread_faults(const ir::Window& window, Slots slots, c
     if (failure == failures.end()) return nullptr;
     const std::string message =
         fmt::format("{}: {}, in op {} of its window: {}", window.ops[op].info().name, failure->cause,
-                    window.first_op + op + 1, ir::op_text(window, op));
+                    window.number_of(op) + 1, ir::op_text(window, op));
     return created.emplace_back(std::make_shared<streams::Fault>(streams::Fault{message}));
   });
   for (std::size_t slot = 0; slot < slots.size(); ++slot) slots[slot]->contents.fault = faults[slot];

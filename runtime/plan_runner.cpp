@@ -1,5 +1,7 @@
 #include "runtime/plan_runner.h"
 
+#include <limits>
+
 #include "support/error.h"
 #include "support/log.h"
 
@@ -7,6 +9,8 @@ namespace frit::runtime {
 namespace {
 
 using fusion::Plan;
+
+constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
 
 /// Hands the blocks to the slots that keep them, and frees the rest.
 void commit(const Plan& plan, Slots slots, std::vector<devices::Buffer>& blocks) {
@@ -24,31 +28,53 @@ void commit(const Plan& plan, Slots slots, std::vector<devices::Buffer>& blocks)
 
 }  // namespace
 
-Failures PlanRunner::run(const ir::Window& window, Slots slots, bool fuse) {
-  Entry& entry = plan_for(window, fuse);
+PlanRunner::PlanRunner(Device device, devices::Backend& backend, Counters& counters)
+    : backend_(backend),
+      counters_(counters),
+      track_(to_string(device) + " server"),
+      inspector_(device, backend),
+      kernels_(backend) {}
+
+Failures PlanRunner::run(const ir::Window& window, const streams::Batch& batch) {
+  StageTimer timer(track_);
+  const Slots slots = batch.storages;
+  Entry& entry = plan_for(window, batch.mode == ExecutionMode::fused, timer);
   std::vector<devices::Buffer> blocks;
   bind(entry, window, slots, blocks);
+  timer.lap("bind");
 
   Failures failures;
   try {
-    launch(entry.state);
+    const BoundPlan bound = {
+        batch, window, entry.plan, entry.registers, bases_, launches_, ++entry.state.runs == 1};
+    if (inspector_.wants(bound)) {
+      inspector_.run(bound);
+    } else {
+      launch(entry.state);
+    }
+    counters_.kernels_launched += std::ssize(launches_);
     failures = read_checks(entry.plan, window, blocks);
   } catch (...) {
     const std::string cause = message_of(std::current_exception());
     for (int op = 0; op < window.op_count(); ++op) failures.push_back({op, cause});
   }
   commit(entry.plan, slots, blocks);
+  timer.lap("launch");
   return failures;
 }
 
-PlanRunner::Entry& PlanRunner::plan_for(const ir::Window& window, bool fuse) {
-  if (Entry* entry = plans_.find(window, fuse)) {
+PlanRunner::Entry& PlanRunner::plan_for(const ir::Window& window, bool fuse, StageTimer& timer) {
+  Entry* known = plans_.find(window, fuse);
+  timer.lap("lookup");
+  if (known != nullptr) {
     ++counters_.plan_hits;
-    return *entry;
+    return *known;
   }
   ++counters_.plan_misses;
   Plan plan = fusion::make_plan(window, backend_.target(), fuse);
+  timer.lap("plan");
   Compiled compiled = {kernels_.get(plan.kernels)};
+  timer.lap("compile");
   return plans_.insert(window, fuse, std::move(plan), std::move(compiled));
 }
 
@@ -91,7 +117,8 @@ void PlanRunner::bind(const Entry& entry, const ir::Window& window, Slots slots,
 void PlanRunner::launch(Compiled& compiled) {
   // Neither step runs anything, so after a failure the plan still runs exactly once.
   try {
-    if (++compiled.runs == compiled.next_capture) {
+    if (compiled.runs >= compiled.next_capture) {
+      compiled.next_capture = never;
       compiled.graph = backend_.capture(launches_);
       if (compiled.graph) ++counters_.graph_captures;
     }
@@ -108,7 +135,6 @@ void PlanRunner::launch(Compiled& compiled) {
   } else {
     backend_.run(launches_);
   }
-  counters_.kernels_launched += std::ssize(launches_);
 }
 
 Failures PlanRunner::read_checks(const Plan& plan, const ir::Window& window,

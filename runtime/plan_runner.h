@@ -6,6 +6,8 @@
 #include "devices/backend.h"
 #include "devices/kernel_cache.h"
 #include "fusion/plan_cache.h"
+#include "runtime/inspection/inspector.h"
+#include "runtime/inspection/stage_timer.h"
 #include "runtime/runner.h"
 
 namespace frit::runtime {
@@ -13,13 +15,13 @@ namespace frit::runtime {
 /// Runs windows as compiled plans, and hot plans as graphs. Only the server's work calls it.
 class PlanRunner {
  public:
-  PlanRunner(devices::Backend& backend, Counters& counters)
-      : backend_(backend), counters_(counters), kernels_(backend) {}
+  PlanRunner(Device device, devices::Backend& backend, Counters& counters);
 
   /// Finds or makes the plan, and allocates its memory. If it throws, no value that is still needed has
   /// changed. From the first launch on, errors are reported as failures.
-  Failures run(const ir::Window& window, Slots slots, bool fuse);
+  Failures run(const ir::Window& window, const streams::Batch& batch);
 
+  Inspector& inspector() { return inspector_; }
   void drop_graphs();
   void clear();
   std::int64_t compiles() const { return kernels_.compiles(); }
@@ -33,7 +35,7 @@ class PlanRunner {
   };
   using Entry = fusion::PlanCache<Compiled>::Entry;
 
-  Entry& plan_for(const ir::Window& window, bool fuse);
+  Entry& plan_for(const ir::Window& window, bool fuse, StageTimer& timer);
   void bind(const Entry& entry, const ir::Window& window, Slots slots, std::vector<devices::Buffer>& blocks);
   void launch(Compiled& compiled);
   Failures read_checks(const fusion::Plan& plan, const ir::Window& window,
@@ -41,6 +43,8 @@ class PlanRunner {
 
   devices::Backend& backend_;
   Counters& counters_;
+  std::string track_;  ///< On a timeline.
+  Inspector inspector_;
   devices::KernelCache kernels_;
   fusion::PlanCache<Compiled> plans_;
 

@@ -4,11 +4,14 @@
 #include <cstdlib>
 #include <mutex>
 
+#include <frit/profiler.h>
+
 #include "devices/registry.h"
 #include "runtime/reference_runner.h"
 #include "support/error.h"
 #include "support/process.h"
 #include "support/settings.h"
+#include "support/trace.h"
 
 namespace frit::detail {
 namespace {
@@ -32,6 +35,9 @@ struct Servers {
 constinit Servers servers;
 
 std::unique_ptr<devices::Backend> open_with_settings(Device device) {
+  // These read their settings on first use, and the caller should be the one to hear of a bad value.
+  phase_start();
+  Trace::get();
   const auto limit = bytes_setting("FRIT_BYTES_LIMIT");
   std::unique_ptr<devices::Backend> backend = devices::open_backend(device);
   if (limit) backend->allocator().set_limit(*limit);
@@ -79,7 +85,7 @@ std::vector<FusionServer*> FusionServer::started() {
 
 FusionServer::FusionServer(Device device)
     : backend_(open_with_settings(device)),
-      plans_(*backend_, counters_),
+      plans_(device, *backend_, counters_),
       storages_(device, *this),
       queues_(storages_, dispatcher_, initial_mode()),
       dispatcher_(storages_, [this](streams::Batch& batch) { execute(batch); }) {}
@@ -148,10 +154,7 @@ runtime::Failures FusionServer::run_healthy_ops(const ir::Window& window, const 
                                                 bool has_faults) {
   if (!has_faults) return run(window, batch);
   const std::vector<int> healthy = runtime::healthy_ops(window, batch.storages);
-  ir::Window rest = window;
-  rest.ops.clear();
-  for (const int op : healthy) rest.ops.push_back(window.ops[op]);
-  runtime::Failures failures = run(rest, batch);
+  runtime::Failures failures = run(window.select(healthy), batch);
   for (runtime::Failure& failure : failures) failure.op = healthy[failure.op];
   return failures;
 }
@@ -160,7 +163,7 @@ runtime::Failures FusionServer::run(const ir::Window& window, const streams::Bat
   return with_room([&] {
     return batch.mode == ExecutionMode::reference
                ? runtime::run_on_reference(window, batch.storages, *backend_)
-               : plans_.run(window, batch.storages, batch.mode == ExecutionMode::fused);
+               : plans_.run(window, batch);
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -10,6 +11,7 @@
 
 #include "ir/window.h"
 #include "streams/storage.h"
+#include "support/ranges.h"
 
 namespace frit::streams {
 
@@ -26,6 +28,18 @@ struct Batch {
   std::vector<std::uint8_t> is_written;  ///< For each slot: whether an op or the completion may change it.
   ExecutionMode mode = ExecutionMode::fused;
   std::shared_ptr<const StreamIdentity> stream;
+
+  /// The profiler range from one op on. Ops before the first are in none.
+  struct RangeStart {
+    int op;
+    std::shared_ptr<const Range> range;
+  };
+  std::vector<RangeStart> ranges;
+
+  const Range* range_of(int op) const {
+    const auto next = std::ranges::upper_bound(ranges, op, {}, &RangeStart::op);
+    return next == ranges.begin() ? nullptr : std::prev(next)->range.get();
+  }
 
   /// Runs on the server after the ops, while the storages are still held. It must not throw.
   std::function<void(const Batch&)> completion;

@@ -173,6 +173,7 @@ void Dispatcher::retire(Batch& batch) {
   }
   pool_.recycle(std::span(batch.storages).first(dead));
   batch.storages.clear();
+  batch.ranges.clear();
   batch.is_written.clear();
   batch.window.clear();
 }

@@ -131,6 +131,9 @@ bool OpenWindow::record(const OperationIr& op, const ir::Signature& signature, c
     }
   }
   record.result = record_view(result, signature.result_dtype, result_layout);
+  std::vector<Batch::RangeStart>& ranges = batch_->ranges;
+  if (peek_range() != (ranges.empty() ? nullptr : ranges.back().range.get()))
+    ranges.push_back({window.op_count(), current_range()});
   window.ops.push_back(record);
 
   cut_by_ops_ = cuts_.ends_window(fingerprint(record, op.destination != nullptr));

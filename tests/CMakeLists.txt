@@ -1,8 +1,9 @@
 find_package(Catch2 2 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 # The layers that hold no state, for tests of their internals.
 add_library(frit_internals STATIC)
-target_link_libraries(frit_internals PRIVATE frit_support frit_ir)
+target_link_libraries(frit_internals PRIVATE frit_support frit_ir frit_fusion)
 
 add_executable(frit-tests)
 foreach(folder harness support ir devices fusion streams runtime runtime/ops)
@@ -11,7 +12,7 @@ endforeach()
 frit_set_options(frit-tests)
 # Tests spend their time in libfrit, and optimising them would double the build.
 target_compile_options(frit-tests PRIVATE -O0)
-target_link_libraries(frit-tests PRIVATE frit frit_internals Catch2::Catch2 fmt::fmt)
+target_link_libraries(frit-tests PRIVATE frit frit_internals Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json)
 
 if(FRIT_FULL_TESTS)
   set(extent --full)
@@ -25,3 +26,11 @@ endforeach()
 add_test(NAME cuda COMMAND frit-tests --device cuda ${extent} "[device]")
 set_tests_properties(cuda PROPERTIES SKIP_RETURN_CODE 77)
 add_subdirectory(cuda)
+
+if(TARGET frit_cuda_headers AND EXISTS ${FRIT_CUDA_INCLUDE}/nvtx3/nvToolsExt.h)
+  add_library(frit-nvtx-tool MODULE support/nvtx_tool/tool.cpp)
+  frit_set_options(frit-nvtx-tool)
+  target_link_libraries(frit-nvtx-tool PRIVATE frit_cuda_headers)
+  add_dependencies(frit-tests frit-nvtx-tool)
+  set_property(SOURCE runtime/profiler_test.cpp PROPERTY COMPILE_DEFINITIONS FRIT_NVTX_TOOL="../lib/libfrit-nvtx-tool.so")
+endif()

@@ -12,7 +12,7 @@ python_requirements=(ruff==0.17.8 mypy==2.5.0 numpy==2.4.6 huggingface_hub==2.8.
 # The oldest CUDA 13, so that what passes here is accepted by every CUDA 13 driver.
 cuda_wheels=(
   'nvidia-cuda-nvcc==13.0.*' 'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-crt==13.0.*'
-  'nvidia-cuda-cccl==13.0.*' 'nvidia-cublas==13.0.*'
+  'nvidia-cuda-cccl==13.0.*' 'nvidia-cublas==13.0.*' 'nvidia-nvtx==13.0.*'
 )
 
 say() { echo "dev: $*" >&2; }

@@ -13,6 +13,7 @@ if(cuda_version GREATER_EQUAL 12000)
   add_library(frit_cuda_headers INTERFACE)
   target_include_directories(frit_cuda_headers SYSTEM INTERFACE ${FRIT_CUDA_INCLUDE})
   target_link_libraries(frit_devices PRIVATE frit_cuda_headers)
+  target_link_libraries(frit_support PRIVATE frit_cuda_headers ${CMAKE_DL_LIBS})  # for NVTX
   frit_add_folder(frit_devices .)
   # Compiled but not linked, so that the build that few people make cannot rot.
   add_library(frit_cuda_absent OBJECT absent/backend.cpp)

@@ -7,11 +7,13 @@
 #include <frit/convolution.h>
 #include <frit/creation.h>
 #include <frit/elementwise.h>
+#include <frit/explain.h>
 #include <frit/indexing.h>
 #include <frit/introspection.h>
 #include <frit/linalg.h>
 #include <frit/logging.h>
 #include <frit/nn.h>
+#include <frit/profiler.h>
 #include <frit/quantized.h>
 #include <frit/random.h>
 #include <frit/reductions.h>

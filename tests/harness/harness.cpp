@@ -10,6 +10,10 @@ namespace frit::test {
 
 GlobalFusionClient client() { return GlobalFusionClient::load(device()); }
 
+std::int64_t ops_run() {
+  return client().run([] { return stats(device()).ops; }).value();
+}
+
 Stats count(const std::function<std::vector<Tensor>()>& work) {
   client().sync_all();
   const Stats before = stats(device());

@@ -32,6 +32,9 @@ class ModeGuard {
   ExecutionMode previous_;
 };
 
+/// The device's count of ops, once all that has been started has run. It starts nothing.
+std::int64_t ops_run();
+
 /// How much the device's counters grow while `work` runs and is synced. Tensors that it returns stay alive
 /// through the sync.
 Stats count(const std::function<std::vector<Tensor>()>& work);

@@ -20,6 +20,13 @@ int run(int argc, char** argv) {
   demo.add_option("--device", device, "cpu, cuda, cuda:1 or gpu");
   demo.callback([&] { show_demo(bench::find_workload(workload), Device::parse(device)); });
 
+  bool dot = false;
+  CLI::App& explain = *app.add_subcommand("explain", "Show a workload's kernels, and why fusion stopped");
+  explain.add_option("WORKLOAD", workload, "One of frit-bench's workloads")->required();
+  explain.add_option("--device", device, "cpu, cuda, cuda:1 or gpu");
+  explain.add_flag("--dot", dot, "Print a Graphviz graph");
+  explain.callback([&] { show_plans(bench::find_workload(workload), Device::parse(device), dot); });
+
   bool json = false;
   CLI::App& devices = *app.add_subcommand("devices", "List the devices, and why a back end is unavailable");
   devices.add_flag("--json", json, "Print JSON");

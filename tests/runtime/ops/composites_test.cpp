@@ -2,7 +2,7 @@
 #include <map>
 #include <string_view>
 
-#include "tests/runtime/ops/samples.h"
+#include "tests/harness/samples.h"
 
 // The reference interpreter shares the composites' definitions, so these are checked against PyTorch. In f64
 // on the reference, a case must give PyTorch's fingerprint; on the device, it must give those same elements.

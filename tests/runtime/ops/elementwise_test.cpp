@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "tests/runtime/ops/samples.h"
+#include "tests/harness/samples.h"
 
 // What each primitive computes is tested with the code generator. These tests are about which primitives a
 // function queues, and in which dtype.

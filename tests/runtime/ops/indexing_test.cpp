@@ -1,4 +1,4 @@
-#include "tests/runtime/ops/samples.h"
+#include "tests/harness/samples.h"
 
 namespace frit::test {
 namespace {

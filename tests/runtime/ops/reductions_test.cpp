@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tests/runtime/ops/samples.h"
+#include "tests/harness/samples.h"
 
 namespace frit::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "tests/runtime/ops/samples.h"
+#include "tests/harness/samples.h"
 
 namespace frit::test {
 namespace {

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <frit/device.h>
+#include <frit/export.h>
+
+namespace frit {
+
+/// The work of a kernel, or the sum over a plan's kernels.
+struct CostAnalysis {
+  std::int64_t flops = 0;  ///< Arithmetic on elements, of any dtype. A multiply-add is two.
+  std::int64_t transcendentals = 0;
+  std::int64_t bytes_accessed = 0;  ///< Of the operands and the outputs.
+  std::vector<std::int64_t>
+      operand_bytes;  ///< Read from each input buffer, with overlapping views counted once.
+  std::int64_t output_bytes = 0;
+  double optimal_seconds = 0;  ///< At the device's peak rate or its bandwidth, whichever takes longer.
+  double measured_seconds = 0;
+  double utilization = 0;  ///< Optimal over measured. Above 1 if the data was in cache.
+};
+
+struct KernelExplanation {
+  std::string form;  ///< `map`, `rows`, `columns` or `contraction`.
+  std::vector<std::int64_t> parallel_extents;
+  std::vector<std::int64_t> inner_extents;
+  std::vector<int> ops;    ///< Indices into the plan's ops.
+  std::vector<int> after;  ///< The kernels whose results it reads.
+  std::string label;       ///< The profiler ranges that were open when its ops were registered.
+  std::string reason;      ///< Why fusion stopped after it.
+  std::string code;        ///< Its kernel IR.
+  CostAnalysis cost;
+};
+
+/// One window of ops, and the kernels that ran it.
+struct PlanExplanation {
+  std::vector<std::string> ops;
+  std::vector<KernelExplanation> kernels;
+  CostAnalysis cost;
+};
+
+/// Syncs the device, calls `work`, syncs again, and returns the plans that ran in between, from any thread.
+/// Only results that are still held at the second sync are computed. Kernels run one at a time, so that each
+/// is timed.
+FRIT_API std::vector<PlanExplanation> explain(Device device, const std::function<void()>& work);
+
+inline const CostAnalysis& cost_analysis(const PlanExplanation& plan) { return plan.cost; }
+inline const CostAnalysis& cost_analysis(const KernelExplanation& kernel) { return kernel.cost; }
+
+/// For people to read.
+FRIT_API std::string to_string(const PlanExplanation& plan);
+
+/// A Graphviz graph, with a box for each kernel.
+FRIT_API std::string to_dot(const std::vector<PlanExplanation>& plans);
+
+}  // namespace frit

@@ -1,0 +1,89 @@
+#include <fmt/format.h>
+#include <frit/client.h>
+#include <frit/explain.h>
+
+#include "runtime/server.h"
+#include "support/text.h"
+
+namespace frit {
+namespace {
+
+std::string heading(const KernelExplanation& kernel, std::size_t number) {
+  std::string text =
+      fmt::format("kernel {}: {} [{}]", number, kernel.form, fmt::join(kernel.parallel_extents, ","));
+  if (!kernel.inner_extents.empty()) text += fmt::format(" over [{}]", fmt::join(kernel.inner_extents, ","));
+  return kernel.label.empty() ? text : fmt::format("{} in {}", text, kernel.label);
+}
+
+std::string work_text(const CostAnalysis& cost) {
+  const auto amount = [](std::int64_t count, std::string_view unit) {
+    return with_unit(static_cast<double>(count), unit);
+  };
+  std::string text = amount(cost.flops, "flop");
+  if (cost.transcendentals > 0) text += fmt::format(", {} transcendentals", cost.transcendentals);
+  return fmt::format("{}, {} read, {} written", text, amount(cost.bytes_accessed - cost.output_bytes, "B"),
+                     amount(cost.output_bytes, "B"));
+}
+
+std::string time_text(const CostAnalysis& cost) {
+  return fmt::format("{} against {} at best ({:.0f}%)", with_unit(cost.measured_seconds, "s"),
+                     with_unit(cost.optimal_seconds, "s"), 100 * cost.utilization);
+}
+
+/// One left-aligned line of a Graphviz label.
+std::string dot_line(std::string_view text) {
+  const std::string quoted = quote(text);
+  return quoted.substr(1, quoted.size() - 2) + "\\l";
+}
+
+}  // namespace
+
+std::vector<PlanExplanation> explain(Device device, const std::function<void()>& work) {
+  const GlobalFusionClient client(device);
+  runtime::Inspector& inspector = detail::FusionServer::of(device).plans().inspector();
+  client.sync_all();
+  const auto collection = client.run([&] { return inspector.start_collecting(); }).value();
+  const auto stop = [&] { return client.run([&] { return inspector.stop_collecting(collection); }).value(); };
+  try {
+    work();
+    client.sync_all();
+  } catch (...) {
+    stop();
+    throw;
+  }
+  return stop();
+}
+
+std::string to_string(const PlanExplanation& plan) {
+  std::string text = fmt::format("plan: {} ops in {} kernels; {}; {}\n", plan.ops.size(), plan.kernels.size(),
+                                 work_text(plan.cost), time_text(plan.cost));
+  for (std::size_t number = 0; number < plan.kernels.size(); ++number) {
+    const KernelExplanation& kernel = plan.kernels[number];
+    text += "  " + heading(kernel, number);
+    if (!kernel.after.empty()) text += fmt::format(", after {}", fmt::join(kernel.after, " and "));
+    for (const int op : kernel.ops) text += "\n      " + plan.ops[op];
+    text += fmt::format("\n    cost: {}; {}\n    fusion stops here: {}\n", work_text(kernel.cost),
+                        time_text(kernel.cost), kernel.reason);
+  }
+  return text;
+}
+
+std::string to_dot(const std::vector<PlanExplanation>& plans) {
+  std::string text =
+      "digraph frit {\n  node [shape=box, style=\"rounded,filled\", fillcolor=\"#f4f6fa\", "
+      "fontname=monospace, fontsize=10];\n";
+  for (std::size_t plan = 0; plan < plans.size(); ++plan) {
+    for (std::size_t number = 0; number < plans[plan].kernels.size(); ++number) {
+      const KernelExplanation& kernel = plans[plan].kernels[number];
+      std::string label = dot_line(heading(kernel, number));
+      for (const int op : kernel.ops) label += dot_line("  " + plans[plan].ops[op]);
+      label += dot_line(work_text(kernel.cost)) + dot_line("fusion stops here: " + kernel.reason);
+      text += fmt::format("  p{}k{} [label=\"{}\"];\n", plan, number, label);
+      for (const int earlier : kernel.after)
+        text += fmt::format("  p{0}k{1} -> p{0}k{2};\n", plan, earlier, number);
+    }
+  }
+  return text + "}\n";
+}
+
+}  // namespace frit

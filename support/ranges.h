@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+// Each thread's stack of profiler ranges.
+
+namespace frit {
+
+struct Range {
+  std::string name;
+  std::string path;  ///< With the ranges around it, as `step/attention`.
+  double start = 0;
+  std::shared_ptr<const Range> parent;
+};
+
+void open_range(std::string_view name);
+/// False if none is open.
+bool close_range();
+
+/// This thread's innermost range, or null. The first is quicker, and enough to see that it has changed.
+const Range* peek_range();
+std::shared_ptr<const Range> current_range();
+
+}  // namespace frit

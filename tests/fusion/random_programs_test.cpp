@@ -1,0 +1,54 @@
+#include "tests/fusion/random_program.h"
+#include "tests/harness/harness.h"
+
+namespace frit::test {
+namespace {
+
+void check_program(const ProgramOptions& options, ExecutionMode mode = ExecutionMode::fused) {
+  CAPTURE(options.seed, options.sizes[0], options.sizes[1], options.sizes[2]);
+  const auto run_in = [&](ExecutionMode chosen) {
+    const ModeGuard guard(chosen);
+    return run_random_program(options);
+  };
+  const std::vector<HostData> expected = run_in(ExecutionMode::reference);
+  const std::vector<HostData> actual = run_in(mode);
+  REQUIRE(actual.size() == expected.size());
+  for (std::size_t read = 0; read < actual.size(); ++read) {
+    CAPTURE(read);
+    const bool is_same = is_float(expected[read].dtype) ? relative_error(actual[read], expected[read]) == 0
+                                                        : actual[read].bytes == expected[read].bytes;
+    REQUIRE(is_same);
+  }
+}
+
+/// `--rng-seed N` moves on to other programs.
+std::uint64_t seed_number(int i) { return (std::uint64_t{Catch::rngSeed()} * 1'000'000) + i; }
+
+}  // namespace
+
+TEST_CASE("random programs agree with the reference", "[device][random]") {
+  for (int i = 0; i < (full() ? 400 : 20); ++i) {
+    // The later sizes meet the plans of the earlier ones, and must pass their guards or be planned anew.
+    check_program({.seed = seed_number(i), .sizes = {3, 4, 6}});
+    check_program({.seed = seed_number(i), .sizes = {5, 6, 10}});
+    if (i % 2 == 0) check_program({.seed = seed_number(i), .sizes = {4, 4, 4}});
+  }
+}
+
+TEST_CASE("random programs on several streams agree with the reference", "[device][random]") {
+  for (int i = 0; i < (full() ? 300 : 12); ++i) {
+    check_program({.seed = seed_number(1000 + i), .sizes = {2, 17, 68}, .steps = 30, .streams = 3});
+  }
+}
+
+TEST_CASE("random programs with long rows agree with the reference", "[device][random]") {
+  for (int i = 0; i < (full() ? 200 : 8); ++i)
+    check_program({.seed = seed_number(2000 + i), .sizes = {3, 7, 1100}, .steps = 12});
+}
+
+TEST_CASE("random programs agree with the reference op by op", "[device][random]") {
+  for (int i = 0; i < (full() ? 100 : 3); ++i)
+    check_program({.seed = seed_number(3000 + i)}, ExecutionMode::op_by_op);
+}
+
+}  // namespace frit::test

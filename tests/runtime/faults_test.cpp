@@ -1,0 +1,131 @@
+#include "tests/harness/samples.h"
+
+namespace frit::test {
+namespace {
+
+using Catch::Contains;
+
+constexpr std::int64_t mebibyte = 1 << 20;
+
+Tensor bad_gather() { return gather(vector({1, 2, 3}), 0, vector({0, 7}, DType::i64)); }
+
+/// Leaves the device that many more bytes until the end of the scope.
+class Room {
+ public:
+  explicit Room(std::int64_t bytes) {
+    client().sync_all();
+    before_ = allocator_stats(device());
+    set_bytes_limit(device(), before_.bytes_in_use + bytes);
+  }
+  ~Room() { set_bytes_limit(device(), before_.bytes_limit); }
+  Room(const Room&) = delete;
+  Room& operator=(const Room&) = delete;
+
+  std::int64_t used() const { return allocator_stats(device()).bytes_in_use - before_.bytes_in_use; }
+
+ private:
+  AllocatorStats before_;
+};
+
+}  // namespace
+
+TEST_CASE("a failed op marks its dependents and nothing else", "[device][faults]") {
+  const ModeGuard mode(GENERATE(ExecutionMode::fused, ExecutionMode::op_by_op, ExecutionMode::reference));
+  client().sync_all();
+  Tensor good = vector({0, 0});
+  for (int i = 0; i < 6; ++i) good = good + 1;
+  Tensor bad = bad_gather();
+  for (int i = 0; i < 21; ++i) {
+    bad = bad + good;
+    good = good + 1;
+  }
+  const auto names_cause =
+      Contains("gather: index 7 is out of range for axis 0 of size 3, in op 7 of its window");
+  CHECK(values(good) == Values{27, 27});
+  CHECK_THROWS_WITH(bad.read(), names_cause);
+
+  // In a later window too, and for every kind of read.
+  const Tensor later = sum(bad) * 2;
+  const Tensor beside = good * 2;
+  CHECK_THROWS_WITH(client().read_tensor_float(later).get(), names_cause);
+  CHECK_THROWS_AS(client().resolve_tensor_float(later), ExecutionError);
+  CHECK(values(beside) == Values{54, 54});
+  CHECK_NOTHROW(client().sync());
+}
+
+TEST_CASE("only a whole overwrite clears a fault", "[device][faults]") {
+  const Tensor x = bad_gather();
+  assign(slice(x, 0, 0, 1), 5);
+  CHECK_THROWS_AS(x.read(), ExecutionError);
+  assign(x, 6);
+  CHECK(values(x) == Values{6, 6});
+
+  const Tensor target = vector({0, 0});
+  scatter_add(target, 0, vector({-1}, DType::i32), 1);
+  CHECK_THROWS_WITH(target.read(), Contains("index -1 is out of range for axis 0 of size 2"));
+}
+
+TEST_CASE("sync reports once what no read has", "[device][faults]") {
+  const Tensor x = bad_gather();
+  client().flush_queue();
+  CHECK_NOTHROW(client().sync(Stream::named("first")));
+  bool has_run = false;
+  CHECK_THROWS_AS(client().sync([&] { has_run = true; }), ExecutionError);
+  CHECK_FALSE(has_run);
+  CHECK_NOTHROW(client().sync());
+  CHECK_THROWS_AS(x.read(), ExecutionError);
+
+  const Tensor y = bad_gather();
+  CHECK_THAT(client().try_sync([] {}).error().what(), Contains("index 7"));
+  const Tensor z = bad_gather();
+  CHECK_THROWS_AS(client().sync_all(), ExecutionError);
+}
+
+TEST_CASE("a custom op that throws marks what it writes", "[device][faults]") {
+  const auto queue = [](const Tensor& input, const Operation& code) {
+    return client().register_op(Stream::current(), {"mine", {input}, {empty_like(input)}}, code)[0];
+  };
+  const Tensor failed =
+      queue(vector({1}), [](const OperationContext&) { throw std::runtime_error("no luck"); });
+  bool has_run = false;
+  const Tensor dependent = queue(failed + 1, [&](const OperationContext&) { has_run = true; });
+  CHECK_THROWS_WITH(dependent.read(), "the custom op mine failed: no luck");
+  CHECK_FALSE(has_run);
+}
+
+TEST_CASE("a result that does not fit fails alone", "[device][faults]") {
+  const Room room(64 * mebibyte);
+  {
+    const Tensor huge = ones({256 * mebibyte}, DType::f32, device());
+    const Tensor small = vector({1, 2}) + 1;
+    CHECK(values(small) == Values{2, 3});
+    CHECK_THROWS_WITH(huge.read(),
+                      Contains("out of memory: cannot allocate 1073741824 bytes") && Contains("a limit of"));
+  }
+  CHECK(room.used() == 0);
+  CHECK_THROWS_AS(client().upload(std::vector<std::byte>(65 * mebibyte)), ExecutionError);
+}
+
+TEST_CASE("before it fails, an allocation finishes queued work and trims the pool", "[device][faults]") {
+  const std::vector<std::uint8_t> host(mebibyte, 1);
+  const Room room(3 * mebibyte / 2);
+  const auto hold_in_other_queue = [&] {
+    const StreamGuard guard(Stream::named("first"));
+    return select(from_host(host, {mebibyte}, device()), 0, 5) + 1;
+  };
+  SECTION("for a result") {
+    const Tensor first = hold_in_other_queue();
+    const Tensor second = full({3 * mebibyte / 16}, 3, DType::i32, device());
+    CHECK(values(select(second, 0, 9)) == Values{3});
+    CHECK(values(first) == Values{2});
+  }
+  SECTION("for an upload") {
+    const Tensor first = hold_in_other_queue();
+    const Tensor second = hold_in_other_queue();
+    CHECK(values(first + second) == Values{4});
+  }
+  const AllocatorStats after = allocator_stats(device());
+  CHECK(after.bytes_reserved <= after.bytes_limit);
+}
+
+}  // namespace frit::test
