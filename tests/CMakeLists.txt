@@ -1,9 +1,10 @@
 find_package(Catch2 2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# The layers that hold no state, for tests of their internals.
-add_library(frit_internals STATIC)
-target_link_libraries(frit_internals PRIVATE frit_support frit_ir frit_fusion)
+# Internals that tests call. They are second copies beside libfrit's, so none may hold state.
+add_library(frit_internals STATIC ../fusion/size.cpp ../support/settings.cpp)
+frit_set_options(frit_internals)
+target_link_libraries(frit_internals PRIVATE frit_ir)
 
 add_executable(frit-tests)
 foreach(folder harness support ir devices fusion streams runtime runtime/ops)

@@ -28,7 +28,8 @@ TEST_CASE("child: a chain", "[.child]") {
     return exp(x * 0) + x;
   };
   mark("start");
-  std::cout << "kernels: " << kernels(chain) << ", limit: " << allocator_stats(device()).bytes_limit
+  const std::int64_t launched = kernels(chain);
+  std::cout << "kernels: " << launched << ", limit: " << allocator_stats(device()).bytes_limit
             << ", phases: " << (phase_buffer().empty() ? "none" : "some") << '\n';
   const StreamGuard guard(Stream::named("second"));
   CHECK(values(chain()) == Values{2, 3});
@@ -97,7 +98,7 @@ TEST_CASE("child: sound kernels", "[.child]") {
 
 TEST_CASE("child: a sum that loses its small terms", "[.child]") {
   const Tensor x = vector({1e8, 1, 1, -1e8});
-  const Tensor y = cumsum(expand(sum(x) * 2, {3}), 0);
+  const Tensor y = cumsum(expand(sum(x), {3}), 0);
   CHECK(y.read().shape == Dims{3});
 }
 
@@ -106,8 +107,8 @@ TEST_CASE("FRIT_VERIFY names the first kernel that differs", "[device][settings]
   CHECK(sound.status == 0);
   CHECK_THAT(sound.output, !Contains("FRIT_VERIFY"));
   const std::string report = run_child("child: a sum that loses its small terms", {"FRIT_VERIFY=1"}).output;
-  CHECK_THAT(report, Contains("FRIT_VERIFY: kernel 0 (reduce_sum multiply)") &&
-                         Contains("but the reference gives 4") &&
+  CHECK_THAT(report, Contains("FRIT_VERIFY: kernel 0 (reduce_sum)") &&
+                         Contains("but the reference gives 2") &&
                          Contains("= reduce_sum(t0: f32[4], axes [0])") && !Contains("scan_sum"));
 }
 
