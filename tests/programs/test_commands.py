@@ -54,6 +54,14 @@ class Cli(unittest.TestCase):
         self.assertEqual(rows["fused"][0], "200")
         self.assertLess(int(rows["fused"][1]), 10)
 
+    def test_explain_shows_kernels_as_text_and_as_a_graph(self) -> None:
+        text = run("frit", "explain", "mlp_step", "--device", DEVICE).stdout
+        kernels = text.count("fusion stops here: ")
+        self.assertRegex(text, rf"^plan: 22 ops in {kernels} kernels")
+        graph = run("frit", "explain", "mlp_step", "--device", DEVICE, "--dot").stdout
+        self.assertRegex(graph, r"^digraph (?s:.*) -> ")
+        self.assertEqual(graph.count("[label="), kernels)
+
     def test_devices_accounts_for_every_back_end(self) -> None:
         report = json.loads(run("frit", "devices", "--json").stdout)
         cpu = report["devices"][0]
