@@ -98,7 +98,7 @@ void DiskCache::store(std::string_view key, std::string_view code) {
     unlink(temporary.c_str());
     return;
   }
-  if ((bytes_until_prune_ -= size) < 0) {
+  if (bytes_until_prune_.fetch_sub(size) < size) {
     bytes_until_prune_ = max_bytes_ / 8;
     prune();
   }

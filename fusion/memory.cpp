@@ -75,7 +75,7 @@ class MemoryPlanner {
   /// The smallest that fits, and of those the one that was used last.
   int take_free_block(const Buffer& buffer) {
     auto best = free_.rend();
-    const auto room = [&](auto block) { return plan_.blocks[*block].bytes.hint(); };
+    const auto room = [&](const auto& block) { return plan_.blocks[*block].bytes.hint(); };
     for (auto block = free_.rbegin(); block != free_.rend(); ++block) {
       if (room(block) >= buffer.bytes.hint() && (best == free_.rend() || room(block) < room(best)))
         best = block;

@@ -55,7 +55,7 @@ class Copier {
     for (ValueId& input : instruction.inputs) input = copy(input);
     if (instruction.step == Step::scalar)
       return copies_[original] = to_.scalar(instruction.dtype, from_.scalars[instruction.slot]);
-    if (instruction.slot >= 0)
+    if (instruction.has_access())
       return copies_[original] = to_.access(instruction, from_.references[instruction.slot]);
     return copies_[original] = to_.kernel.append(instruction);
   }

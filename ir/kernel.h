@@ -82,6 +82,8 @@ struct Instruction {
   std::int16_t slot = -1;
   std::array<ValueId, 3> inputs = {no_value, no_value, no_value};
 
+  bool has_access() const { return slot >= 0 && step != Step::scalar; }
+
   friend bool operator==(const Instruction&, const Instruction&) = default;
 };
 

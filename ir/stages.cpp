@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/op_table.h"
+#include "support/arithmetic.h"
 
 namespace frit::ir {
 namespace {
@@ -55,7 +56,8 @@ class StageOrder {
   bool is_inner(ValueId id) const { return (stages_.varies[id] & kernel_.inner_axes()) != 0; }
 
   bool is_kept(ValueId id) const {
-    return keep_rows_ && first_pass_[id] >= 0 && kernel_.code[id].step == Step::compute;
+    return keep_rows_ && first_pass_[id] >= 0 && kernel_.code[id].step == Step::compute &&
+           has_bit(stages_.varies[id], kernel_.rank() - 1);
   }
 
   // Inner stores all wait for the last pass, so that no stage loads what an earlier one overwrote.
@@ -99,7 +101,7 @@ std::vector<AxisMask> varying_axes(const Kernel& kernel) {
     for (const ValueId input : instruction.inputs) {
       if (input != no_value) mask |= varies[input];
     }
-    if (instruction.slot >= 0 && instruction.step != Step::scalar) {
+    if (instruction.has_access()) {
       for (int axis = 0; axis < kernel.rank(); ++axis) {
         if (kernel.accesses[instruction.slot].strides[axis] != Stride::zero) mask |= 1U << axis;
       }

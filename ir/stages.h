@@ -30,8 +30,8 @@ struct Stages {
   std::vector<ValueId> finish;  ///< The outer values left after the last pass, then the outer stores.
 };
 
-/// With `keep_rows`, a computed inner value that a later stage needs is kept; loads are repeated. Without it,
-/// each stage computes all that it needs.
+/// With `keep_rows`, a computed value that varies along the last axis is kept for the later stages that need
+/// it. Everything else, loads included, is repeated in each stage.
 Stages order_stages(const Kernel& kernel, bool keep_rows);
 
 /// For each value, the axes that it varies along.

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "support/error.h"
+#include "support/float_environment.h"
 #include "support/process.h"
 
 namespace frit::streams {
@@ -149,10 +150,13 @@ void Dispatcher::run_next(std::unique_lock<std::mutex>& lock) {
   running_ = batch.get();
   lock.unlock();
 
-  serving = true;
-  execute_(*batch);
-  retire(*batch);
-  serving = false;
+  {
+    const DefaultFloatEnvironment environment;
+    serving = true;
+    execute_(*batch);
+    retire(*batch);
+    serving = false;
+  }
 
   lock.lock();
   if (spare_.size() < max_spare_batches) spare_.push_back(std::move(batch));

@@ -3,6 +3,8 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include "support/float_environment.h"
+
 namespace frit {
 namespace {
 
@@ -24,7 +26,11 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& t
     for (std::int64_t index = 0; index < count; ++index) task(index);
     return;
   }
-  arena().execute([&] { tbb::parallel_for(std::int64_t{0}, count, task, tbb::simple_partitioner()); });
+  const auto run = [&](std::int64_t index) {
+    const DefaultFloatEnvironment environment;
+    task(index);
+  };
+  arena().execute([&] { tbb::parallel_for(std::int64_t{0}, count, run, tbb::simple_partitioner()); });
 }
 
 }  // namespace frit

@@ -1,6 +1,7 @@
 #include "devices/cpu/contraction.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "devices/codegen/loaded_object.h"
 #include "devices/cpu/contraction_parts.h"
@@ -91,12 +92,17 @@ class Product {
     std::int64_t depth_stride;
   };
 
-  Matrix bare(int access, int own_axis, const Box& box) const {
+  /// The factor as it lies in memory, if it is a bare load whose inner axes run on as one.
+  std::optional<Matrix> bare(const Factor& factor, int own_axis, const Box& box) const {
+    if (!factor.bare_load) return std::nullopt;
     const auto stride = [&](int axis) {
-      return static_cast<std::int64_t>(arguments_[kernel_.stride_argument(access, axis)]);
+      return static_cast<std::int64_t>(arguments_[kernel_.stride_argument(factor.bare_load->slot, axis)]);
     };
-    return {reinterpret_cast<const T*>(address_at(kernel_, arguments_, access, sizeof(T), box)),
-            stride(own_axis), stride(depth_axis_)};
+    for (int axis = depth_axis_ + 1; axis < kernel_.rank(); ++axis) {
+      if (stride(axis - 1) != stride(axis) * whole_.extents[axis]) return std::nullopt;
+    }
+    return Matrix{reinterpret_cast<const T*>(base_at(kernel_, arguments_, *factor.bare_load, box)),
+                  stride(own_axis), stride(kernel_.rank() - 1)};
   }
 
   /// Runs a prologue. `pitch` is the tile's stride along the depth if the factor runs along its own axis.
@@ -117,8 +123,8 @@ class Product {
     const Factor& left = parts_.left;
     // Across the depth, each step touches a new cache line, which pays only while they all stay in L1.
     constexpr std::int64_t max_bare_depth = 128;
-    if (left.bare_access && (!left.pack || block_depth() <= max_bare_depth))
-      return bare(*left.bare_access, row_axis_, box);
+    const std::optional<Matrix> matrix = bare(left, row_axis_, box);
+    if (matrix && (left.runs_along_depth || block_depth() <= max_bare_depth)) return *matrix;
     return pack(left.pack.value(), left.runs_along_depth, row_axis_, box, scratch, strip_rows);
   }
 
@@ -127,15 +133,14 @@ class Product {
     const std::int64_t width = box.extents[column_axis_];
     const std::int64_t pitch = round_up(width, micro_.lanes);
     const std::int64_t depth = box.extents[depth_axis_] * depth_pitch_;
-    if (right.bare_access && width == pitch) {
-      const Matrix matrix = bare(*right.bare_access, column_axis_, box);
-      if (matrix.stride == 1 && (rows() <= max_rows_unpacked || matrix.depth_stride == pitch)) return matrix;
-    }
+    const std::optional<Matrix> matrix = bare(right, column_axis_, box);
+    if (matrix && width == pitch && matrix->stride == 1 &&
+        (rows() <= max_rows_unpacked || matrix->depth_stride == pitch))
+      return *matrix;
     // Whatever was in the unused lanes might be subnormal, and slow.
     if (width != pitch) std::fill_n(panel, depth * pitch, T{0});
     if (!right.runs_along_depth) return pack(right.pack.value(), false, column_axis_, box, panel, pitch);
-    const Matrix source = right.pack ? pack(*right.pack, true, column_axis_, box, scratch, 0)
-                                     : bare(right.bare_access.value(), column_axis_, box);
+    const Matrix source = matrix ? *matrix : pack(right.pack.value(), true, column_axis_, box, scratch, 0);
     micro_.transpose(source.data, source.stride, panel, pitch, width, depth);
     return {panel, 1, pitch};
   }
@@ -144,19 +149,12 @@ class Product {
     Box box = whole_;
     const auto take = [&](int axis, std::int64_t block) {
       const std::int64_t blocks = ceil_divide(whole_.extents[axis], block);
-      box = narrow(box, axis, task % blocks * block, block);
+      box = box.narrowed(axis, task % blocks * block, block);
       task /= blocks;
     };
     take(column_axis_, column_block_);
     take(row_axis_, row_block_);
     for (int axis = row_axis_ - 1; axis >= 0; --axis) take(axis, 1);
-    return box;
-  }
-
-  /// At most `size` points of an axis, from `offset` within the box.
-  static Box narrow(Box box, int axis, std::int64_t offset, std::int64_t size) {
-    box.start[axis] += offset;
-    box.extents[axis] = std::min(size, box.extents[axis] - offset);
     return box;
   }
 
@@ -172,14 +170,14 @@ class Product {
     T* const staging = b + b_size;
 
     for (std::int64_t depth = 0; depth < box.extents[depth_axis_]; depth += depth_block_) {
-      const Box block = narrow(box, depth_axis_, depth, depth_block_);
+      const Box block = box.narrowed(depth_axis_, depth, depth_block_);
       std::array<Matrix, max_panels> panels;
       for (std::int64_t column = 0; column < block.extents[column_axis_]; column += panel_width()) {
-        panels[column / panel_width()] = right_panel(narrow(block, column_axis_, column, panel_width()),
+        panels[column / panel_width()] = right_panel(block.narrowed(column_axis_, column, panel_width()),
                                                      b + (column * block_depth()), staging);
       }
       for (std::int64_t row = 0; row < block.extents[row_axis_]; row += strip_rows) {
-        const Box strip = narrow(block, row_axis_, row, strip_rows);
+        const Box strip = block.narrowed(row_axis_, row, strip_rows);
         T* const c_strip = carries_sums() ? c + (row * c_pitch) : c;
         multiply(strip, left_strip(strip, staging), panels, c_strip, c_pitch);
         if (depth + depth_block_ < box.extents[depth_axis_]) continue;

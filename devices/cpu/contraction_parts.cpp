@@ -31,10 +31,10 @@ Factor find_factor(const ir::Kernel& kernel, ValueId reduction, int side) {
   };
 
   Factor factor = {.runs_along_depth = runs_along(kernel.rank() - 1) && !runs_along(own_axis)};
-  if (code.size() == 1 && kernel.code[value].step == Step::load && kernel.inner_rank == 1) {
-    factor.bare_access = kernel.code[value].slot;
+  if (code.size() == 1 && kernel.code[value].step == Step::load) {
+    factor.bare_load = kernel.code[value];
   }
-  if (factor.bare_access && factor.runs_along_depth) return factor;
+  if (factor.bare_load && factor.runs_along_depth && kernel.inner_rank == 1) return factor;
 
   std::vector<int> axes;
   for (int axis = kernel.outer_rank; axis < kernel.rank(); ++axis) axes.push_back(axis);

@@ -10,8 +10,8 @@ namespace frit::devices::cpu {
 
 /// One input of a contraction.
 struct Factor {
-  /// Its access, if it is a bare load over one inner axis.
-  std::optional<int> bare_access;
+  /// Set if it is nothing but this load.
+  std::optional<ir::Instruction> bare_load;
   /// Whether its neighbours in memory lie along the inner axes, as opposed to its own outer one.
   bool runs_along_depth = false;
   /// Writes it to a tile in the direction that it runs. Absent if the bare load always serves.

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "devices/codegen/loaded_object.h"
+#include "devices/cpu/box.h"
 #include "devices/cpu/memory.h"
 #include "devices/cpu/schedule.h"
 #include "ir/stages.h"
@@ -21,6 +22,22 @@ constexpr std::int64_t min_task_work = 1 << 19;
 constexpr int cost_of_an_access = 4;
 /// More tasks than threads, so that one that is held up leaves little to wait for.
 constexpr int tasks_per_thread = 8;
+
+/// The lines that a strip of a transposed matrix reads stay in L2, even if they all fall in the same few
+/// sets.
+constexpr std::int64_t strip_width = 64;
+
+std::int64_t extent(std::span<const ir::Word> arguments, int axis) {
+  return static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
+}
+
+/// Whether a map has an access whose neighbours in memory do not lie along the last axis.
+bool transposes(const ir::Kernel& kernel) {
+  return kernel.form == ir::Form::map && std::ranges::any_of(kernel.accesses, [&](const ir::Access& access) {
+           return access.strides[kernel.rank() - 1] == ir::Stride::any &&
+                  std::ranges::count(access.strides, ir::Stride::unit) > 0;
+         });
+}
 
 class Loops : public Routine {
  public:
@@ -39,8 +56,7 @@ class Loops : public Routine {
     std::int64_t outer = 1;
     std::int64_t inner = 1;
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
-      (axis < kernel_.outer_rank ? outer : inner) *=
-          static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
+      (axis < kernel_.outer_rank ? outer : inner) *= extent(arguments, axis);
     }
     const std::int64_t row_bytes = scratch_rows_ > 0 ? scratch_row_bytes(kernel_, arguments) : 0;
     const auto run_range = [&](std::int64_t begin, std::int64_t end, bool streams) {
@@ -56,6 +72,10 @@ class Loops : public Routine {
       run_range(0, outer, false);
       return;
     }
+    if (transposes_ && extent(arguments, kernel_.rank() - 1) >= 2 * strip_width) {
+      run_in_strips(arguments, outer, tasks);
+      return;
+    }
     const std::int64_t chunk = round_up(ceil_divide(outer, tasks), granule(arguments, outer));
     const bool streams = should_stream(arguments, outer * inner);
     parallel_for(ceil_divide(outer, chunk), [&](std::int64_t task) {
@@ -64,14 +84,36 @@ class Loops : public Routine {
   }
 
  private:
+  /// Walks all rows of a few columns at a time, so that each cache line is used up before it is evicted.
+  void run_in_strips(std::span<const ir::Word> arguments, std::int64_t points, std::int64_t tasks) const {
+    const int last = kernel_.rank() - 1;
+    const std::int64_t columns = extent(arguments, last);
+    const std::int64_t rows = points / columns;
+    const std::int64_t strips = ceil_divide(columns, strip_width);
+    const std::int64_t bands = std::min(ceil_divide(tasks, strips), rows);
+    parallel_for(strips * bands, [&](std::int64_t task) {
+      Box strip;
+      strip.start[last] = task % strips * strip_width;
+      const std::int64_t width = std::min(strip_width, columns - strip.start[last]);
+      std::vector<ir::Word> narrowed(arguments.begin(), arguments.end());
+      narrowed[ir::Kernel::extent_argument(last)] = width;
+      for (const ir::Instruction& instruction : kernel_.code) {
+        if (instruction.has_access())
+          narrowed[kernel_.base_argument(instruction.slot)] = base_at(kernel_, arguments, instruction, strip);
+      }
+      const std::int64_t band = task / strips;
+      function_(narrowed.data(), band * rows / bands * width, (band + 1) * rows / bands * width, nullptr, 0,
+                0);
+    });
+  }
+
   /// Tasks are cut at whole vectors. Columns stay as wide as the threads allow, since a narrow strip of a
   /// matrix defeats the prefetcher.
   std::int64_t granule(std::span<const ir::Word> arguments, std::int64_t outer) const {
     constexpr std::int64_t vector = 64;
-    if (kernel_.form == ir::Form::rows || kernel_.outer_rank == 0) return 1;
+    if (walks_rows_) return 1;
     if (kernel_.form == ir::Form::map) return vector;
-    const auto width =
-        static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(kernel_.outer_rank - 1)]);
+    const std::int64_t width = extent(arguments, kernel_.outer_rank - 1);
     return std::min({width, std::int64_t{2048}, round_up(ceil_divide(outer, thread_count()), vector)});
   }
 
@@ -98,6 +140,8 @@ class Loops : public Routine {
   ir::Kernel kernel_;
   codegen::LoadedObject object_;
   KernelFunction* function_;
+  bool walks_rows_ = walks_rows(kernel_);
+  bool transposes_ = transposes(kernel_);
   int scratch_rows_;
   std::int64_t min_streamed_bytes_;
   std::int64_t point_cost_;

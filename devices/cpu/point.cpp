@@ -40,8 +40,7 @@ Value Point::offset_of(int access) const {
 /// The offset of each lane along the lane axis.
 Value Point::lane_offsets(int access) const {
   const int axis = frame_->lane_axis;
-  if (axis < 0 || frame_->kernel.accesses[access].strides[axis] == Stride::zero)
-    return frame_->builder.index(0);
+  if (frame_->kernel.accesses[access].strides[axis] == Stride::zero) return frame_->builder.index(0);
   const Value stride = frame_->arguments[frame_->kernel.stride_argument(access, axis)];
   return (coordinates[axis] * stride) + (frame_->builder.lane_numbers(lanes, DType::i64) * stride);
 }
@@ -54,8 +53,7 @@ Pointer Point::address_of(const ir::Instruction& instruction, Value moved_by) co
       frame_->builder.pointer(base, codegen::memory_dtype(instruction.dtype)) + offset_of(access);
   if (moved_by) address = address + moved_by;
   const int axis = frame_->lane_axis;
-  if (axis >= 0 && frame_->kernel.accesses[access].strides[axis] == Stride::unit &&
-      (!moved_by || moved_by.lanes() == 1)) {
+  if (frame_->kernel.accesses[access].strides[axis] == Stride::unit && (!moved_by || moved_by.lanes() == 1)) {
     return address + coordinates[axis];
   }
   return address + lane_offsets(access);

@@ -19,11 +19,11 @@ struct Frame {
   std::vector<ir::AxisMask> varies;
   std::vector<Value> arguments;  ///< As i64.
   Value streams;                 ///< Whether stores should bypass the cache.
-  int lane_axis = -1;
+  int lane_axis = 0;
   bool outlines_maths = false;
 
   Value extent(int axis) const { return arguments[ir::Kernel::extent_argument(axis)]; }
-  bool varies_along_lanes(ValueId id) const { return lane_axis >= 0 && ((varies[id] >> lane_axis) & 1) != 0; }
+  bool varies_along_lanes(ValueId id) const { return ((varies[id] >> lane_axis) & 1) != 0; }
 };
 
 /// Emits a kernel's instructions at one place in its loop nest, for `lanes` neighbouring points. A value that

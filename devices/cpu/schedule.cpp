@@ -34,16 +34,16 @@ bool is_fold(const ir::Instruction& instruction) {
 ir::Stages stages_of(const ir::Kernel& kernel) { return ir::order_stages(kernel, kernel.form == Form::rows); }
 
 int lane_axis_of(const ir::Kernel& kernel) {
-  return (kernel.form == Form::rows ? kernel.rank() : kernel.outer_rank) - 1;
+  return (walks_rows(kernel) ? kernel.rank() : kernel.outer_rank) - 1;
 }
 
 /// Rows keep what later stages need. Columns keep their accumulators, and what is computed before a pass.
 std::vector<ValueId> spilled_values(const ir::Kernel& kernel, const ir::Stages& stages) {
   std::vector<ValueId> spilled;
-  const ir::AxisMask lane = lane_axis_of(kernel) < 0 ? 0 : 1U << lane_axis_of(kernel);
+  const ir::AxisMask lane = 1U << lane_axis_of(kernel);
   for (const ir::Stage& stage : stages.passes) {
     spilled.insert(spilled.end(), stage.kept.begin(), stage.kept.end());
-    if (kernel.form != Form::columns) continue;
+    if (walks_rows(kernel)) continue;
     std::ranges::copy_if(stage.outer, std::back_inserter(spilled),
                          [&](ValueId id) { return (stages.varies[id] & lane) != 0; });
     std::ranges::copy_if(stage.inner, std::back_inserter(spilled),
@@ -70,7 +70,8 @@ class Scheduler {
       if (ir::info_of(kernel.code[id].op).is_transcendental()) ++transcendentals;
     }
     // Two registers of the widest dtype, so that each dependency chain has another to overlap with.
-    lanes_ = frame_.lane_axis < 0 ? 1 : 2 * hardware.properties.vector_lanes * 4 / widest;
+    lanes_ =
+        walks_rows_ && kernel.form == Form::columns ? 1 : 2 * hardware.properties.vector_lanes * 4 / widest;
     frame_.outlines_maths = transcendentals > max_inlined_transcendentals;
   }
 
@@ -82,7 +83,7 @@ class Scheduler {
     assign_scratch(point, parameters[3], parameters[4]);
     const Value begin = bit_cast(parameters[1], DType::i64);
     const Value end = bit_cast(parameters[2], DType::i64);
-    if (kernel_.form == Form::rows) {
+    if (walks_rows_) {
       for_each_row(point, begin, end);
     } else {
       for_each_segment(point, begin, end);
@@ -171,10 +172,6 @@ class Scheduler {
   /// Map and columns: runs along the last outer axis.
   void for_each_segment(Point& point, Value begin, Value end) {
     const Value zero = builder_.index(0);
-    if (kernel_.outer_rank == 0) {
-      run_segment(point, {zero, builder_.index(1), zero});
-      return;
-    }
     const Odometer odometer(frame_, begin);
     const Variable left(end - begin);
     builder_.loop_while([&] { return left.get() > 0; },
@@ -231,8 +228,7 @@ class Scheduler {
   void sweep(Point& point, Values values, const Range& range, const Visit& finish = nullptr) {
     std::vector<ValueId> varying;
     for (const ValueId id : values) {
-      if (frame_.varies_along_lanes(id) || is_fold(kernel_.code[id]) ||
-          (lanes_ == 1 && stages_.varies[id] != 0)) {
+      if (frame_.varies_along_lanes(id) || is_fold(kernel_.code[id])) {
         varying.push_back(id);
       } else {
         point.evaluate(id);
@@ -244,7 +240,7 @@ class Scheduler {
       lanes.mask = mask;
       lanes.is_full = is_full;
       lanes.spill_index = range.spill_start + (index - range.begin);
-      if (frame_.lane_axis >= 0) lanes.coordinates[frame_.lane_axis] = index;
+      lanes.coordinates[frame_.lane_axis] = index;
       for (const ValueId id : varying) step(lanes, id);
       if (finish) finish(lanes);
     };
@@ -255,7 +251,7 @@ class Scheduler {
 
     const Value width = builder_.index(lanes_);
     if (lanes_ == 1) {
-      body(range.begin, {}, {});
+      builder_.loop(range.begin, range.end, [&](Value index) { body(index, {}, {}); });
     } else if (ir::cost_of(kernel_, varying) > max_cost_with_separate_tail) {
       builder_.loop(range.begin, range.end, width,
                     [&](Value index) { body(index, mask_from(index), index + width <= range.end); });
@@ -269,8 +265,9 @@ class Scheduler {
   void step(Point& point, ValueId id) {
     if (!is_fold(kernel_.code[id])) {
       point.evaluate(id);
-    } else if (kernel_.form == Form::rows) {
-      accumulators_[id].set(point.fold(id, accumulators_[id].get()));
+    } else if (walks_rows_) {
+      point.define(id, point.fold(id, accumulators_[id].get()));
+      accumulators_[id].set(point.value(id));
     } else {
       point.define(id, point.fold(id, point.value(id)));
       point.spill(id);
@@ -281,11 +278,26 @@ class Scheduler {
   const ir::Kernel& kernel_;
   ir::Stages stages_;
   Frame frame_;
+  bool walks_rows_ = walks_rows(kernel_);
   int lanes_ = 1;
-  std::vector<Variable> accumulators_;  ///< In rows form, for each reduction.
+  std::vector<Variable> accumulators_;  ///< For each fold, where rows are walked.
 };
 
 }  // namespace
+
+// Columns that lie along memory are walked with one lane, since lanes
+// across them would each need another cache line at every step.
+bool walks_rows(const ir::Kernel& kernel) {
+  if (kernel.form != Form::columns) return kernel.form == Form::rows;
+  if (kernel.outer_rank == 0) return true;
+  const auto has_step = [&](Step step) {
+    return std::ranges::find(kernel.code, step, &ir::Instruction::step) != kernel.code.end();
+  };
+  return !has_step(Step::reduce) && std::ranges::none_of(kernel.accesses, [&](const ir::Access& access) {
+    return access.strides[kernel.outer_rank - 1] == ir::Stride::unit &&
+           access.strides[kernel.outer_rank] != ir::Stride::zero;
+  });
+}
 
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
                    const Hardware& hardware, bool may_stream) {

@@ -20,6 +20,9 @@ using KernelFunction = void(const ir::Word* arguments, std::int64_t begin, std::
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
                    const Hardware& hardware, bool may_stream);
 
+/// Whether the function takes its outer points one at a time, and not as lanes.
+bool walks_rows(const ir::Kernel& kernel);
+
 /// How many rows of scratch the kernel's function needs...
 int scratch_rows(const ir::Kernel& kernel);
 

@@ -10,14 +10,6 @@ using ir::no_value;
 using ir::Step;
 using ir::ValueId;
 
-ir::Word address_at(const ir::Kernel& kernel, std::span<const ir::Word> arguments, int slot,
-                    int element_bytes, const Box& box) {
-  ir::Word offset = 0;
-  for (int axis = 0; axis < kernel.rank(); ++axis)
-    offset += box.start[axis] * arguments[kernel.stride_argument(slot, axis)];
-  return arguments[kernel.base_argument(slot)] + (offset * element_bytes);
-}
-
 TileMap::TileMap(const ir::Kernel& whole, std::span<const ValueId> roots, ValueId leaf,
                  const std::vector<int>& axes)
     : axes_(axes) {
@@ -28,12 +20,11 @@ TileMap::TileMap(const ir::Kernel& whole, std::span<const ValueId> roots, ValueI
     ir::Instruction instruction = whole.code[id];
     if (id == leaf) {
       instruction = {.step = Step::load, .dtype = instruction.dtype, .slot = add_tile_access()};
-    } else if (instruction.slot >= 0 && instruction.step != Step::scalar) {
+    } else if (instruction.has_access()) {
       ir::Access& access = kernel_.accesses.emplace_back();
       for (int axis = 0; axis < kernel_.rank(); ++axis)
         access.strides[axis] = whole.accesses[instruction.slot].strides[axes[axis]];
-      origins_.push_back(
-          {instruction.slot, instruction.step == Step::position ? 1 : size_of(instruction.dtype)});
+      origins_.push_back(instruction);
       instruction.slot = static_cast<std::int16_t>(origins_.size() - 1);
     }
     for (ValueId& input : instruction.inputs) {
@@ -47,7 +38,7 @@ std::int16_t TileMap::add_tile_access() {
   ir::Access& access = kernel_.accesses.emplace_back();
   for (int axis = 0; axis < kernel_.rank(); ++axis)
     access.strides[axis] = axis + 1 == kernel_.rank() ? ir::Stride::unit : ir::Stride::any;
-  origins_.push_back({the_tile, 0});
+  origins_.emplace_back();
   return static_cast<std::int16_t>(origins_.size() - 1);
 }
 
@@ -78,13 +69,13 @@ void TileMap::run(const ir::Kernel& whole, std::span<const ir::Word> arguments, 
     points *= box.extents[axes_[axis]];
   }
   for (int access = 0; access < static_cast<int>(origins_.size()); ++access) {
-    const auto [slot, element_bytes] = origins_[access];
-    own[kernel_.base_argument(access)] = slot == the_tile
-                                             ? reinterpret_cast<ir::Word>(tile)
-                                             : address_at(whole, arguments, slot, element_bytes, box);
+    const ir::Instruction& origin = origins_[access];
+    own[kernel_.base_argument(access)] =
+        origin.has_access() ? base_at(whole, arguments, origin, box) : reinterpret_cast<ir::Word>(tile);
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
       own[kernel_.stride_argument(access, axis)] =
-          slot == the_tile ? tile_strides[axes_[axis]] : arguments[whole.stride_argument(slot, axes_[axis])];
+          origin.has_access() ? arguments[whole.stride_argument(origin.slot, axes_[axis])]
+                              : tile_strides[axes_[axis]];
     }
   }
   std::ranges::copy(arguments.subspan(whole.scalar_argument(0)), own + kernel_.scalar_argument(0));

@@ -5,20 +5,11 @@
 #include <span>
 #include <vector>
 
+#include "devices/cpu/box.h"
 #include "devices/cpu/schedule.h"
 #include "ir/kernel.h"
 
 namespace frit::devices::cpu {
-
-/// A box in a kernel's space.
-struct Box {
-  std::array<std::int64_t, ir::max_axes> start{};
-  std::array<std::int64_t, ir::max_axes> extents{};
-};
-
-/// The address of access `slot` at the start of a box, for elements of that size.
-ir::Word address_at(const ir::Kernel& kernel, std::span<const ir::Word> arguments, int slot,
-                    int element_bytes, const Box& box);
 
 /// A part of a contraction kernel, as a map kernel over some of its axes that writes or reads a dense tile:
 /// the prologue of an input, or the epilogue.
@@ -37,20 +28,14 @@ class TileMap {
            const std::array<std::int64_t, ir::max_axes>& tile_strides) const;
 
  private:
-  static constexpr int the_tile = -1;
-
-  struct Origin {
-    int slot;
-    int element_bytes;
-  };
-
   TileMap(const ir::Kernel& whole, std::span<const ir::ValueId> roots, ir::ValueId leaf,
           const std::vector<int>& axes);
   std::int16_t add_tile_access();
 
   ir::Kernel kernel_;
   std::vector<int> axes_;
-  std::vector<Origin> origins_;  ///< For each access.
+  std::vector<ir::Instruction>
+      origins_;  ///< For each access, its user in the whole kernel. The tile has none.
   KernelFunction* function_ = nullptr;
 };
 

@@ -36,6 +36,13 @@ TEST_CASE("elementwise ops fuse through views and broadcasts", "[device][fusion]
   CHECK(checked_kernels([&] { return Tensors{reshape(exp(x + row), {5, 24}) * sample({24})}; }) == 2);
 }
 
+TEST_CASE("maps that threads divide match the reference", "[device][fusion]") {
+  const Tensor x = sample({301, 263});
+  const Tensor y = sample({263, 301}, DType::f32, 1);
+  check_against_reference([&] { return Tensors{x * 3 + reshape(y, {301, 263}) * x - 1}; });
+  check_against_reference([&] { return Tensors{transpose(x) * y + arange(301, DType::f32, device())}; });
+}
+
 TEST_CASE("one kernel has several outputs", "[device][fusion]") {
   const Tensor x = sample({7, 33});
   CHECK(checked_kernels([&] {
@@ -61,6 +68,15 @@ TEST_CASE("a row with several reductions is one kernel", "[device][fusion]") {
           const Tensor center = mean(x, 2, true);
           const Tensor scale = rsqrt(mean(square(x - center), 2, true) + 1e-5);
           return Tensors{(x - center) * scale, center, scale};
+        }) == 1);
+}
+
+TEST_CASE("a value that is constant along a line of the row serves several stages", "[device][fusion]") {
+  const Tensor x = sample({3, 5, 37});
+  const Tensor per_line = sample({3, 5, 1}, DType::f32, 1);
+  CHECK(checked_kernels([&] {
+          const Tensor shift = per_line + 1;
+          return Tensors{(x - max(x + shift, {1, 2}, true)) * shift};
         }) == 1);
 }
 

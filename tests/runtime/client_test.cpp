@@ -1,4 +1,6 @@
 
+#include <cfenv>
+
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -161,6 +163,17 @@ TEST_CASE("code on the server may register ops, but not wait", "[device][client]
   CHECK_THROWS_AS(client().run([&] { client().read_tensor_float(x); }).value(), CallError);
   CHECK_THROWS_AS(client().sync([&] { client().sync(); }), CallError);
   CHECK_THROWS_AS(client().run([] { shutdown(); }).value(), CallError);
+}
+
+TEST_CASE("the caller's rounding mode does not reach its ops", "[device][client]") {
+  const Tensor x = vector({1});
+  const int mode = std::fegetround();
+  std::fesetround(FE_UPWARD);
+  const auto sum = (x + 0x1p-30).item<float>();
+  const int mode_after = std::fegetround();
+  std::fesetround(mode);
+  CHECK(sum == 1);
+  CHECK(mode_after == FE_UPWARD);
 }
 
 TEST_CASE("child: shutdown", "[.child]") {
