@@ -21,9 +21,20 @@ std::string cpu_info(std::string_view field, std::string fallback) {
   return fallback;
 }
 
-std::int64_t system_value(int name, std::int64_t fallback) {
-  const std::int64_t value = sysconf(name);
-  return value > 0 ? value : fallback;
+/// The data cache of that level that one core can use. glibc gives the sum of all a socket's last-level
+/// caches.
+std::int64_t cache_bytes(int level, std::int64_t fallback) {
+  for (int index = 0; index < 4; ++index) {
+    const std::string folder = "/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index);
+    int its_level = 0;
+    std::string type;
+    std::int64_t kibibytes = 0;
+    std::ifstream(folder + "/level") >> its_level;
+    std::ifstream(folder + "/type") >> type;
+    std::ifstream(folder + "/size") >> kibibytes;
+    if (its_level == level && type != "Instruction" && kibibytes > 0) return kibibytes << 10;
+  }
+  return fallback;
 }
 
 VectorUnit best_vector_unit(const codegen::Machine& machine) {
@@ -50,10 +61,10 @@ Hardware detect_hardware() {
   DeviceProperties& properties = hardware.properties;
   properties.name = cpu_info("model name", hardware.machine.processor);
   properties.architecture = hardware.machine.processor;
-  properties.memory_bytes = system_value(_SC_PHYS_PAGES, 1 << 20) * system_value(_SC_PAGESIZE, 4096);
-  properties.l1_cache_bytes = system_value(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
-  properties.l2_cache_bytes = system_value(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
-  properties.l3_cache_bytes = system_value(_SC_LEVEL3_CACHE_SIZE, 0);
+  properties.memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  properties.l1_cache_bytes = cache_bytes(1, 32 << 10);
+  properties.l2_cache_bytes = cache_bytes(2, 512 << 10);
+  properties.l3_cache_bytes = cache_bytes(3, 0);
   properties.compute_units = thread_count();
   properties.vector_lanes = 4 << static_cast<int>(hardware.vector_unit);
   properties.max_blocks = properties.compute_units;
