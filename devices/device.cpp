@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <atomic>
 #include <charconv>
 
 #include <fmt/format.h>
@@ -6,9 +8,31 @@
 
 #include "devices/registry.h"
 #include "support/error.h"
+#include "support/settings.h"
 
 namespace frit {
 namespace {
+
+std::optional<int> parse_index(std::string_view text) {
+  int index = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), index);
+  if (error != std::errc() || rest != text.end() || index < 0) return std::nullopt;
+  return index;
+}
+
+enum class Owner : std::uint8_t { nobody, distributed, mpi };
+std::atomic<Owner> mapping_owner = Owner::nobody;
+
+/// As the launchers of Open MPI, MPICH and Slurm give it; 0 in a process that none of them started.
+int local_rank() {
+  for (const char* variable : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}) {
+    const std::optional<std::string> text = text_setting(variable);
+    if (!text) continue;
+    if (const std::optional<int> rank = parse_index(*text)) return *rank;
+    fail("{}: '{}' is not a rank", variable, *text);
+  }
+  return 0;
+}
 
 bool is_available(DeviceType type) { return devices::availability(type).count > 0; }
 
@@ -33,10 +57,13 @@ std::string to_string(Device device) { return fmt::format("{}:{}", name_of(devic
 Device Device::parse(std::string_view text) {
   const std::size_t colon = text.find(':');
   Device device = {validate_backend_name(text.substr(0, colon))};
-  if (colon == std::string_view::npos) return device;
   const int count = devices::availability(device.type).count;
-  const auto [rest, error] = std::from_chars(text.begin() + colon + 1, text.end(), device.index);
-  if (error != std::errc() || rest != text.end() || device.index < 0 || device.index >= count) {
+  if (colon == std::string_view::npos) {
+    if (device.type != DeviceType::cpu && mapping_owner == Owner::mpi) device.index = local_rank() % count;
+    return device;
+  }
+  device.index = parse_index(text.substr(colon + 1)).value_or(count);
+  if (device.index >= count) {
     fail("there is no device '{}': the index must be from 0 to {}", text, count - 1);
   }
   return device;
@@ -50,6 +77,17 @@ DeviceType validate_backend_name(std::string_view name) {
     return type;
   }
   reject_backend(name, name == "gpu" ? "unavailable (there is no accelerator)" : "unknown");
+}
+
+void claim_gpu_device_mapping(std::string_view owner) {
+  if (owner != "distributed" && owner != "mpi")
+    fail("claim_gpu_device_mapping: '{}' is not valid; use distributed or mpi", owner);
+  const Owner claimant = owner == "mpi" ? Owner::mpi : Owner::distributed;
+  Owner holder = Owner::nobody;
+  if (!mapping_owner.compare_exchange_strong(holder, claimant) && holder != claimant) {
+    fail("claim_gpu_device_mapping: {} cannot map processes to GPUs, because {} already does", owner,
+         holder == Owner::mpi ? "mpi" : "distributed");
+  }
 }
 
 std::string unavailable_reason(DeviceType backend) { return devices::availability(backend).reason; }

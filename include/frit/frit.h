@@ -17,6 +17,7 @@
 #include <frit/quantized.h>
 #include <frit/random.h>
 #include <frit/reductions.h>
+#include <frit/sharding.h>
 #include <frit/sorting.h>
 #include <frit/views.h>
 // IWYU pragma: end_exports

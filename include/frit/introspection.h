@@ -28,6 +28,11 @@ FRIT_API bool has_initialized_client(DeviceType backend);
 /// The device's position in `available_devices()`.
 FRIT_API int device_ordinal(Device device);
 
+/// Says who maps processes to GPUs: `distributed` (the host program, which names its devices) or `mpi` (Frit,
+/// so that `Device::parse` gives a GPU without an index the process's local rank, modulo the number of GPUs).
+/// The first claim wins and may be repeated. The other owner's throws `InvalidArgument`.
+FRIT_API void claim_gpu_device_mapping(std::string_view owner);
+
 struct DeviceProperties {
   std::string name;
   std::string architecture;  ///< The compiler's target, such as `sm_90` or `znver3`.

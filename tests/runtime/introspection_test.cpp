@@ -73,6 +73,28 @@ TEST_CASE("a client starts on first use, and its allocator counts", "[device][in
   CHECK(child.status == 0);
 }
 
+TEST_CASE("child: two claims on the GPU mapping", "[.child]") {
+  CHECK_THROWS_WITH(claim_gpu_device_mapping("MPI"), Contains("use distributed or mpi"));
+  claim_gpu_device_mapping("mpi");
+  claim_gpu_device_mapping("mpi");
+  CHECK_REJECTS(
+      claim_gpu_device_mapping("distributed"),
+      "claim_gpu_device_mapping: distributed cannot map processes to GPUs, because mpi already does");
+  CHECK(Device::parse("cpu") == Device::cpu());
+  if (device().type == DeviceType::cpu) return;
+  const auto gpus = std::ranges::count(available_devices(), device().type, &Device::type);
+  CHECK(Device::parse(name_of(device().type)).index == 3 % gpus);
+  setenv("OMPI_COMM_WORLD_LOCAL_RANK", "third", 1);
+  CHECK_REJECTS(Device::parse("gpu"), "OMPI_COMM_WORLD_LOCAL_RANK: 'third' is not a rank");
+}
+
+TEST_CASE("the first claim on the GPU mapping wins", "[device][introspection]") {
+  const ChildResult child =
+      run_child("child: two claims on the GPU mapping", {"OMPI_COMM_WORLD_LOCAL_RANK=3"});
+  INFO(child.output);
+  CHECK(child.status == 0);
+}
+
 TEST_CASE("explain shows kernels, ops, costs and why fusion stopped", "[device][introspection]") {
   const Tensor x = sample({4, 8});
   const Tensor w = sample({8, 16});
