@@ -37,8 +37,8 @@ bool Fitter::is_worth_repeating(NodeId id) const {
   return traits.cone_cost <= cheap ? traits.cone_bytes * 2 <= bytes * 3 : traits.cone_bytes * 8 <= bytes;
 }
 
-Refusal Fitter::fit(NodeId id, const Use& use, bool is_stored) const {
-  return graph_.nodes[id].reduces() ? fit_reduction(id, use) : fit_elementwise(id, use, is_stored);
+Refusal Fitter::fit(NodeId id, const Use& use, std::span<const Use> all_uses, bool is_stored) const {
+  return graph_.nodes[id].reduces() ? fit_reduction(id, use, all_uses) : fit_elementwise(id, use, is_stored);
 }
 
 Refusal Fitter::fit_elementwise(NodeId id, const Use& use, bool is_stored) const {
@@ -68,7 +68,7 @@ bool Fitter::can_take_rows(const Use& use, NodeId reduction) const {
          space.count(use.at().broadcast_axes()) == reduced.count(reduced.inner);
 }
 
-Refusal Fitter::fit_reduction(NodeId id, const Use& use) const {
+Refusal Fitter::fit_reduction(NodeId id, const Use& use, std::span<const Use> all_uses) const {
   const Node& node = graph_.nodes[id];
   Group& group = use.group();
   const AxisMask broadcast = use.at().broadcast_axes();
@@ -86,7 +86,11 @@ Refusal Fitter::fit_reduction(NodeId id, const Use& use) const {
                                  group.space.count(broadcast) != node.space.count(node.space.inner))) {
     return "its reader reduces other axes";
   }
-  if (group.space.inner == 0 || (!traits_[id].may_revisit_row && feeds_inner_axes(*use.reader))) {
+  const auto revisits_row = [&](const Use& other) {
+    return use.is_like(other) && feeds_inner_axes(*other.reader);
+  };
+  if (group.space.inner == 0 ||
+      (!traits_[id].may_revisit_row && std::ranges::any_of(all_uses, revisits_row))) {
     return "its reader broadcasts it along other axes, or along rows that are too long to keep";
   }
   return {};

@@ -37,11 +37,11 @@ class Fitter {
   bool is_worth_repeating(NodeId id) const;
 
   /// May give the reader's kernel the inner axes that the node needs, if it has none.
-  Refusal fit(NodeId id, const Use& use, bool is_stored) const;
+  Refusal fit(NodeId id, const Use& use, std::span<const Use> all_uses, bool is_stored) const;
 
  private:
   Refusal fit_elementwise(NodeId id, const Use& use, bool is_stored) const;
-  Refusal fit_reduction(NodeId id, const Use& use) const;
+  Refusal fit_reduction(NodeId id, const Use& use, std::span<const Use> all_uses) const;
   bool can_take_rows(const Use& use, NodeId reduction) const;
   bool feeds_inner_axes(const Member& member) const;
 

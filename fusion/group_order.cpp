@@ -2,19 +2,22 @@
 
 namespace frit::fusion {
 
+void GroupOrder::put_before(int first, int second) {
+  for (int word = 0; word < words_; ++word) later_[first][word] |= later_[second][word];
+  later_[first][second / 64] |= std::uint64_t{1} << (second % 64);
+}
+
 void GroupOrder::require(int first, int second) {
   if (first == second || precedes(first, second)) return;
   for (int group = 0; group < count(); ++group) {
-    if (group != first && !precedes(group, first)) continue;
-    for (int word = 0; word < words_; ++word) later_[group][word] |= later_[second][word];
-    later_[group][second / 64] |= std::uint64_t{1} << (second % 64);
+    if (group == first || precedes(group, first)) put_before(group, second);
   }
 }
 
 void GroupOrder::merge(int kept, int absorbed) {
+  for (int word = 0; word < words_; ++word) later_[kept][word] |= later_[absorbed][word];
   for (int group = 0; group < count(); ++group) {
-    if (precedes(absorbed, group)) require(kept, group);
-    if (precedes(group, absorbed)) require(group, kept);
+    if (precedes(group, kept) || precedes(group, absorbed)) put_before(group, kept);
   }
 }
 

@@ -28,6 +28,7 @@ class GroupOrder {
 
  private:
   int count() const { return static_cast<int>(later_.size()); }
+  void put_before(int first, int second);
   void visit(int group, std::vector<bool>& is_placed, std::vector<int>& sequence) const;
 
   int words_;

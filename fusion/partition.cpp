@@ -114,7 +114,7 @@ class Partitioner {
     if (const Refusal refusal = check_order(id, use, is_stored); !refusal.empty()) return refusal;
 
     const AxisMask was_inner = group.space.inner;
-    Refusal refusal = fitter_.fit(id, use, is_stored);
+    Refusal refusal = fitter_.fit(id, use, uses_[id], is_stored);
     const auto placement =
         refusal.empty() ? group.locate(use.position_in(node), node.space.extents) : std::nullopt;
     if (refusal.empty()) {

@@ -6,6 +6,7 @@
 
 #include "fusion/draft.h"
 #include "ir/stages.h"
+#include "support/arithmetic.h"
 
 namespace frit::fusion {
 namespace {
@@ -29,16 +30,14 @@ bool can_split(const Draft& draft) {
          ir::order_stages(kernel, false).passes.size() == 1;
 }
 
-/// The extent of a part along the first inner axis.
-Size part_extent(const Draft& draft, const ir::Target& target) {
+Size wanted_parts(const Draft& draft, const ir::Target& target) {
   const Space& space = draft.space;
   const bool is_rows = draft.kernel.form == ir::Form::rows;
   const Size row = space.count(space.inner);
   const Size wanted =
       ceil_divide(is_rows ? target.parallel_rows : target.parallel_columns, space.count(space.outer()));
   const Size affordable = row / (is_rows ? target.min_row_part : target.min_column_part);
-  const Size parts = max(min(wanted, affordable), ceil_divide(row, is_rows ? max_row_part : max_column_part));
-  return ceil_divide(space.extents[draft.kernel.outer_rank], parts);
+  return max(min(wanted, affordable), ceil_divide(row, is_rows ? max_row_part : max_column_part));
 }
 
 /// Copies values of one draft into another, each with all that it needs.
@@ -69,20 +68,27 @@ class Copier {
 }  // namespace
 
 std::vector<Draft> split_reduction(Draft draft, const ir::Target& target, std::vector<Buffer>& buffers) {
-  const int axis = draft.kernel.outer_rank;
-  const Size extent = can_split(draft) ? part_extent(draft, target) : 0;
-  if (extent == 0 || extent == draft.space.extents[axis]) return {std::move(draft)};
+  Size wanted = can_split(draft) ? wanted_parts(draft, target) : 1;
+  if (wanted == 1) return {std::move(draft)};
 
-  // Give the whole draft the axis of parts, just before the first inner one.
+  // Inner axes that are too short to give that many parts become parallel whole. The next one is cut.
+  int axis = draft.kernel.outer_rank;
+  for (; axis + 1 < draft.space.rank() && draft.space.extents[axis] < wanted; ++axis) {
+    wanted = ceil_divide(wanted, draft.space.extents[axis]);
+  }
   const Size whole = draft.space.extents[axis];
+  const Size extent = ceil_divide(whole, wanted);
   const Size parts = ceil_divide(whole, extent);
   const std::vector<AxisMask> varies = ir::varying_axes(draft.kernel);
   const AxisMask outer = draft.space.outer();
-  const Size row_count = draft.space.count(outer);
   draft.space.split(axis, extent, draft.affines());
   draft.space.extents[axis] = parts;
+  const AxisMask leading = low_bits(axis) & ~outer;
+  const AxisMask of_parts = leading | (1U << axis);
+  const Size row_count = draft.space.count(outer);
   Affine partial_results = draft.space.row_major(outer);
-  partial_results.strides[axis] = row_count;
+  for (const int part : list_axes(of_parts))
+    partial_results.strides[part] = draft.space.row_major(of_parts).strides[part] * row_count;
 
   Draft first = {.space = draft.space,
                  .ragged_extent = whole - ((parts - 1) * extent),
@@ -96,7 +102,7 @@ std::vector<Draft> split_reduction(Draft draft, const ir::Target& target, std::v
     if (instruction.step == Step::store) ((varies[id] & ~outer) != 0 ? to_first : to_second).copy(id);
     if (instruction.step != Step::reduce) continue;
     const auto buffer = static_cast<BufferId>(buffers.size());
-    buffers.push_back({parts * row_count * size_of(instruction.dtype)});
+    buffers.push_back({draft.space.count(of_parts) * row_count * size_of(instruction.dtype)});
     first.access({.step = Step::store, .inputs = {to_first.copy(id), no_value, no_value}},
                  {Reference::Kind::store, buffer, instruction.dtype, partial_results});
     instruction.inputs[0] = second.access(
@@ -104,12 +110,13 @@ std::vector<Draft> split_reduction(Draft draft, const ir::Target& target, std::v
     to_second.substitute(id, second.kernel.append(instruction));
   }
 
-  first.space.inner &= ~(1U << axis);
-  first.space.select(AxisList{axis} + list_axes(outer) + list_axes(first.space.inner), first.affines());
+  first.space.inner &= ~of_parts;
+  first.space.select(AxisList{axis} + list_axes(leading) + list_axes(outer) + list_axes(first.space.inner),
+                     first.affines());
   first.kernel.form = draft.kernel.form;
   first.kernel.ragged = true;
   first.seal();
-  second.space.select(list_axes(outer) + AxisList{axis}, second.affines());
+  second.space.select(list_axes(outer | of_parts), second.affines());
   arrange_axes(second, Group::Kind::open);
   return {std::move(first), std::move(second)};
 }

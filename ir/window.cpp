@@ -1,5 +1,7 @@
 #include "ir/window.h"
 
+#include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 namespace frit::ir {
@@ -43,6 +45,31 @@ Window Window::part(int begin, int end) const {
     for (const OperandRecord& input : later.inputs()) keep(input);
   }
   return part;
+}
+
+int Window::cheapest_cut() const {
+  constexpr double negligible_bytes = 1 << 16;
+  std::vector<double> change(ops.size() + 1);  // in the bytes that cross, from one cut to the next
+  std::vector<int> needed_until(slots.size(), -1);
+  for (int op = 0; op < op_count(); ++op) {
+    for (const OperandRecord& input : ops[op].inputs()) {
+      if (input.is_scalar() || needed_until[input.slot] < 0) continue;
+      change[needed_until[input.slot] + 1] += static_cast<double>(bytes_of(input.slot));
+      change[op + 1] -= static_cast<double>(bytes_of(input.slot));
+      needed_until[input.slot] = op;
+    }
+    const int result = ops[op].result.slot;
+    if (slots[result].fate == Fate::dies && needed_until[result] < 0) needed_until[result] = op;
+  }
+  std::partial_sum(change.begin(), change.end(), change.begin());
+  const auto badness = [&](int cut) {
+    return std::pair(std::max(change[cut], negligible_bytes), std::abs((2 * cut) - op_count()));
+  };
+  int best = 1;
+  for (int cut = 2; cut < op_count(); ++cut) {
+    if (badness(cut) < badness(best)) best = cut;
+  }
+  return best;
 }
 
 void Window::clear() {

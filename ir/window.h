@@ -79,6 +79,10 @@ struct Window {
   /// Ops [begin, end) as a window of their own, in which whatever the ops after them touch lives.
   Window part(int begin, int end) const;
 
+  /// Where to cut a window of two ops or more: where the fewest bytes of short-lived values would have to be
+  /// stored for the second part, and otherwise near the middle.
+  int cheapest_cut() const;
+
   void clear();
 };
 

@@ -9,7 +9,8 @@
 namespace frit::runtime {
 namespace {
 
-/// Enough for one in each of many streams, while a program that never syncs holds no more.
+/// A stream that never syncs keeps its first faults, and the log its newest.
+constexpr std::int64_t max_faults_of_a_stream = 64;
 constexpr std::size_t max_logged_faults = 1024;
 
 /// Follows faults through a window. `own_fault(op)` is asked for each op whose inputs are sound.
@@ -58,7 +59,9 @@ std::vector<FaultPointer> spread_faults(const ir::Window& window, Slots slots, c
 
 void FaultLog::add(FaultPointer fault, int stream) {
   std::erase_if(entries_, [](const Entry& entry) { return entry.fault->reported; });
-  if (entries_.size() < max_logged_faults) entries_.push_back({std::move(fault), stream});
+  if (std::ranges::count(entries_, stream, &Entry::stream) == max_faults_of_a_stream) return;
+  if (entries_.size() == max_logged_faults) entries_.erase(entries_.begin());
+  entries_.push_back({std::move(fault), stream});
 }
 
 void FaultLog::report(std::optional<int> stream) {

@@ -8,8 +8,8 @@
 #include "runtime/runner.h"
 #include "streams/storage.h"
 
-// Errors belong to tensors. They follow the window's ops, not its kernels, so which tensors fail does not
-// depend on what was fused.
+// Errors belong to tensors. They follow the window's ops, not its kernels, so a tensor never fails because of
+// what it shared a kernel with.
 
 namespace frit::runtime {
 

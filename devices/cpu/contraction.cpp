@@ -42,8 +42,12 @@ class Product {
     for (int axis = 0; axis < kernel.rank(); ++axis) {
       whole_.extents[axis] = static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
       if (axis < row_axis_) batches_ *= whole_.extents[axis];
-      if (axis > depth_axis_) depth_pitch_ *= whole_.extents[axis];
     }
+    for (; depth_axis_ > kernel.outer_rank && depth_pitch_ * whole_.extents[depth_axis_] <= max_depth;
+         --depth_axis_) {
+      depth_pitch_ *= whole_.extents[depth_axis_];
+    }
+    for (int axis = kernel.outer_rank; axis < depth_axis_; ++axis) depth_rounds_ *= whole_.extents[axis];
     choose_blocks(l2_bytes);
   }
 
@@ -63,10 +67,14 @@ class Product {
   std::int64_t column_blocks() const { return ceil_divide(columns(), column_block_); }
   std::int64_t panel_width() const { return std::int64_t{micro_.lanes} * micro_.max_vectors; }
   std::int64_t block_depth() const { return depth_block_ * depth_pitch_; }
-  bool carries_sums() const { return depth_block_ < whole_.extents[depth_axis_]; }
+  std::int64_t depth_blocks() const {
+    return depth_rounds_ * ceil_divide(whole_.extents[depth_axis_], depth_block_);
+  }
+  bool carries_sums() const { return depth_blocks() > 1; }
 
   std::int64_t wanted_tasks() const {
-    const std::int64_t work = batches_ * rows() * columns() * whole_.extents[depth_axis_] * depth_pitch_;
+    const std::int64_t work =
+        batches_ * rows() * columns() * depth_rounds_ * whole_.extents[depth_axis_] * depth_pitch_;
     return thread_count() == 1 ? 1
                                : std::min<std::int64_t>(work / min_task_work,
                                                         std::int64_t{thread_count()} * tasks_per_thread);
@@ -145,16 +153,24 @@ class Product {
     return {panel, 1, pitch};
   }
 
+  /// Narrows an axis to the block that the lowest digit of `number` picks, and removes that digit.
+  static void take_block(Box& box, int axis, std::int64_t size, std::int64_t& number) {
+    const std::int64_t blocks = ceil_divide(box.extents[axis], size);
+    box = box.narrowed(axis, number % blocks * size, size);
+    number /= blocks;
+  }
+
   Box box_of(std::int64_t task) const {
     Box box = whole_;
-    const auto take = [&](int axis, std::int64_t block) {
-      const std::int64_t blocks = ceil_divide(whole_.extents[axis], block);
-      box = box.narrowed(axis, task % blocks * block, block);
-      task /= blocks;
-    };
-    take(column_axis_, column_block_);
-    take(row_axis_, row_block_);
-    for (int axis = row_axis_ - 1; axis >= 0; --axis) take(axis, 1);
+    take_block(box, column_axis_, column_block_, task);
+    take_block(box, row_axis_, row_block_, task);
+    for (int axis = row_axis_ - 1; axis >= 0; --axis) take_block(box, axis, 1, task);
+    return box;
+  }
+
+  Box depth_block_of(Box box, std::int64_t number) const {
+    take_block(box, depth_axis_, depth_block_, number);
+    for (int axis = depth_axis_ - 1; axis >= kernel_.outer_rank; --axis) take_block(box, axis, 1, number);
     return box;
   }
 
@@ -169,8 +185,8 @@ class Product {
     T* const b = c + c_size;
     T* const staging = b + b_size;
 
-    for (std::int64_t depth = 0; depth < box.extents[depth_axis_]; depth += depth_block_) {
-      const Box block = box.narrowed(depth_axis_, depth, depth_block_);
+    for (std::int64_t step = 0; step < depth_blocks(); ++step) {
+      const Box block = depth_block_of(box, step);
       std::array<Matrix, max_panels> panels;
       for (std::int64_t column = 0; column < block.extents[column_axis_]; column += panel_width()) {
         panels[column / panel_width()] = right_panel(block.narrowed(column_axis_, column, panel_width()),
@@ -179,8 +195,8 @@ class Product {
       for (std::int64_t row = 0; row < block.extents[row_axis_]; row += strip_rows) {
         const Box strip = block.narrowed(row_axis_, row, strip_rows);
         T* const c_strip = carries_sums() ? c + (row * c_pitch) : c;
-        multiply(strip, left_strip(strip, staging), panels, c_strip, c_pitch);
-        if (depth + depth_block_ < box.extents[depth_axis_]) continue;
+        multiply(strip, left_strip(strip, staging), panels, c_strip, c_pitch, step > 0);
+        if (step + 1 < depth_blocks()) continue;
         Strides strides{};
         strides[row_axis_] = c_pitch;
         parts_.epilogue.run(kernel_, arguments_, strip, c_strip, strides);
@@ -188,8 +204,8 @@ class Product {
     }
   }
 
-  void multiply(const Box& strip, const Matrix& a, std::span<const Matrix> panels, T* c,
-                std::int64_t c_pitch) const {
+  void multiply(const Box& strip, const Matrix& a, std::span<const Matrix> panels, T* c, std::int64_t c_pitch,
+                bool accumulates) const {
     const std::int64_t height = strip.extents[row_axis_];
     const std::int64_t width = strip.extents[column_axis_];
     const std::int64_t tile_rows = even_block(height, Microkernels<T>::max_rows, 1);
@@ -197,7 +213,7 @@ class Product {
                            .a_row_stride = a.stride,
                            .a_depth_stride = a.depth_stride,
                            .c_row_stride = c_pitch,
-                           .accumulates = strip.start[depth_axis_] > 0};
+                           .accumulates = accumulates};
     const Matrix* panel = panels.data();
     for (std::int64_t column = 0; column < width; column += panel_width(), ++panel) {
       const std::int64_t vectors = ceil_divide(std::min(width - column, panel_width()), micro_.lanes);
@@ -217,10 +233,13 @@ class Product {
   std::span<const ir::Word> arguments_;
   int row_axis_ = kernel_.outer_rank - 2;
   int column_axis_ = kernel_.outer_rank - 1;
-  int depth_axis_ = kernel_.outer_rank;  ///< The first inner axis, the only one that is cut into blocks.
+  /// The inner axis that is cut into blocks. Those before it are taken an index at a time, and those after it
+  /// whole.
+  int depth_axis_ = kernel_.rank() - 1;
   Box whole_;
   std::int64_t batches_ = 1;
-  std::int64_t depth_pitch_ = 1;  ///< The points of the other inner axes.
+  std::int64_t depth_rounds_ = 1;  ///< The points of the inner axes before it,
+  std::int64_t depth_pitch_ = 1;   ///< and after it.
   std::int64_t row_block_ = 0;
   std::int64_t column_block_ = 0;
   std::int64_t depth_block_ = 0;

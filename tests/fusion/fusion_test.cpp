@@ -19,6 +19,13 @@ std::int64_t allocations(const std::function<void()>& work) {
   return allocator_stats(device()).num_allocs - before;
 }
 
+/// The products of the last axis with itself, summed over the first two.
+Tensor gram_matrix(const Tensor& x) {
+  return client().register_op(
+      Stream::current(),
+      {.code = OpCode::contract, .inputs = {unsqueeze(x, 2), unsqueeze(x, 3)}, .axes = 0b11});
+}
+
 }  // namespace
 
 TEST_CASE("elementwise ops fuse through views and broadcasts", "[device][fusion]") {
@@ -90,6 +97,32 @@ TEST_CASE("long reductions are split, with a short last part", "[device][fusion]
 TEST_CASE("a sum of many equal terms does not stall", "[device][fusion][large]") {
   const std::int64_t length = (1 << 25) + 64;
   CHECK(sum(ones({length}, DType::f32, device())).item<float>() == static_cast<float>(length));
+}
+
+TEST_CASE("long sums stay accurate however their axes lie", "[device][fusion][large]") {
+  constexpr std::int64_t length = 1 << 22;
+  const Tensor tenths = full({2, length + 1, 2}, 0.1, DType::f32, device());
+  client().sync();
+  const Tensor x = slice(tenths, 1, 0, length);
+  const auto near = [](double expected) { return Approx(expected).epsilon(2e-4); };
+  CHECK(values(sum(x, {0, 1}))[1] == near(0.2 * length));
+  CHECK(values(sum(x))[0] == near(0.4 * length));
+
+  CHECK(values(gram_matrix(x))[2] == near(0.02 * length));
+
+  // The second sum reads the first at every element, which must not make one long unsplit kernel.
+  const auto twice = [&] {
+    const Tensor total = sum(tenths);
+    return total * 2 + sum(tenths * total);
+  };
+  const double total = 0.4 * (length + 1);
+  CHECK(values(twice())[0] == near((2 * total) + (total * total)));
+}
+
+TEST_CASE("sums over a short axis and a long one match the reference", "[device][fusion]") {
+  const Tensor x = slice(sample({2, 1100, 3}), 1, 1);
+  check_against_reference([&] { return Tensors{sum(abs(x), {0, 1})}; }, 1e-5);
+  check_against_reference([&] { return Tensors{gram_matrix(x)}; }, 1e-5);
 }
 
 TEST_CASE("a matmul takes its prologue and epilogue", "[device][fusion]") {

@@ -82,6 +82,21 @@ TEST_CASE("which results are held is part of the key", "[device][fusion]") {
   }
 }
 
+TEST_CASE("two long chains of writes merge step by step", "[device][fusion][large]") {
+  const Tensor source = counting({64, 4});
+  const Tensor first = empty_like(source);
+  const Tensor second = empty_like(source);
+  const Stats work = count([&] {
+    for (int i = 0; i < 500; ++i) {
+      assign(select(first, 0, i % 64), select(source, 0, i % 64));
+      assign(select(second, 0, i % 64), select(source, 0, i % 64));
+    }
+    return Tensors{};
+  });
+  CHECK(work.kernels_launched == 500);
+  CHECK(values(first + second) == values(source * 2));
+}
+
 TEST_CASE("a loop that never syncs settles on a few windows", "[device][fusion][large]") {
   const int period = GENERATE(7, 97, 1009);
   CAPTURE(period);

@@ -81,6 +81,17 @@ TEST_CASE("sync reports once what no read has", "[device][faults]") {
   CHECK_THROWS_AS(client().sync_all(), ExecutionError);
 }
 
+TEST_CASE("streams that never sync do not crowd out another's failure", "[device][faults][large]") {
+  for (int i = 0; i < 1100; ++i) {
+    const StreamGuard guard(Stream::named("careless " + std::to_string(i % 20)));
+    const Tensor x = bad_gather();
+    client().flush_queue();
+  }
+  const Tensor x = bad_gather();
+  CHECK_THROWS_AS(client().sync(), ExecutionError);
+  CHECK_THROWS_AS(client().sync_all(), ExecutionError);
+}
+
 TEST_CASE("a custom op that throws marks what it writes", "[device][faults]") {
   const auto queue = [](const Tensor& input, const Operation& code) {
     return client().register_op(Stream::current(), {"mine", {input}, {empty_like(input)}}, code)[0];
