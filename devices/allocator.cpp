@@ -20,7 +20,7 @@ std::int64_t size_class(std::int64_t bytes) {
 }  // namespace
 
 Buffer::~Buffer() {
-  if (data_ != nullptr) owner_->take_back(data_, bytes_);
+  if (data_ != nullptr) owner_->take_back(data_, bytes_, lane_);
 }
 
 Allocator::Allocator(MemorySource& source, std::int64_t capacity) : source_(source) {
@@ -28,19 +28,13 @@ Allocator::Allocator(MemorySource& source, std::int64_t capacity) : source_(sour
   stats_.bytes_reservable_limit = capacity;
 }
 
-Buffer Allocator::allocate(std::int64_t bytes) {
+Buffer Allocator::allocate(std::int64_t bytes, Lane lane) {
   const std::scoped_lock lock(mutex_);
   const std::int64_t room = stats_.bytes_limit - stats_.bytes_in_use;
   // The last block under the limit may be smaller than its class.
   const std::int64_t rounded = bytes <= room ? std::min(size_class(bytes), room) : 0;
-  void* data = nullptr;
-  if (const auto found = pool_.find(rounded); found != pool_.end() && !found->second.blocks.empty()) {
-    data = found->second.blocks.back();
-    found->second.blocks.pop_back();
-    stats_.pool_bytes -= rounded;
-  } else if (rounded > 0) {
-    data = reserve(rounded);
-  }
+  void* data = reuse(rounded, lane);
+  if (data == nullptr && rounded > 0) data = reserve(rounded);
   if (data == nullptr) {
     fail<OutOfMemory>("out of memory: cannot allocate {} bytes, with {} in use and a limit of {}", bytes,
                       stats_.bytes_in_use, stats_.bytes_limit);
@@ -49,13 +43,32 @@ Buffer Allocator::allocate(std::int64_t bytes) {
   stats_.bytes_in_use += rounded;
   stats_.peak_bytes_in_use = std::max(stats_.peak_bytes_in_use, stats_.bytes_in_use);
   stats_.largest_alloc_size = std::max(stats_.largest_alloc_size, bytes);
-  return {*this, data, rounded};
+  return {*this, data, rounded, lane};
+}
+
+void* Allocator::reuse(std::int64_t bytes, Lane lane) {
+  const auto found = pool_.find(bytes);
+  if (found == pool_.end()) return nullptr;
+  auto& of_lanes = found->second.blocks;
+  std::vector<void*>* blocks = &of_lanes[lane];
+  if (blocks->empty() && stats_.pool_bytes > pool_limit_beside(bytes))
+    blocks = &*std::ranges::max_element(of_lanes, {}, &std::vector<void*>::size);
+  if (blocks->empty()) return nullptr;
+  void* data = blocks->back();
+  blocks->pop_back();
+  stats_.pool_bytes -= bytes;
+  return data;
+}
+
+/// How much the pool may keep when `bytes` more are reserved.
+std::int64_t Allocator::pool_limit_beside(std::int64_t bytes) const {
+  // Sizes that keep changing would otherwise leave a free block in every class.
+  const std::int64_t worth_keeping = std::max(always_kept_bytes, stats_.peak_bytes_in_use);
+  return std::min(worth_keeping, stats_.bytes_limit - stats_.bytes_in_use - bytes);
 }
 
 void* Allocator::reserve(std::int64_t bytes) {
-  // Sizes that keep changing would otherwise leave a free block in every class.
-  const std::int64_t worth_keeping = std::max(always_kept_bytes, stats_.peak_bytes_in_use);
-  shrink_pool(std::min(worth_keeping, stats_.bytes_limit - stats_.bytes_in_use - bytes));
+  shrink_pool(pool_limit_beside(bytes));
   void* data = source_.reserve(bytes);
   if (data == nullptr) {
     shrink_pool(0);
@@ -68,12 +81,12 @@ void* Allocator::reserve(std::int64_t bytes) {
   return data;
 }
 
-void Allocator::take_back(void* data, std::int64_t bytes) noexcept {
+void Allocator::take_back(void* data, std::int64_t bytes, Lane lane) noexcept {
   const std::scoped_lock lock(mutex_);
   stats_.bytes_in_use -= bytes;
   try {
     SizeClass& size_class = pool_[bytes];
-    size_class.blocks.push_back(data);
+    size_class.blocks[lane].push_back(data);
     size_class.last_use = stats_.num_allocs;
     stats_.pool_bytes += bytes;
     stats_.peak_pool_bytes = std::max(stats_.peak_pool_bytes, stats_.pool_bytes);
@@ -88,10 +101,10 @@ void Allocator::shrink_pool(std::int64_t keep_bytes) {
     const auto oldest = std::min_element(pool_.begin(), pool_.end(), [](const auto& a, const auto& b) {
       return a.second.last_use < b.second.last_use;
     });
-    for (void* data : oldest->second.blocks) {
-      source_.unreserve(data, oldest->first);
-      stats_.pool_bytes -= oldest->first;
-      stats_.bytes_reserved -= oldest->first;
+    for (const std::vector<void*>& blocks : oldest->second.blocks) {
+      for (void* data : blocks) source_.unreserve(data, oldest->first);
+      stats_.pool_bytes -= oldest->first * std::ssize(blocks);
+      stats_.bytes_reserved -= oldest->first * std::ssize(blocks);
     }
     pool_.erase(oldest);
   }
@@ -113,7 +126,8 @@ AllocatorStats Allocator::stats() const {
   const std::scoped_lock lock(mutex_);
   AllocatorStats stats = stats_;
   for (const auto& [bytes, size_class] : pool_) {
-    if (!size_class.blocks.empty()) stats.largest_free_block_bytes = bytes;
+    if (!std::ranges::all_of(size_class.blocks, &std::vector<void*>::empty))
+      stats.largest_free_block_bytes = bytes;
   }
   return stats;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -8,6 +9,8 @@
 
 #include <frit/error.h>
 #include <frit/introspection.h>
+
+#include "devices/lanes.h"
 
 namespace frit::devices {
 
@@ -45,23 +48,27 @@ class Buffer {
 
  private:
   friend class Allocator;
-  Buffer(Allocator& owner, void* data, std::int64_t bytes) : owner_(&owner), data_(data), bytes_(bytes) {}
+  Buffer(Allocator& owner, void* data, std::int64_t bytes, Lane lane)
+      : owner_(&owner), data_(data), bytes_(bytes), lane_(lane) {}
 
   void swap(Buffer& other) noexcept {
     std::swap(owner_, other.owner_);
     std::swap(data_, other.data_);
     std::swap(bytes_, other.bytes_);
+    std::swap(lane_, other.lane_);
   }
 
   Allocator* owner_ = nullptr;
   void* data_ = nullptr;
   std::int64_t bytes_ = 0;
+  Lane lane_ = 0;
 };
 
 /// A thread-safe caching allocator. Sizes are rounded up to classes an eighth of a power of two apart, and a
-/// freed block is handed out again at once, the newest first, while it is still in cache. On a device that
-/// runs its work in order, that is safe even before the block's last kernel has run: the pool is
-/// stream-ordered.
+/// freed block is handed out again at once, the newest first, while it is still in cache. That is safe even
+/// before the block's last kernel has run, because `Lanes` puts its next use behind that kernel. So that this
+/// does not tie independent lanes together, a block goes back to the lane that asked for it, and another lane
+/// takes it only when the pool may not grow.
 class Allocator {
  public:
   Allocator(MemorySource& source, std::int64_t capacity);
@@ -70,7 +77,7 @@ class Allocator {
   Allocator& operator=(const Allocator&) = delete;
 
   /// Trims the pool before it throws `OutOfMemory`.
-  Buffer allocate(std::int64_t bytes);
+  Buffer allocate(std::int64_t bytes, Lane lane);
 
   void trim();
   void set_limit(std::int64_t bytes);
@@ -80,12 +87,14 @@ class Allocator {
   friend class Buffer;
 
   struct SizeClass {
-    std::vector<void*> blocks;
+    std::array<std::vector<void*>, max_lanes> blocks;
     std::int64_t last_use = 0;
   };
 
+  void* reuse(std::int64_t bytes, Lane lane);
   void* reserve(std::int64_t bytes);
-  void take_back(void* data, std::int64_t bytes) noexcept;
+  std::int64_t pool_limit_beside(std::int64_t bytes) const;
+  void take_back(void* data, std::int64_t bytes, Lane lane) noexcept;
   void shrink_pool(std::int64_t keep_bytes);
 
   MemorySource& source_;

@@ -8,6 +8,7 @@
 #include <frit/introspection.h>
 
 #include "devices/allocator.h"
+#include "devices/lanes.h"
 #include "ir/bits.h"
 #include "ir/kernel.h"
 #include "ir/target.h"
@@ -27,7 +28,7 @@ struct Launch {
   std::span<const ir::Word> arguments;  ///< Laid out as `ir::Kernel` says; read before the call returns.
 };
 
-/// A sequence of launches that the device takes as one piece.
+/// A sequence of launches that the device takes as one piece, on one lane.
 class Graph {
  public:
   virtual ~Graph() = default;
@@ -38,8 +39,9 @@ class Graph {
   virtual void replay() = 0;
 };
 
-/// One device. Its work runs in the order of the calls, which may come from any thread. `run`, `capture`,
-/// `download` and a graph's members are called by one thread at a time; the others at any time.
+/// One device. A lane's work runs in the order of the calls, which may come from any thread, and the caller
+/// orders different lanes through `lanes()`. `run`, `capture`, `download` and a graph's members are called by
+/// one thread at a time; the others at any time.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -47,6 +49,7 @@ class Backend {
   virtual const DeviceProperties& properties() const = 0;
   virtual const ir::Target& target() const = 0;
   virtual Allocator& allocator() = 0;
+  virtual Lanes& lanes() = 0;
 
   /// The device's code for a kernel, as bytes that another process could load.
   virtual std::string compile(const ir::Kernel& kernel) const = 0;
@@ -54,19 +57,20 @@ class Backend {
   virtual std::string compiler_key() const = 0;
   virtual std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) = 0;
 
-  virtual void run(std::span<const Launch> launches) = 0;
+  virtual void run(Lane lane, std::span<const Launch> launches) = 0;
 
   /// Records the launches without running them. Null if a graph would be no faster than `run`.
-  virtual std::unique_ptr<Graph> capture(std::span<const Launch> launches) = 0;
+  virtual std::unique_ptr<Graph> capture(Lane lane, std::span<const Launch> launches) = 0;
 
   /// Has read `source` by the time it returns.
-  virtual void upload(void* destination, std::span<const std::byte> source) = 0;
+  virtual void upload(Lane lane, void* destination, std::span<const std::byte> source) = 0;
   /// Has filled `destination` by the time it returns.
-  virtual void download(std::span<std::byte> destination, const void* source) = 0;
-  virtual void wait() = 0;
+  virtual void download(Lane lane, std::span<std::byte> destination, const void* source) = 0;
+  virtual void wait(Lane lane) = 0;
+  virtual void wait_for_all() = 0;
 
   /// Prepares this thread for native calls, and returns the stream that they should use.
-  virtual void* native_stream() = 0;
+  virtual void* native_stream(Lane lane) = 0;
 };
 
 /// A kind of device. Each has one line in `registry.cpp`.

@@ -2,6 +2,7 @@
 
 #include "ir/validate.h"
 #include "runtime/server.h"
+#include "streams/stream_state.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -41,7 +42,10 @@ TensorHandle GlobalFusionClient::upload(std::span<const std::byte> bytes) const 
   Storage& storage = *Storage::of(handle);
   storage.written = true;
   devices::Backend& backend = server_->backend();
-  const auto fill = [&] { backend.upload(runtime::memory_of(storage, backend.allocator()), bytes); };
+  const devices::Lane lane = server_->lane_of(*detail::StreamState::of(Stream::current()).identity());
+  const auto fill = [&] {
+    runtime::upload(backend, lane, runtime::memory_of(storage, backend.allocator(), lane), bytes);
+  };
   try {
     fill();
   } catch (const devices::OutOfMemory&) {
@@ -67,7 +71,10 @@ TensorHandle GlobalFusionClient::register_tensor_handle(NativeBuffer buffer) con
       std::shared_ptr<void>(buffer.data, [server = server_, deleter = std::move(buffer.deleter)](void* data) {
         // Its last kernels may still be running.
         try {
-          server->backend().wait();
+          devices::Backend& backend = server->backend();
+          const devices::Lanes::Positions queued = backend.lanes().positions();
+          backend.wait_for_all();
+          backend.lanes().forget(data, queued);
         } catch (const DeviceError& error) {
           log_message(LogLevel::error, "while releasing an adopted buffer: {}", error.what());
         }
@@ -85,7 +92,7 @@ void GlobalFusionClient::sync_all() const {
   server_->dispatcher().require_may_wait();
   server_->queues().flush_all();
   server_->finish([&](const streams::Batch&) {
-    server_->backend().wait();
+    server_->backend().wait_for_all();
     server_->faults().report(std::nullopt);
   });
 }
@@ -96,7 +103,7 @@ std::optional<CallError> GlobalFusionClient::call_on_server(const std::function<
   const auto task = [&](const streams::Batch& batch) {
     has_started = true;
     if (synced) {
-      server_->backend().wait();
+      server_->backend().wait(server_->lane_of(*batch.stream));
       server_->faults().report(batch.stream->number);
     }
     function();

@@ -22,18 +22,18 @@ class CustomOp {
 
   std::span<const streams::Use> uses() const { return uses_; }
 
-  void run(FusionServer& server, int stream) {
+  void run(FusionServer& server, const streams::StreamIdentity& stream) {
     runtime::FaultPointer fault;
     for (const streams::Use& use : uses().first(read_count_)) {
       if (!fault) fault = use.storage->contents.fault;
     }
     try {
-      if (!fault) call(server);
+      if (!fault) call(server, server.lane_of(stream));
     } catch (...) {
       fault = std::make_shared<streams::Fault>();
       fault->message =
           fmt::format("the custom op {} failed: {}", name_, message_of(std::current_exception()));
-      server.faults().add(fault, stream);
+      server.faults().add(fault, stream.number);
     }
     for (const streams::Use& use : uses().subspan(read_count_)) {
       if (!use.storage->contents.fault) use.storage->contents.fault = fault;
@@ -49,15 +49,22 @@ class CustomOp {
     views_.push_back({nullptr, tensor.dtype(), tensor.layout()});
   }
 
-  void call(FusionServer& server) {
+  void call(FusionServer& server, devices::Lane lane) {
     devices::Backend& backend = server.backend();
     server.with_room([&] {
       for (std::size_t i = 0; i < uses_.size(); ++i)
-        views_[i].buffer = runtime::memory_of(*uses_[i].storage, backend.allocator());
+        views_[i].buffer = runtime::memory_of(*uses_[i].storage, backend.allocator(), lane);
     });
+    const auto accesses = [&] {
+      std::vector<devices::Access> all(views_.size());
+      for (std::size_t i = 0; i < all.size(); ++i) all[i] = {views_[i].buffer, i >= read_count_};
+      return all;
+    };
     const std::span<const NativeTensor> views = views_;
-    operation_(
-        {server.device(), backend.native_stream(), views.first(read_count_), views.subspan(read_count_)});
+    backend.lanes().order(lane, accesses, [&] {
+      operation_({server.device(), backend.native_stream(lane), views.first(read_count_),
+                  views.subspan(read_count_)});
+    });
   }
 
   std::string name_;
@@ -73,7 +80,7 @@ std::vector<Tensor> GlobalFusionClient::register_op(Stream stream, CustomOperati
                                                     Operation operation) const {
   const auto custom = std::make_shared<CustomOp>(op, std::move(operation));
   const auto run = [custom, server = server_](const streams::Batch& batch) {
-    custom->run(*server, batch.stream->number);
+    custom->run(*server, *batch.stream);
   };
   streams::DeviceQueues& queues = server_->queues();
   server_->dispatcher().start(queues.submit(queues.queue_of(stream), custom->uses(), run));

@@ -1,5 +1,6 @@
 #include "runtime/plan_runner.h"
 
+#include <bit>
 #include <limits>
 
 #include "support/error.h"
@@ -35,25 +36,29 @@ PlanRunner::PlanRunner(Device device, devices::Backend& backend, Counters& count
       inspector_(device, backend),
       kernels_(backend) {}
 
-Failures PlanRunner::run(const ir::Window& window, const streams::Batch& batch) {
+Failures PlanRunner::run(const ir::Window& window, const streams::Batch& batch, devices::Lane lane) {
   StageTimer timer(track_);
   const Slots slots = batch.storages;
   Entry& entry = plan_for(window, batch.mode == ExecutionMode::fused, timer);
   std::vector<devices::Buffer> blocks;
-  bind(entry, window, slots, blocks);
+  bind(entry, window, slots, lane, blocks);
   timer.lap("bind");
 
   Failures failures;
   try {
-    const BoundPlan bound = {
-        batch, window, entry.plan, entry.registers, bases_, launches_, ++entry.state.runs == 1};
-    if (inspector_.wants(bound)) {
-      inspector_.run(bound);
-    } else {
-      launch(entry.state);
-    }
+    const bool is_first_run = !std::exchange(entry.state.has_run, true);
+    const BoundPlan bound = {batch,  window,    entry.plan, entry.registers,
+                             bases_, launches_, lane,       is_first_run};
+    const auto queue_launches = [&] {
+      if (inspector_.wants(bound)) {
+        inspector_.run(bound);
+      } else {
+        launch(entry.state.replays[lane], lane);
+      }
+    };
+    backend_.lanes().order(lane, [&] { return accesses_of(bound); }, queue_launches);
     counters_.kernels_launched += std::ssize(launches_);
-    failures = read_checks(entry.plan, window, blocks);
+    failures = read_checks(entry.plan, window, lane, blocks);
   } catch (...) {
     const std::string cause = message_of(std::current_exception());
     for (int op = 0; op < window.op_count(); ++op) failures.push_back({op, cause});
@@ -79,7 +84,7 @@ PlanRunner::Entry& PlanRunner::plan_for(const ir::Window& window, bool fuse, Sta
 }
 
 /// Gets the plan's memory into `blocks`, with the check records last, and fills in the launches.
-void PlanRunner::bind(const Entry& entry, const ir::Window& window, Slots slots,
+void PlanRunner::bind(const Entry& entry, const ir::Window& window, Slots slots, devices::Lane lane,
                       std::vector<devices::Buffer>& blocks) {
   const Plan& plan = entry.plan;
   devices::Allocator& allocator = backend_.allocator();
@@ -90,16 +95,16 @@ void PlanRunner::bind(const Entry& entry, const ir::Window& window, Slots slots,
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
     const Plan::Block& block = plan.blocks[i];
     const bool is_new = block.incoming_slot == Plan::no_slot;
-    if (is_new) blocks[i] = allocator.allocate(entry.registers[block.bytes]);
-    bases_.push_back(reinterpret_cast<ir::Word>(is_new ? blocks[i].data()
-                                                       : memory_of(*slots[block.incoming_slot], allocator)));
+    if (is_new) blocks[i] = allocator.allocate(entry.registers[block.bytes], lane);
+    bases_.push_back(reinterpret_cast<ir::Word>(
+        is_new ? blocks[i].data() : memory_of(*slots[block.incoming_slot], allocator, lane)));
   }
   bases_.insert(bases_.end(), window.scalars.begin(), window.scalars.end());
   if (!plan.checked_ops.empty()) {
     const std::vector<Plan::CheckRecord> blank(plan.checked_ops.size());
     void* records =
-        blocks.emplace_back(allocator.allocate(std::ssize(std::as_bytes(std::span(blank))))).data();
-    backend_.upload(records, std::as_bytes(std::span(blank)));
+        blocks.emplace_back(allocator.allocate(std::ssize(std::as_bytes(std::span(blank))), lane)).data();
+    upload(backend_, lane, records, std::as_bytes(std::span(blank)));
     bases_[Plan::checks_base] = reinterpret_cast<ir::Word>(records);
   }
 
@@ -114,35 +119,50 @@ void PlanRunner::bind(const Entry& entry, const ir::Window& window, Slots slots,
   }
 }
 
-void PlanRunner::launch(Compiled& compiled) {
+std::span<const devices::Access> PlanRunner::accesses_of(const BoundPlan& run) {
+  accesses_.clear();
+  const auto add = [&](std::size_t base, bool writes) {
+    accesses_.push_back({std::bit_cast<const void*>(run.bases[base]), writes});
+  };
+  for (std::size_t i = 0; i < run.plan.blocks.size(); ++i) {
+    const int slot = run.plan.blocks[i].incoming_slot;
+    // The plan may store anything in the block of an input that does not outlive it.
+    add(Plan::first_block_base + i, slot == Plan::no_slot || run.window.slots[slot].fate != ir::Fate::lives ||
+                                        run.batch.is_written[slot] != 0);
+  }
+  if (!run.plan.checked_ops.empty()) add(Plan::checks_base, true);
+  return accesses_;
+}
+
+void PlanRunner::launch(Replay& replay, devices::Lane lane) {
   // Neither step runs anything, so after a failure the plan still runs exactly once.
   try {
-    if (compiled.runs >= compiled.next_capture) {
-      compiled.next_capture = never;
-      compiled.graph = backend_.capture(launches_);
-      if (compiled.graph) ++counters_.graph_captures;
+    if (++replay.runs >= replay.next_capture) {
+      replay.next_capture = never;
+      replay.graph = backend_.capture(lane, launches_);
+      if (replay.graph) ++counters_.graph_captures;
     }
-    if (compiled.graph) compiled.graph->update(launches_);
+    if (replay.graph) replay.graph->update(launches_);
   } catch (const DeviceError& error) {
     log_message(LogLevel::info, "running a plan without its graph: {}", error.what());
-    compiled.graph = nullptr;
-    compiled.next_capture = 2 * compiled.runs;
+    replay.graph = nullptr;
+    replay.next_capture = 2 * replay.runs;
   }
 
-  if (compiled.graph) {
-    compiled.graph->replay();
+  if (replay.graph) {
+    replay.graph->replay();
     ++counters_.graph_replays;
   } else {
-    backend_.run(launches_);
+    backend_.run(lane, launches_);
   }
 }
 
-Failures PlanRunner::read_checks(const Plan& plan, const ir::Window& window,
+Failures PlanRunner::read_checks(const Plan& plan, const ir::Window& window, devices::Lane lane,
                                  const std::vector<devices::Buffer>& blocks) {
   Failures failures;
   if (plan.checked_ops.empty()) return failures;
   std::vector<Plan::CheckRecord> records(plan.checked_ops.size());
-  backend_.download(std::as_writable_bytes(std::span(records)), blocks.back().data());
+  download(backend_, lane, std::as_writable_bytes(std::span(records)), blocks.back().data());
   for (std::size_t i = 0; i < records.size(); ++i) {
     const int op = plan.checked_ops[i];
     if (records[i].failed != 0) failures.push_back({op, bad_index_cause(window, op, records[i].index)});
@@ -152,9 +172,11 @@ Failures PlanRunner::read_checks(const Plan& plan, const ir::Window& window,
 
 void PlanRunner::drop_graphs() {
   for (Entry& entry : plans_.entries()) {
-    if (!entry.state.graph) continue;
-    entry.state.graph = nullptr;
-    entry.state.next_capture = 2 * entry.state.runs;
+    for (Replay& replay : entry.state.replays) {
+      if (!replay.graph) continue;
+      replay.graph = nullptr;
+      replay.next_capture = 2 * replay.runs;
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -19,7 +20,7 @@ class PlanRunner {
 
   /// Finds or makes the plan, and allocates its memory. If it throws, no value that is still needed has
   /// changed. From the first launch on, errors are reported as failures.
-  Failures run(const ir::Window& window, const streams::Batch& batch);
+  Failures run(const ir::Window& window, const streams::Batch& batch, devices::Lane lane);
 
   Inspector& inspector() { return inspector_; }
   void drop_graphs();
@@ -27,18 +28,25 @@ class PlanRunner {
   std::int64_t compiles() const { return kernels_.compiles(); }
 
  private:
-  struct Compiled {
-    devices::KernelCache::Executables executables;
+  /// Each lane has its own graph, since a device runs the replays of one graph one after another.
+  struct Replay {
     std::unique_ptr<devices::Graph> graph;
     std::int64_t runs = 0;
     std::int64_t next_capture = 3;  ///< The run at which to try.
   };
+  struct Compiled {
+    devices::KernelCache::Executables executables;
+    std::array<Replay, devices::max_lanes> replays;
+    bool has_run = false;
+  };
   using Entry = fusion::PlanCache<Compiled>::Entry;
 
   Entry& plan_for(const ir::Window& window, bool fuse, StageTimer& timer);
-  void bind(const Entry& entry, const ir::Window& window, Slots slots, std::vector<devices::Buffer>& blocks);
-  void launch(Compiled& compiled);
-  Failures read_checks(const fusion::Plan& plan, const ir::Window& window,
+  void bind(const Entry& entry, const ir::Window& window, Slots slots, devices::Lane lane,
+            std::vector<devices::Buffer>& blocks);
+  std::span<const devices::Access> accesses_of(const BoundPlan& run);
+  void launch(Replay& replay, devices::Lane lane);
+  Failures read_checks(const fusion::Plan& plan, const ir::Window& window, devices::Lane lane,
                        const std::vector<devices::Buffer>& blocks);
 
   devices::Backend& backend_;
@@ -52,6 +60,7 @@ class PlanRunner {
   std::vector<ir::Word> bases_;
   std::vector<ir::Word> arguments_;
   std::vector<devices::Launch> launches_;
+  std::vector<devices::Access> accesses_;
 };
 
 }  // namespace frit::runtime

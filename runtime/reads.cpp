@@ -24,14 +24,15 @@ class Download {
 
   streams::Use use() const { return {storage_, false}; }
 
-  HostData run(FusionServer& server) const {
+  HostData run(FusionServer& server, const streams::Batch& batch) const {
     runtime::report_fault(*storage_);
     HostData data = {dtype_, layout_.sizes,
                      std::vector<std::byte>(layout_.element_count() * size_of(dtype_))};
-    const NativeTensor source = {storage_->contents.data(), dtype_, layout_};
-    if (data.bytes.empty() || source.buffer == nullptr) return data;
+    const void* block = storage_->contents.data();
+    if (data.bytes.empty() || block == nullptr) return data;
     try {
-      server.backend().download(data.bytes, source.data<void>());
+      runtime::download(server.backend(), server.lane_of(*batch.stream), data.bytes, block,
+                        layout_.offset * size_of(dtype_));
     } catch (const DeviceError& error) {
       fail<ExecutionError>("read: {}", error.what());
     }
@@ -58,9 +59,9 @@ std::future<HostData> start_read(const GlobalFusionClient& client, FusionServer&
   const Download download(source);
   const auto promise = std::make_shared<std::promise<HostData>>();
   std::future<HostData> future = promise->get_future();
-  const auto deliver = [&server, download, promise](const streams::Batch&) {
+  const auto deliver = [&server, download, promise](const streams::Batch& batch) {
     try {
-      promise->set_value(download.run(server));
+      promise->set_value(download.run(server, batch));
     } catch (...) {
       promise->set_exception(std::current_exception());
     }
@@ -74,12 +75,15 @@ NativeTensor resolve(FusionServer& server, const Tensor& tensor, Stream stream) 
   // The caller may write to the memory, so readers on every stream have to finish first.
   const streams::Use use = {Storage::of(tensor.handle()), true};
   NativeTensor native = {nullptr, tensor.dtype(), tensor.layout()};
-  const auto compute = [&](const streams::Batch&) {
+  const auto compute = [&](const streams::Batch& batch) {
     runtime::report_fault(*use.storage);
     try {
-      server.with_room(
-          [&] { native.buffer = runtime::memory_of(*use.storage, server.backend().allocator()); });
-      server.backend().wait();
+      devices::Backend& backend = server.backend();
+      const devices::Lane lane = server.lane_of(*batch.stream);
+      server.with_room([&] { native.buffer = runtime::memory_of(*use.storage, backend.allocator(), lane); });
+      backend.lanes().order(
+          lane, [&] { return std::array{devices::Access{native.buffer, true}}; },
+          [&] { backend.wait(lane); });
     } catch (const DeviceError& error) {
       fail<ExecutionError>("resolve: {}", error.what());
     }
@@ -94,7 +98,7 @@ HostData GlobalFusionClient::read_tensor(const Tensor& tensor, Stream stream) co
   const Tensor source = in_row_major_order(*this, tensor, stream);
   const Download download(source);
   HostData data;
-  const auto read = [&](const streams::Batch&) { data = download.run(*server_); };
+  const auto read = [&](const streams::Batch& batch) { data = download.run(*server_, batch); };
   server_->finish(stream, std::array{download.use()}, std::cref(read));
   return data;
 }

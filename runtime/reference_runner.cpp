@@ -2,30 +2,31 @@
 
 namespace frit::runtime {
 
-std::vector<ir::HostStorage> download_slots(const ir::Window& window, Slots slots,
-                                            devices::Backend& backend) {
+std::vector<ir::HostStorage> download_slots(const ir::Window& window, Slots slots, devices::Backend& backend,
+                                            devices::Lane lane) {
   std::vector<ir::HostStorage> copies(slots.size());
-  const auto download = [&](const ir::OperandRecord& operand) {
+  const auto fetch = [&](const ir::OperandRecord& operand) {
     if (operand.is_scalar() || !copies[operand.slot].empty()) return;
     const streams::Storage& storage = *slots[operand.slot];
     copies[operand.slot].resize(storage.bytes);
     if (storage.bytes > 0 && storage.contents.data() != nullptr)
-      backend.download(copies[operand.slot], storage.contents.data());
+      download(backend, lane, copies[operand.slot], storage.contents.data());
   };
   for (const ir::OpRecord& op : window.ops) {
-    download(op.result);
-    for (const ir::OperandRecord& input : op.inputs()) download(input);
+    fetch(op.result);
+    for (const ir::OperandRecord& input : op.inputs()) fetch(input);
   }
   return copies;
 }
 
-Failures run_on_reference(const ir::Window& window, Slots slots, devices::Backend& backend) {
-  std::vector<ir::HostStorage> copies = download_slots(window, slots, backend);
+Failures run_on_reference(const ir::Window& window, Slots slots, devices::Backend& backend,
+                          devices::Lane lane) {
+  std::vector<ir::HostStorage> copies = download_slots(window, slots, backend, lane);
   std::vector<void*> results(slots.size());
   for (const ir::OpRecord& op : window.ops) {
     const int slot = op.result.slot;
     if (window.slots[slot].fate != ir::Fate::dies && slots[slot]->bytes > 0)
-      results[slot] = memory_of(*slots[slot], backend.allocator());
+      results[slot] = memory_of(*slots[slot], backend.allocator(), lane);
   }
 
   Failures failures;
@@ -34,7 +35,7 @@ Failures run_on_reference(const ir::Window& window, Slots slots, devices::Backen
       failures.push_back({op, bad_index_cause(window, op, *index)});
   }
   for (std::size_t slot = 0; slot < slots.size(); ++slot) {
-    if (results[slot] != nullptr) backend.upload(results[slot], copies[slot]);
+    if (results[slot] != nullptr) upload(backend, lane, results[slot], copies[slot]);
   }
   return failures;
 }

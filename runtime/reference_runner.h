@@ -9,9 +9,11 @@
 namespace frit::runtime {
 
 /// Copies of the storages that a window's ops touch. One with no memory reads as zeros.
-std::vector<ir::HostStorage> download_slots(const ir::Window& window, Slots slots, devices::Backend& backend);
+std::vector<ir::HostStorage> download_slots(const ir::Window& window, Slots slots, devices::Backend& backend,
+                                            devices::Lane lane);
 
 /// Runs a window on the reference interpreter. If it throws, no storage has changed.
-Failures run_on_reference(const ir::Window& window, Slots slots, devices::Backend& backend);
+Failures run_on_reference(const ir::Window& window, Slots slots, devices::Backend& backend,
+                          devices::Lane lane);
 
 }  // namespace frit::runtime

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "devices/backend.h"
 #include "ir/window.h"
 #include "streams/storage.h"
 
@@ -36,6 +37,11 @@ struct Counters {
 };
 
 /// The storage's memory, which is allocated if it has none yet.
-void* memory_of(streams::Storage& storage, devices::Allocator& allocator);
+void* memory_of(streams::Storage& storage, devices::Allocator& allocator, devices::Lane lane);
+
+// Copies, each behind the work of other lanes that it conflicts with.
+void upload(devices::Backend& backend, devices::Lane lane, void* block, std::span<const std::byte> source);
+void download(devices::Backend& backend, devices::Lane lane, std::span<std::byte> destination,
+              const void* block, std::int64_t offset = 0);
 
 }  // namespace frit::runtime

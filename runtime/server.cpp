@@ -103,7 +103,7 @@ Stats FusionServer::stats() const {
 void FusionServer::stop() {
   queues_.flush_all();
   dispatcher_.stop();
-  backend_->wait();
+  backend_->wait_for_all();
 }
 
 void FusionServer::finish(Stream stream, std::span<const streams::Use> uses, const Task& task, bool pin) {
@@ -160,10 +160,11 @@ runtime::Failures FusionServer::run_healthy_ops(const ir::Window& window, const 
 }
 
 runtime::Failures FusionServer::run(const ir::Window& window, const streams::Batch& batch) {
+  const devices::Lane lane = lane_of(*batch.stream);
   return with_room([&] {
     return batch.mode == ExecutionMode::reference
-               ? runtime::run_on_reference(window, batch.storages, *backend_)
-               : plans_.run(window, batch);
+               ? runtime::run_on_reference(window, batch.storages, *backend_, lane)
+               : plans_.run(window, batch, lane);
   });
 }
 
@@ -172,7 +173,7 @@ void FusionServer::make_room() {
   queues_.flush_all();
   dispatcher_.run_independent_batches();
   plans_.drop_graphs();
-  backend_->wait();
+  backend_->wait_for_all();
 }
 
 }  // namespace frit::detail

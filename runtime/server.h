@@ -23,6 +23,9 @@ class FusionServer {
   Stats stats() const;
 
   // Any thread may use these.
+  devices::Lane lane_of(const streams::StreamIdentity& stream) {
+    return backend_->lanes().of_stream(stream.number);
+  }
   devices::Backend& backend() { return *backend_; }
   streams::StoragePool& storages() { return storages_; }
   streams::DeviceQueues& queues() { return queues_; }

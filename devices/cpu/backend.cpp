@@ -17,6 +17,7 @@ class CpuBackend : public Backend {
   const DeviceProperties& properties() const override { return hardware_.properties; }
   const ir::Target& target() const override { return target_; }
   Allocator& allocator() override { return allocator_; }
+  Lanes& lanes() override { return lanes_; }
 
   std::string compile(const ir::Kernel& kernel) const override {
     return (kernel.form == ir::Form::contraction ? cpu::compile_contraction : cpu::compile_loops)(kernel,
@@ -34,28 +35,32 @@ class CpuBackend : public Backend {
                                                                                             hardware_);
   }
 
-  void run(std::span<const Launch> launches) override {
+  void run(Lane /*lane*/, std::span<const Launch> launches) override {
     for (const Launch& launch : launches)
       static_cast<const cpu::Routine*>(launch.executable)->run(launch.arguments);
   }
 
   // A plan is a list of direct calls already.
-  std::unique_ptr<Graph> capture(std::span<const Launch> /*launches*/) override { return nullptr; }
+  std::unique_ptr<Graph> capture(Lane /*lane*/, std::span<const Launch> /*launches*/) override {
+    return nullptr;
+  }
 
-  void upload(void* destination, std::span<const std::byte> source) override {
+  void upload(Lane /*lane*/, void* destination, std::span<const std::byte> source) override {
     std::ranges::copy(source, static_cast<std::byte*>(destination));
   }
 
-  void download(std::span<std::byte> destination, const void* source) override {
+  void download(Lane /*lane*/, std::span<std::byte> destination, const void* source) override {
     std::copy_n(static_cast<const std::byte*>(source), destination.size(), destination.begin());
   }
 
-  void wait() override {}
-  void* native_stream() override { return nullptr; }
+  void wait(Lane /*lane*/) override {}
+  void wait_for_all() override {}
+  void* native_stream(Lane /*lane*/) override { return nullptr; }
 
  private:
   cpu::Hardware hardware_ = cpu::detect_hardware();
   ir::Target target_;
+  Lanes lanes_;
   cpu::HostMemory memory_;
   Allocator allocator_{memory_, hardware_.properties.memory_bytes};
 };

@@ -1,5 +1,8 @@
 #include "devices/cuda/backend.h"
 
+#include <deque>
+
+#include "devices/cuda/events.h"
 #include "devices/cuda/graph.h"
 #include "devices/cuda/hardware.h"
 #include "devices/cuda/memory.h"
@@ -15,17 +18,20 @@ class CudaBackend final : public Backend {
       : hardware_(inspect(device)),
         target_(codegen::gpu::target_for(hardware_.properties.compute_units)),
         queue_(std::make_shared<Queue>(device)),
-        memory_(*queue_),
+        events_(*queue_),
+        lanes_(events_),
+        memory_(*queue_, lanes_),
         allocator_(memory_, hardware_.properties.memory_bytes),
-        uploads_(*queue_),
         downloads_(*queue_),
         launcher_(*queue_, hardware_.max_grid_width) {
     target_.library_contraction_work = library_contraction_work;
+    for (Lane lane = 0; lane < max_lanes; ++lane) uploads_.emplace_back(*queue_);
   }
 
   const DeviceProperties& properties() const override { return hardware_.properties; }
   const ir::Target& target() const override { return target_; }
   Allocator& allocator() override { return allocator_; }
+  Lanes& lanes() override { return lanes_; }
 
   std::string compile(const ir::Kernel& kernel) const override {
     codegen::Builder builder(hardware_.machine);
@@ -43,41 +49,48 @@ class CudaBackend final : public Backend {
     return std::make_unique<Module>(queue_, kernel, code);
   }
 
-  void run(std::span<const Launch> launches) override {
+  void run(Lane lane, std::span<const Launch> launches) override {
     const ContextScope scope = queue_->enter();
-    for (const Launch& launch : launches) launcher_.run(launch);
+    for (const Launch& launch : launches) launcher_.run(lane, launch);
   }
 
-  std::unique_ptr<Graph> capture(std::span<const Launch> launches) override {
-    return capture_graph(launcher_, launches);
+  std::unique_ptr<Graph> capture(Lane lane, std::span<const Launch> launches) override {
+    return capture_graph(launcher_, lane, launches);
   }
 
-  void upload(void* destination, std::span<const std::byte> source) override {
-    uploads_.upload(destination, source);
+  void upload(Lane lane, void* destination, std::span<const std::byte> source) override {
+    uploads_[lane].upload(queue_->stream(lane), destination, source);
   }
 
-  void download(std::span<std::byte> destination, const void* source) override {
-    downloads_.download(destination, source);
+  void download(Lane lane, std::span<std::byte> destination, const void* source) override {
+    downloads_.download(queue_->stream(lane), destination, source);
   }
 
-  void wait() override {
+  void wait_for_all() override {
     const ContextScope scope = queue_->enter();
-    driver().wait_for_stream(queue_->stream());
+    queue_->wait_for_all();
   }
 
-  void* native_stream() override {
+  void wait(Lane lane) override {
+    const ContextScope scope = queue_->enter();
+    driver().wait_for_stream(queue_->stream(lane));
+  }
+
+  void* native_stream(Lane lane) override {
     driver().set_context(queue_->context());
-    return queue_->stream();
+    return queue_->stream(lane);
   }
 
  private:
   Hardware hardware_;
   ir::Target target_;
   std::shared_ptr<const Queue> queue_;
+  StreamEvents events_;
+  Lanes lanes_;
   DeviceMemory memory_;
   Allocator allocator_;
   // Apart, so that an upload never waits behind a download that is waiting for the device.
-  Staging uploads_;
+  std::deque<Staging> uploads_;  ///< For each lane.
   Staging downloads_;
   Launcher launcher_;
 };

@@ -1,7 +1,9 @@
 #include "devices/cuda/blas.h"
 
+#include <algorithm>
 #include <bit>
 #include <map>
+#include <utility>
 
 #include <cublasLt.h>
 
@@ -87,9 +89,15 @@ struct Plan {
 class Blas::Session {
  public:
   explicit Session(const Queue& queue) : queue_(queue), handle_(make(library_.create, library_.destroy)) {
-    driver().allocate(&workspace_, workspace_bytes);
+    driver().allocate(&spare_workspace_, workspace_bytes);
   }
-  ~Session() { queue_.destroy_past_work(driver().free)(workspace_); }
+  ~Session() {
+    const auto free = queue_.destroy_past_work(driver().free);
+    if (spare_workspace_ != 0) free(spare_workspace_);
+    for (const CUdeviceptr workspace : workspaces_) {
+      if (workspace != 0) free(workspace);
+    }
+  }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
@@ -101,7 +109,7 @@ class Blas::Session {
     return plans_.emplace(shape, std::move(plan)).first->second;
   }
 
-  void run(const MatmulCalls& calls) {
+  void run(Lane lane, const MatmulCalls& calls) {
     static constexpr std::array<float, 2> float_scales = {1, 0};
     static constexpr std::array<double, 2> double_scales = {1, 0};
     const auto scale = [&](int which) -> const void* {
@@ -117,11 +125,27 @@ class Blas::Session {
       };
       library_.multiply(handle_.get(), plan.operation.get(), scale(0), data(0), left.get(), data(1),
                         right.get(), scale(1), data(2), result.get(), data(2), result.get(), &*plan.algorithm,
-                        std::bit_cast<void*>(workspace_), workspace_bytes, queue_.stream());
+                        std::bit_cast<void*>(workspace_of(lane)), workspace_bytes, queue_.stream(lane));
     }
   }
 
  private:
+  CUdeviceptr workspace_of(Lane lane) {
+    CUdeviceptr& own = workspaces_[lane];
+    if (own == 0) own = std::exchange(spare_workspace_, 0);
+    if (own != 0) return own;
+    CUdeviceptr fresh = 0;
+    const CUresult status = driver().allocate.attempt(&fresh, workspace_bytes);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+      // On a full device, lanes take turns.
+      queue_.wait_for_all();
+      fresh = std::exchange(*std::ranges::max_element(workspaces_), 0);
+    } else {
+      check(status, "cuMemAlloc");
+    }
+    return own = fresh;
+  }
+
   Plan describe(const MatmulShape& shape) const {
     const auto& [left, right, result] = shape.matrices;
     Plan plan = {.operation = make(library_.create_operation, library_.destroy_operation,
@@ -176,7 +200,8 @@ class Blas::Session {
   const Queue& queue_;
   Library library_;
   Object<cublasLtHandle_t> handle_;
-  CUdeviceptr workspace_ = 0;
+  CUdeviceptr spare_workspace_ = 0;  ///< For the first lane, so that one is sure to exist.
+  std::array<CUdeviceptr, max_lanes> workspaces_{};
   std::map<MatmulShape, Plan> plans_;
 };
 
@@ -196,6 +221,6 @@ bool Blas::supports(const MatmulShape& shape) {
   return session_ != nullptr && session_->plan_for(shape).algorithm.has_value();
 }
 
-void Blas::run(const MatmulCalls& calls) { session_->run(calls); }
+void Blas::run(Lane lane, const MatmulCalls& calls) { session_->run(lane, calls); }
 
 }  // namespace frit::devices::cuda

@@ -12,9 +12,20 @@ ContextScope::~ContextScope() {
 
 Queue::Queue(CUdevice device) : context_(device) {
   const ContextScope scope = enter();
-  CUstream stream = nullptr;
-  driver().create_stream(&stream, CU_STREAM_NON_BLOCKING);
-  stream_ = own(stream, driver().destroy_stream);
+  for (Lane lane = 0; lane < max_lanes; ++lane) {
+    driver().create_stream(&streams_[lane], CU_STREAM_NON_BLOCKING);
+    owned_streams_[lane] = own(streams_[lane], driver().destroy_stream);
+  }
+}
+
+Owned<CUevent> Queue::create_event() const {
+  CUevent event = nullptr;
+  driver().create_event(&event, CU_EVENT_DISABLE_TIMING);
+  return own(event, driver().destroy_event);
+}
+
+void Queue::wait_for_all() const {
+  for (CUstream stream : streams_) driver().wait_for_stream(stream);
 }
 
 }  // namespace frit::devices::cuda

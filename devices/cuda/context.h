@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
 #include <memory>
+#include <span>
 #include <type_traits>
 
 #include "devices/cuda/driver.h"
+#include "devices/lanes.h"
 
 namespace frit::devices::cuda {
 
@@ -31,17 +34,18 @@ class ContextScope {
   ContextScope& operator=(const ContextScope&) = delete;
 };
 
-/// Destroys an object of a context, from any thread, once the work on the `user` stream is done with it.
+/// Destroys an object of a context, from any thread, once the work on the `users` streams is done with it.
 template <class Handle>
 struct Destroy {
   const Function<CUresult(Handle)>* destroy = nullptr;
   CUcontext context = nullptr;
-  CUstream user = nullptr;
+  std::span<const CUstream> users;
 
   void operator()(Handle handle) const noexcept {
     CUresult status = driver().push_context.attempt(context);
     if (status == CUDA_SUCCESS) {
-      if (user != nullptr) warn_unless_done(driver().wait_for_stream.attempt(user), "finish queued work");
+      for (CUstream user : users)
+        warn_unless_done(driver().wait_for_stream.attempt(user), "finish queued work");
       warn_unless_done(destroy->attempt(handle), "destroy an object");
       CUcontext popped = nullptr;
       status = driver().pop_context.attempt(&popped);
@@ -53,14 +57,18 @@ struct Destroy {
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle>>;
 
-/// A stream that does not synchronise with the default one, and its context.
+/// A context, and a stream for each lane. They do not synchronise with the default one.
 class Queue {
  public:
   explicit Queue(CUdevice device);
 
-  CUstream stream() const { return stream_.get(); }
+  CUstream stream(Lane lane) const { return streams_[lane]; }
   CUcontext context() const { return context_.get(); }
   [[nodiscard]] ContextScope enter() const { return ContextScope(context()); }
+
+  // These need the context to be current.
+  Owned<CUevent> create_event() const;
+  void wait_for_all() const;
 
   /// Owns an object that the driver keeps alive for queued work.
   template <class Handle>
@@ -71,12 +79,13 @@ class Queue {
   /// The deleter for an object that must outlive queued work: it waits first.
   template <class Handle>
   Destroy<Handle> destroy_past_work(const Function<CUresult(Handle)>& destroy) const {
-    return {.destroy = &destroy, .context = context(), .user = stream()};
+    return {.destroy = &destroy, .context = context(), .users = streams_};
   }
 
  private:
   Context context_;
-  Owned<CUstream> stream_;
+  std::array<Owned<CUstream>, max_lanes> owned_streams_;
+  std::array<CUstream, max_lanes> streams_{};
 };
 
 }  // namespace frit::devices::cuda

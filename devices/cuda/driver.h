@@ -33,6 +33,7 @@ struct Driver {
   FRIT_IMPORT(create_stream, cuStreamCreate);
   FRIT_IMPORT(destroy_stream, cuStreamDestroy);
   FRIT_IMPORT(wait_for_stream, cuStreamSynchronize);
+  FRIT_IMPORT(hold_stream, cuStreamWaitEvent);
   FRIT_IMPORT(create_event, cuEventCreate);
   FRIT_IMPORT(destroy_event, cuEventDestroy);
   FRIT_IMPORT(record_event, cuEventRecord);

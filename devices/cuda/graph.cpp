@@ -44,11 +44,11 @@ class Chain {
     std::swap(next_, calls_[index]);
   }
 
-  void replay(Launcher& launcher) {
+  void replay(Launcher& launcher, Lane lane) {
     if (is_graph()) {
-      driver().launch_graph(instance_.get(), launcher.queue().stream());
+      driver().launch_graph(instance_.get(), launcher.queue().stream(lane));
     } else {
-      launcher.run(calls_.front());
+      launcher.run(lane, calls_.front());
     }
   }
 
@@ -74,8 +74,8 @@ class Chain {
 
 class CudaGraph final : public Graph {
  public:
-  CudaGraph(Launcher& launcher, std::span<const Launch> launches)
-      : launcher_(launcher), segments_(build(launches)) {}
+  CudaGraph(Launcher& launcher, Lane lane, std::span<const Launch> launches)
+      : launcher_(launcher), lane_(lane), segments_(build(launches)) {}
 
   bool saves_launches() const {
     return std::ranges::any_of(segments_, [](const Segment& segment) {
@@ -92,9 +92,9 @@ class CudaGraph final : public Graph {
     const ContextScope scope = launcher_.queue().enter();
     for (Segment& segment : segments_) {
       if (auto* chain = std::get_if<Chain>(&segment)) {
-        chain->replay(launcher_);
+        chain->replay(launcher_, lane_);
       } else {
-        launcher_.run(std::get<MatmulCalls>(segment));
+        launcher_.run(lane_, std::get<MatmulCalls>(segment));
       }
     }
   }
@@ -137,14 +137,15 @@ class CudaGraph final : public Graph {
   }
 
   Launcher& launcher_;
+  Lane lane_;
   std::vector<Segment> segments_;
 };
 
 }  // namespace
 
-std::unique_ptr<Graph> capture_graph(Launcher& launcher, std::span<const Launch> launches) {
+std::unique_ptr<Graph> capture_graph(Launcher& launcher, Lane lane, std::span<const Launch> launches) {
   const ContextScope scope = launcher.queue().enter();
-  auto graph = std::make_unique<CudaGraph>(launcher, launches);
+  auto graph = std::make_unique<CudaGraph>(launcher, lane, launches);
   return graph->saves_launches() ? std::move(graph) : nullptr;
 }
 

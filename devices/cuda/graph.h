@@ -9,6 +9,6 @@
 namespace frit::devices::cuda {
 
 /// `Backend::capture`. The graph refers to the launcher.
-std::unique_ptr<Graph> capture_graph(Launcher& launcher, std::span<const Launch> launches);
+std::unique_ptr<Graph> capture_graph(Launcher& launcher, Lane lane, std::span<const Launch> launches);
 
 }  // namespace frit::devices::cuda

@@ -8,18 +8,18 @@ std::optional<MatmulCalls> Launcher::as_matmul(const Launch& launch) {
   return calls && blas_.supports(calls->shape) ? calls : std::nullopt;
 }
 
-void Launcher::run(const Launch& launch) {
+void Launcher::run(Lane lane, const Launch& launch) {
   if (const std::optional<MatmulCalls> calls = as_matmul(launch)) {
-    run(*calls);
+    run(lane, *calls);
   } else {
     prepare(launch, call_);
-    run(call_);
+    run(lane, call_);
   }
 }
 
-void Launcher::run(KernelCall& call) {
+void Launcher::run(Lane lane, KernelCall& call) {
   driver().launch_kernel(call.function, call.grid_width, call.grid_height, 1, call.threads, 1, 1, 0,
-                         queue_.stream(), call.point_to_parameters(pointers_), nullptr);
+                         queue_.stream(lane), call.point_to_parameters(pointers_), nullptr);
 }
 
 }  // namespace frit::devices::cuda

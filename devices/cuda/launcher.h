@@ -12,8 +12,9 @@ namespace frit::devices::cuda {
 /// they gain more from fusing and from staying in a graph.
 inline constexpr std::int64_t library_contraction_work = std::int64_t{1} << 25;
 
-/// Puts launches on one queue, for one thread at a time, with the queue's context current. Direct launches
-/// and graphs both ask it what a launch becomes, so a result does not depend on which of them ran it.
+/// Puts launches on a queue's streams, for one thread at a time, with the queue's context current. Direct
+/// launches and graphs both ask it what a launch becomes, so a result does not depend on which of them ran
+/// it.
 class Launcher {
  public:
   Launcher(const Queue& queue, int max_grid_width)
@@ -27,9 +28,9 @@ class Launcher {
     Module::of(launch).prepare(launch.arguments, max_grid_width_, call);
   }
 
-  void run(const Launch& launch);
-  void run(const MatmulCalls& calls) { blas_.run(calls); }
-  void run(KernelCall& call);
+  void run(Lane lane, const Launch& launch);
+  void run(Lane lane, const MatmulCalls& calls) { blas_.run(lane, calls); }
+  void run(Lane lane, KernelCall& call);
 
  private:
   const Queue& queue_;

@@ -21,29 +21,26 @@ void* DeviceMemory::reserve(std::int64_t bytes) {
   const CUresult status = driver().allocate.attempt(&address, bytes);
   if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
   check(status, "cuMemAlloc");
+  lanes_.add_fresh(std::bit_cast<void*>(address));
   return std::bit_cast<void*>(address);
 }
 
 void DeviceMemory::unreserve(void* data, std::int64_t /*bytes*/) noexcept {
+  lanes_.forget(data, lanes_.positions());
   queue_.destroy_past_work(driver().free)(address_of(data));
 }
 
-Staging::Staging(const Queue& queue) : queue_(queue) {
-  const ContextScope scope = queue.enter();
+std::span<std::byte> Staging::take(CUstream stream, std::size_t bytes) {
   for (PinnedBuffer& buffer : buffers_) {
+    if (buffer.memory) continue;
+    buffer.idle = queue_.create_event();
     void* memory = nullptr;
     driver().allocate_pinned(&memory, buffer_bytes);
-    buffer.memory = {memory, queue.destroy_past_work(driver().free_pinned)};
-    CUevent idle = nullptr;
-    driver().create_event(&idle, CU_EVENT_DISABLE_TIMING);
-    buffer.idle = queue.own(idle, driver().destroy_event);
+    buffer.memory = {memory, queue_.destroy_past_work(driver().free_pinned)};
   }
-}
-
-std::span<std::byte> Staging::take(std::size_t bytes) {
   bytes = std::min(bytes, buffer_bytes);
   if (used_ + bytes > buffer_bytes) {
-    driver().record_event(buffers_[current_].idle.get(), queue_.stream());
+    driver().record_event(buffers_[current_].idle.get(), stream);
     driver().wait_for_event(buffers_[1 - current_].idle.get());
     current_ = 1 - current_;
     used_ = 0;
@@ -53,28 +50,28 @@ std::span<std::byte> Staging::take(std::size_t bytes) {
   return room;
 }
 
-void Staging::upload(void* destination, std::span<const std::byte> source) {
+void Staging::upload(CUstream stream, void* destination, std::span<const std::byte> source) {
   const std::scoped_lock lock(mutex_);
   const ContextScope scope = queue_.enter();
   for (std::size_t done = 0; done < source.size();) {
-    const std::span<std::byte> room = take(source.size() - done);
+    const std::span<std::byte> room = take(stream, source.size() - done);
     std::ranges::copy(source.subspan(done, room.size()), room.begin());
-    driver().copy_to_device(address_of(destination) + done, room.data(), room.size(), queue_.stream());
+    driver().copy_to_device(address_of(destination) + done, room.data(), room.size(), stream);
     done += room.size();
   }
 }
 
 // Each piece is emptied while the next one arrives. Every piece but the last fills a buffer, so two in a row
 // never share one.
-void Staging::download(std::span<std::byte> destination, const void* source) {
+void Staging::download(CUstream stream, std::span<std::byte> destination, const void* source) {
   const std::scoped_lock lock(mutex_);
   const ContextScope scope = queue_.enter();
   std::span<const std::byte> arrived;
   for (std::size_t done = 0; done < destination.size();) {
-    const std::span<std::byte> room = take(destination.size() - done);
-    driver().copy_to_host(room.data(), address_of(source) + done, room.size(), queue_.stream());
+    const std::span<std::byte> room = take(stream, destination.size() - done);
+    driver().copy_to_host(room.data(), address_of(source) + done, room.size(), stream);
     std::ranges::copy(arrived, destination.subspan(done - arrived.size()).begin());
-    driver().wait_for_stream(queue_.stream());
+    driver().wait_for_stream(stream);
     arrived = room;
     done += room.size();
   }

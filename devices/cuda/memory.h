@@ -12,23 +12,25 @@ namespace frit::devices::cuda {
 
 class DeviceMemory final : public MemorySource {
  public:
-  explicit DeviceMemory(const Queue& queue) : queue_(queue) {}
+  DeviceMemory(const Queue& queue, Lanes& lanes) : queue_(queue), lanes_(lanes) {}
 
   void* reserve(std::int64_t bytes) override;
   void unreserve(void* data, std::int64_t bytes) noexcept override;
 
  private:
   const Queue& queue_;
+  Lanes& lanes_;
 };
 
 /// Copies in stream order through two pinned buffers, of which the host works on one while the device works
-/// on the other. Small uploads share a buffer, so they do not wait for the device. Thread-safe.
+/// on the other. Small uploads share a buffer, so they do not wait for the device. Thread-safe. The
+/// buffers are allocated at first use. One that uploads must keep to one stream.
 class Staging {
  public:
-  explicit Staging(const Queue& queue);
+  explicit Staging(const Queue& queue) : queue_(queue) {}
 
-  void upload(void* destination, std::span<const std::byte> source);
-  void download(std::span<std::byte> destination, const void* source);
+  void upload(CUstream stream, void* destination, std::span<const std::byte> source);
+  void download(CUstream stream, std::span<std::byte> destination, const void* source);
 
  private:
   struct PinnedBuffer {
@@ -37,7 +39,7 @@ class Staging {
   };
 
   /// Room for up to `bytes`, which no queued copy uses.
-  std::span<std::byte> take(std::size_t bytes);
+  std::span<std::byte> take(CUstream stream, std::size_t bytes);
 
   const Queue& queue_;
   std::mutex mutex_;

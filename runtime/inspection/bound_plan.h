@@ -16,6 +16,7 @@ struct BoundPlan {
   std::span<const std::int64_t> registers;
   std::span<const ir::Word> bases;
   std::span<const devices::Launch> launches;
+  devices::Lane lane;
   bool is_first_run;
 };
 

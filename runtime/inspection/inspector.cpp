@@ -101,7 +101,7 @@ void Inspector::run(const BoundPlan& run) {
   const bool measures = trace != nullptr || prints || !collections_.empty();
   std::optional<Verifier> verifier;
   if (verifies_) verifier.emplace(run, backend_);
-  if (measures) backend_.wait();
+  if (measures) backend_.wait_for_all();
 
   for (int i = 0; i < std::ssize(plan.kernels); ++i) {
     KernelExplanation& kernel = plan.kernels[i];
@@ -109,9 +109,9 @@ void Inspector::run(const BoundPlan& run) {
     const double start = wall_seconds();
     {
       const nvtx::Scope scope(title);
-      backend_.run(run.launches.subspan(i, 1));
+      backend_.run(run.lane, run.launches.subspan(i, 1));
     }
-    if (measures) backend_.wait();
+    if (measures) backend_.wait_for_all();
     const double end = wall_seconds();
     set_measured(kernel.cost, end - start);
     add_cost(plan.cost, kernel.cost);

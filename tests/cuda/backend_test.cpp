@@ -1,35 +1,13 @@
 // What the CUDA back end adds to the schedule: copies, cuBLASLt and graphs. The results are checked on any
 // device; which driver calls gave them, only on the simulator.
 
-#include <memory>
 #include <numeric>
 
-#include <dlfcn.h>
-
+#include "tests/cuda/driver_calls.h"
 #include "tests/cuda/inputs.h"
-#include "tests/cuda/simulator/counters.h"
 
 namespace frit::test {
 namespace {
-
-using simulator::Counters;
-
-/// Checks how far one of the simulator's counters moves during `work`.
-void check_driver_calls(std::int64_t Counters::* counter, std::int64_t expected,
-                        const std::function<void()>& work) {
-  client().sync_all();
-  const std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), dlclose);
-  void* symbol =
-      driver && device().type == DeviceType::cuda ? dlsym(driver.get(), "frit_simulator_counters") : nullptr;
-  const auto read = [&] {
-    Counters counters;
-    if (symbol != nullptr) reinterpret_cast<decltype(&frit_simulator_counters)>(symbol)(&counters);
-    return counters.*counter;
-  };
-  const std::int64_t before = read();
-  work();
-  if (symbol != nullptr) CHECK(read() - before == expected);
-}
 
 /// Compares a spread of the product's elements with sums made on the host. The reference would take too long.
 void check_product(const Tensor& product, const Tensor& a, const Tensor& b) {

@@ -10,6 +10,8 @@ struct Counters {
   std::int64_t graph_launches = 0;
   std::int64_t patched_nodes = 0;
   std::int64_t library_calls = 0;
+  std::int64_t recorded_events = 0;
+  std::int64_t stream_waits = 0;  ///< Of one stream for another.
 };
 
 }  // namespace frit::simulator

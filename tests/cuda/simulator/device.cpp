@@ -14,6 +14,23 @@ CUresult report(CUresult status, const char* text) {
   return status;
 }
 
+/// Runs the stream's work until `count` pieces of it have finished.
+void finish(CUstream stream, std::int64_t count) {
+  try {
+    for (; stream->finished < count; ++stream->finished) {
+      stream->work.front()();
+      stream->work.pop_front();
+    }
+  } catch (const Fault& fault) {
+    device().broken_by = fault;
+    throw;
+  }
+}
+
+void finish(const CUevent_st& event) {
+  if (event.stream != nullptr) finish(event.stream, event.clock.at(event.stream->number));
+}
+
 }  // namespace
 
 Device& device() {
@@ -50,20 +67,24 @@ CUresult serve(Needs needs, const std::function<void()>& body) {
 void enqueue(CUstream stream, std::function<void()> work) {
   constexpr std::int64_t queue_length = 1024;
   require(stream != nullptr, "used the default stream", CUDA_ERROR_INVALID_HANDLE);
-  finish(stream, queued_count(stream) - queue_length);
-  stream->work.push_back(std::move(work));
+  merge(stream->clock, device().host_clock);
+  finish(stream, stream->clock[stream->number]++ - queue_length);
+  stream->work.emplace_back([work = std::move(work), number = stream->number, clock = stream->clock] {
+    work();
+    device().memory.check_order(number, clock);
+  });
 }
 
-void finish(CUstream stream, std::int64_t count) {
-  try {
-    for (; stream->finished < count; ++stream->finished) {
-      stream->work.front()();
-      stream->work.pop_front();
-    }
-  } catch (const Fault& fault) {
-    device().broken_by = fault;
-    throw;
-  }
+void wait_on_host(const CUevent_st& event) {
+  finish(event);
+  merge(device().host_clock, event.clock);
+}
+
+void wait_on_stream(CUstream stream, const CUevent_st& event) {
+  if (event.stream == nullptr || event.stream == stream) return;
+  enqueue(stream, [event] { finish(event); });
+  merge(stream->clock, event.clock);
+  ++device().counters.stream_waits;
 }
 
 std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {

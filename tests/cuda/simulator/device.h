@@ -14,6 +14,8 @@
 
 // The state behind the simulated driver. Queued work does not run until something waits for it, so a missing
 // wait shows as poison or as a use after free. As on a real device, a fault in that work breaks the context.
+// Vector clocks follow what events and the host's waits put in order, so a race between streams is a fault
+// whichever of them happens to run first.
 
 // The driver's header leaves these types to the driver.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -21,6 +23,12 @@ struct CUctx_st {};
 struct CUstream_st {
   std::deque<std::function<void()>> work;
   std::int64_t finished = 0;
+  int number = 0;
+  frit::simulator::Clock clock;  ///< What its next work comes after.
+};
+struct CUevent_st {
+  CUstream stream = nullptr;
+  frit::simulator::Clock clock;
 };
 struct CUfunc_st {
   std::weak_ptr<frit::simulator::Program> program;
@@ -44,6 +52,8 @@ struct Device {
   /// The host faults on these addresses.
   Memory memory{Word{1} << 52, Word{1} << 32};
   std::map<const std::byte*, std::vector<std::byte>> pinned;
+  int stream_count = 0;
+  Clock host_clock;  ///< What the host has waited for.
   Counters counters;
 };
 
@@ -63,9 +73,10 @@ inline CUresult serve(const std::function<void()>& body) { return serve(Needs::c
 const char* last_message();
 
 void enqueue(CUstream stream, std::function<void()> work);
-/// Runs the stream's work until `count` pieces of it have finished.
-void finish(CUstream stream, std::int64_t count);
-inline std::int64_t queued_count(CUstream stream) { return stream->finished + std::ssize(stream->work); }
+/// An event for all that is queued on the stream.
+inline CUevent_st event_after(CUstream stream) { return {stream, stream->clock}; }
+void wait_on_host(const CUevent_st& event);
+void wait_on_stream(CUstream stream, const CUevent_st& event);
 
 /// Checks a launch against the device's limits, and copies its parameters.
 std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch);

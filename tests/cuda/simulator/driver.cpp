@@ -10,11 +10,6 @@ using namespace frit::simulator;
 // Names are those of the driver's header.
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 
-struct CUevent_st {
-  CUstream stream = nullptr;
-  std::int64_t count = 0;
-};
-
 namespace {
 
 void require_pinned(const void* data, std::size_t bytes) {
@@ -114,16 +109,23 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
-  return serve([&] { *stream = new CUstream_st; });
+  return serve([&] {
+    const int number = ++device().stream_count;
+    *stream = new CUstream_st{.number = number, .clock = {{number, 0}}};
+  });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return serve([&] { finish(stream, queued_count(stream)); });
+  return serve([&] { wait_on_host(event_after(stream)); });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  return serve([&] { wait_on_stream(stream, *event); });
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
   return serve([&] {
-    finish(stream, queued_count(stream));
+    wait_on_host(event_after(stream));
     delete stream;
   });
 }
@@ -133,13 +135,14 @@ CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return serve([&] { *event = {stream, queued_count(stream)}; });
+  return serve([&] {
+    *event = event_after(stream);
+    ++device().counters.recorded_events;
+  });
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  return serve([&] {
-    if (event->stream != nullptr) finish(event->stream, event->count);
-  });
+  return serve([&] { wait_on_host(*event); });
 }
 
 CUresult cuEventDestroy(CUevent event) {
@@ -178,7 +181,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr destination, const void* source, std::siz
   return serve([&] {
     enqueue(stream, [=] {
       require_pinned(source, bytes);
-      std::memcpy(device().memory.find(destination, bytes), source, bytes);
+      std::memcpy(device().memory.find(destination, bytes, Touch::write), source, bytes);
     });
   });
 }
@@ -187,7 +190,7 @@ CUresult cuMemcpyDtoHAsync(void* destination, CUdeviceptr source, std::size_t by
   return serve([&] {
     enqueue(stream, [=] {
       require_pinned(destination, bytes);
-      std::memcpy(destination, device().memory.find(source, bytes), bytes);
+      std::memcpy(destination, device().memory.find(source, bytes, Touch::read), bytes);
     });
   });
 }

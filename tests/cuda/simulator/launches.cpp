@@ -29,6 +29,7 @@ struct CUgraph_st {
 struct CUgraphExec_st {
   std::vector<std::weak_ptr<CUgraphNode_st>> origins;
   std::vector<std::function<void()>> launches;
+  CUevent_st last_launch;  ///< The next waits for it, on any stream.
 };
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*option_count*/,
@@ -125,7 +126,9 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec instance, CUgraphNode node,
 
 CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream) {
   return serve([&] {
+    wait_on_stream(stream, instance->last_launch);
     for (const std::function<void()>& launch : instance->launches) enqueue(stream, launch);
+    instance->last_launch = event_after(stream);
     ++device().counters.graph_launches;
   });
 }

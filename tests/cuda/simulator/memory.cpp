@@ -1,13 +1,20 @@
 #include "tests/cuda/simulator/memory.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "tests/cuda/simulator/fault.h"
 
 namespace frit::simulator {
 
+void merge(Clock& clock, const Clock& other) {
+  for (const auto& [stream, count] : other) clock[stream] = std::max(clock[stream], count);
+}
+
 Word Memory::allocate(std::size_t bytes) {
   constexpr auto poison = std::byte{0xff};  // A NaN in every float dtype.
   const Word address = next_;
-  allocations_[address].assign(bytes, poison);
+  allocations_[address] = {.start = address, .data = std::vector(bytes, poison)};
   next_ += ((bytes / gap_) + 2) * gap_;
   bytes_in_use_ += bytes;
   return address;
@@ -16,18 +23,29 @@ Word Memory::allocate(std::size_t bytes) {
 void Memory::free(Word address) {
   const auto allocation = allocations_.extract(address);
   require(!allocation.empty(), "freed an address that is not allocated");
-  bytes_in_use_ -= allocation.mapped().size();
-  recent_ = {};
+  bytes_in_use_ -= allocation.mapped().data.size();
+  recent_ = nullptr;
+  std::erase(touched_, &allocation.mapped());
 }
 
-std::byte* Memory::search(Word address, std::size_t bytes) {
-  if (auto found = allocations_.upper_bound(address); found != allocations_.begin()) {
-    auto& [start, data] = *--found;
-    recent_ = {start, data.size(), data.data()};
-    if (address - start < data.size() && bytes <= data.size() - (address - start))
-      return &data[address - start];
-  }
+Memory::Allocation& Memory::search(Word address, std::size_t bytes) {
+  auto found = allocations_.upper_bound(address);
+  if (found != allocations_.begin() && (--found)->second.holds(address, bytes)) return found->second;
   throw Fault(CUDA_ERROR_ILLEGAL_ADDRESS, "the {} bytes at {:#x} are out of bounds", bytes, address);
+}
+
+void Memory::check_order(int stream, const Clock& clock) {
+  for (Allocation* allocation : std::exchange(touched_, {})) {
+    const bool writes = std::exchange(allocation->touch, Touch::none) == Touch::write;
+    for (const auto& [other, count] : writes ? allocation->uses : allocation->writes) {
+      if (!clock.contains(other) || clock.at(other) < count) {
+        throw Fault(CUDA_ERROR_LAUNCH_FAILED, "streams {} and {} race on the allocation at {:#x}", other,
+                    stream, allocation->start);
+      }
+    }
+    allocation->uses[stream] = clock.at(stream);
+    if (writes) allocation->writes[stream] = clock.at(stream);
+  }
 }
 
 void RaceCheck::start_block(std::size_t bytes) {

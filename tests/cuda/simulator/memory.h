@@ -9,6 +9,14 @@ namespace frit::simulator {
 
 using Word = std::uint64_t;
 
+/// For each stream, by number: how many pieces of its work are certain to be over at some point.
+using Clock = std::map<int, std::int64_t>;
+
+/// Puts `clock` after `other` too.
+void merge(Clock& clock, const Clock& other);
+
+enum class Touch : std::uint8_t { none, read, write };
+
 /// An address space of the device. Allocations lie far apart, start out poisoned, and never reuse an address.
 class Memory {
  public:
@@ -21,23 +29,38 @@ class Memory {
   Word end() const { return next_; }
 
   /// Throws unless the bytes lie in one allocation.
-  std::byte* find(Word address, std::size_t bytes) {
-    const Word offset = address - recent_.address;
-    return offset < recent_.size && bytes <= recent_.size - offset ? recent_.data + offset
-                                                                   : search(address, bytes);
+  std::byte* find(Word address, std::size_t bytes, Touch touch = Touch::none) {
+    if (recent_ == nullptr || !recent_->holds(address, bytes)) recent_ = &search(address, bytes);
+    if (touch > recent_->touch) {
+      if (recent_->touch == Touch::none) touched_.push_back(recent_);
+      recent_->touch = touch;
+    }
+    return &recent_->data[address - recent_->start];
   }
 
+  /// Ends a piece of work, which `clock` counts as its stream's last. Throws if another stream has used an
+  /// allocation that it touched, one of them to write, and nothing ordered the two.
+  void check_order(int stream, const Clock& clock);
+
  private:
-  struct Range {
-    Word address = 0;
-    std::size_t size = 0;
-    std::byte* data = nullptr;
+  struct Allocation {
+    Word start = 0;
+    std::vector<std::byte> data;
+    Touch touch = Touch::none;  ///< By the work that is running.
+    Clock writes;
+    Clock uses;
+
+    bool holds(Word address, std::size_t bytes) const {
+      const Word offset = address - start;
+      return offset < data.size() && bytes <= data.size() - offset;
+    }
   };
 
-  std::byte* search(Word address, std::size_t bytes);
+  Allocation& search(Word address, std::size_t bytes);
 
-  std::map<Word, std::vector<std::byte>> allocations_;
-  Range recent_;
+  std::map<Word, Allocation> allocations_;
+  Allocation* recent_ = nullptr;
+  std::vector<Allocation*> touched_;
   Word next_;
   Word gap_;
   std::size_t bytes_in_use_ = 0;

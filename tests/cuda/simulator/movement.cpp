@@ -57,7 +57,8 @@ struct Access {
       if ((at & (bytes - 1)) != 0) {
         throw Fault(CUDA_ERROR_MISALIGNED_ADDRESS, "the {} bytes at {:#x} are misaligned", bytes, at);
       }
-      std::byte* data = (is_shared ? warp.shared : warp.global)->find(at, bytes);
+      std::byte* data = is_shared ? warp.shared->find(at, bytes)
+                                  : warp.global->find(at, bytes, is_store ? Touch::write : Touch::read);
       for (const Operand element : elements) {
         auto value = static_cast<T>(warp[element][i]);
         if (is_store) {

@@ -81,10 +81,10 @@ struct Matrix {
   std::int64_t rows() const { return is_transposed ? layout.columns : layout.rows; }
   std::int64_t columns() const { return is_transposed ? layout.rows : layout.columns; }
 
-  std::byte* element(std::int64_t batch, std::int64_t row, std::int64_t column) const {
+  std::byte* element(std::int64_t batch, std::int64_t row, std::int64_t column, Touch touch) const {
     if (is_transposed) std::swap(row, column);
     const std::int64_t offset = (batch * layout.batch_stride) + (column * layout.leading_stride) + row;
-    return device().memory.find(address + (offset * size_of(layout.dtype)), size_of(layout.dtype));
+    return device().memory.find(address + (offset * size_of(layout.dtype)), size_of(layout.dtype), touch);
   }
 
   /// By columns.
@@ -92,7 +92,7 @@ struct Matrix {
     std::vector<double> values(rows() * columns());
     for (std::int64_t i = 0; i < std::ssize(values); ++i) {
       Word bits = 0;
-      std::memcpy(&bits, element(batch, i % rows(), i / rows()), size_of(layout.dtype));
+      std::memcpy(&bits, element(batch, i % rows(), i / rows(), Touch::read), size_of(layout.dtype));
       values[i] = frit::ir::decode(bits, layout.dtype).as<double>();
     }
     return values;
@@ -117,7 +117,7 @@ void multiply(const Matrix& left, const Matrix& right, const Matrix& result) {
       }
       for (std::int64_t row = 0; row < rows; ++row) {
         const Word bits = frit::ir::encode(sums[row], result.layout.dtype);
-        std::memcpy(result.element(batch, row, column), &bits, size_of(result.layout.dtype));
+        std::memcpy(result.element(batch, row, column, Touch::write), &bits, size_of(result.layout.dtype));
       }
     }
   }
@@ -233,13 +233,15 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
     require((needs.reduction_schemes & ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE) == 0,
             "partial sums may be rounded");
     require(workspace_bytes >= needs.workspace_bytes, "the workspace is smaller than promised");
-    device().memory.find(std::bit_cast<Word>(workspace), workspace_bytes);
     const std::array<const void*, 4> operands = {a, b, c, d};
     for (std::size_t i = 0; i < operands.size(); ++i) {
       require(std::bit_cast<Word>(operands[i]) % needs.alignments[i] == 0,
               "a matrix is less aligned than promised");
     }
-    enqueue(stream, [=] { multiply(left, right, result); });
+    enqueue(stream, [=] {
+      device().memory.find(std::bit_cast<Word>(workspace), workspace_bytes, Touch::write);
+      multiply(left, right, result);
+    });
     ++device().counters.library_calls;
   });
 }

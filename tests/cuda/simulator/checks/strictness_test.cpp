@@ -57,6 +57,22 @@ TEST_CASE("races on shared memory are faults") {
   CHECK_THROWS_WITH(run(write + barrier + read + write), Contains("another thread used"));
 }
 
+TEST_CASE("streams that share an allocation in no order are a fault, unless both read") {
+  const auto share = [](Touch first, Touch second, const Clock& second_clock) {
+    Memory memory(1 << 20, 1 << 20);
+    const Word address = memory.allocate(8);
+    memory.find(address, 4, first);
+    memory.check_order(1, {{1, 2}});
+    memory.find(address + 4, 4, second);
+    memory.check_order(2, second_clock);
+  };
+  CHECK_NOTHROW(share(Touch::read, Touch::read, {{2, 1}}));
+  CHECK_NOTHROW(share(Touch::write, Touch::write, {{1, 2}, {2, 1}}));
+  CHECK_THROWS_WITH(share(Touch::write, Touch::read, {{2, 1}}), Contains("race"));
+  CHECK_THROWS_WITH(share(Touch::read, Touch::write, {{2, 1}}), Contains("race"));
+  CHECK_THROWS_WITH(share(Touch::write, Touch::write, {{1, 1}, {2, 1}}), Contains("race"));
+}
+
 TEST_CASE("a barrier or shuffle that some threads miss is a fault") {
   CHECK_THROWS_WITH(run("@%odd bra $L_end; bar.sync 0;"), Contains("part of a warp"));
   CHECK_THROWS_WITH(run("@%odd bra $L_end; shfl.sync.bfly.b32 %word, %word, 1, 31, -1;"),

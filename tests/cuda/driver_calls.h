@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include <dlfcn.h>
+
+#include "tests/cuda/simulator/counters.h"
+#include "tests/harness/harness.h"
+
+namespace frit::test {
+
+using simulator::Counters;
+
+/// Checks how far one of the simulator's counters moves during `work`.
+inline void check_driver_calls(std::int64_t Counters::* counter, std::int64_t expected,
+                               const std::function<void()>& work) {
+  // A sync would put the streams in order, and so hide a race.
+  client().flush_queue();
+  ops_run();
+  const std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), dlclose);
+  void* symbol =
+      driver && device().type == DeviceType::cuda ? dlsym(driver.get(), "frit_simulator_counters") : nullptr;
+  const auto read = [&] {
+    Counters counters;
+    if (symbol != nullptr) reinterpret_cast<decltype(&frit_simulator_counters)>(symbol)(&counters);
+    return counters.*counter;
+  };
+  const std::int64_t before = read();
+  work();
+  if (symbol != nullptr) CHECK(read() - before == expected);
+}
+
+}  // namespace frit::test
