@@ -11,6 +11,7 @@
 #include "bench/measure.h"
 #include "bench/npy.h"
 #include "bench/quantized.h"
+#include "bench/streams.h"
 
 namespace frit::bench {
 namespace {
@@ -98,6 +99,21 @@ void run_quantized(const Options& options) {
   report.finish();
 }
 
+void run_streams(const Options& options) {
+  const Device device = Device::parse(options.device);
+  const TwoChains chains(device, options.small);
+  const Tensors exact = chains.exact();
+  Report report(options.json);
+  const auto time = [&](std::string_view name, Stream second) {
+    const Measurement result =
+        measure(device, [&] { return chains.run(Stream::current(), second); }, options.schedule);
+    report.add(name, result, worst_error(result.outputs, exact));
+  };
+  time("one_stream", Stream::current());
+  time("two_streams", Stream::named("second"));
+  report.finish();
+}
+
 CLI::App& add_benchmark(CLI::App& app, const std::string& name, const std::string& description,
                         Options& options) {
   CLI::App& command = *app.add_subcommand(name, description);
@@ -125,6 +141,8 @@ int run(int argc, char** argv) {
   workloads.callback([&] { run_workloads(options); });
   add_benchmark(app, "quantized", "Time a matrix-vector product with f32, int8 and int4 weights", options)
       .callback([&] { run_quantized(options); });
+  add_benchmark(app, "streams", "Time two independent chains on one stream and on two", options)
+      .callback([&] { run_streams(options); });
 
   // `first_ms` is to include compiling, whatever an earlier process has left on disk.
   setenv("FRIT_KERNEL_CACHE", "0", /*overwrite=*/1);

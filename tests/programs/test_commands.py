@@ -38,6 +38,12 @@ class Bench(unittest.TestCase):
         for figures in report.values():
             self.assertTrue(0 < figures["relative_error"] < 1e-5)
 
+    def test_chains_are_accurate_on_one_stream_and_on_two(self) -> None:
+        report = json.loads(run("frit-bench", "streams", *BRIEFLY, "--json").stdout)
+        self.assertEqual(list(report), ["one_stream", "two_streams"])
+        for figures in report.values():
+            self.assertTrue(0 < figures["relative_error"] < 1e-5)
+
     def test_names_what_it_does_not_know(self) -> None:
         errors = run("frit-bench", "workloads", "gelu", "glue", status=1).stderr
         self.assertIn("there is no workload 'glue'; use one of tiny_chain, gelu,", errors)
