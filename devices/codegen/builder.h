@@ -31,6 +31,7 @@ struct Instructions {
   bool rounding = true;        ///< Floor and its kin.
   bool f16_conversion = true;  ///< To and from f32.
   bool ldexp = false;          ///< As AVX-512 has it.
+  bool f32_extremes = false;   ///< `ieee_minimum` and `ieee_maximum`.
 };
 
 struct LlvmState;

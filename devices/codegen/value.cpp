@@ -135,6 +135,16 @@ Value ceil(Value a) { return rounded(llvm::Intrinsic::ceil, emulated::ceil, a); 
 Value trunc(Value a) { return rounded(llvm::Intrinsic::trunc, emulated::trunc, a); }
 Value round_to_even(Value a) { return rounded(llvm::Intrinsic::rint, emulated::round_to_even, a); }
 
+Value ieee_minimum(Value a, Value b) {
+  unify(a, b);
+  return wrap(a, ir_of(a).CreateMinimum(a.raw(), b.raw()));
+}
+
+Value ieee_maximum(Value a, Value b) {
+  unify(a, b);
+  return wrap(a, ir_of(a).CreateMaximum(a.raw(), b.raw()));
+}
+
 Value copy_sign(Value magnitude, Value sign) {
   unify(magnitude, sign);
   return wrap(sign, ir_of(sign).CreateCopySign(magnitude.raw(), sign.raw()));

@@ -77,6 +77,10 @@ inline Value select(Value condition, Scalar a, Value b) { return select(conditio
 inline Value lesser(Value a, Value b) { return select(a < b, a, b); }
 inline Value greater(Value a, Value b) { return select(a > b, a, b); }
 
+/// Of floats: NaN if either is NaN, and -0 is below +0. Slow unless `Instructions` has them.
+Value ieee_minimum(Value a, Value b);
+Value ieee_maximum(Value a, Value b);
+
 inline Value is_nan(Value a) { return not_equal(a, a); }
 
 // Correctly rounded float operations; but see emulation.h for a machine without FMA.

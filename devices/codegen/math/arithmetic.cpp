@@ -46,6 +46,8 @@ Value float_fmod(Value a, Value b) {
   return copy_sign(remainder.get(), a);
 }
 
+bool has_extremes(Value x) { return x.dtype() == DType::f32 && x.builder().instructions().f32_extremes; }
+
 Value in_shift_range(Value count) { return bits_of(count) < width_of(count.dtype()); }
 
 }  // namespace
@@ -54,12 +56,14 @@ Value in_shift_range(Value count) { return bits_of(count) < width_of(count.dtype
 // The OR of their bits is then -0 or a NaN, as it should be.
 Value math::minimum(Value a, Value b) {
   if (!is_float(a.dtype())) return a.dtype() == DType::boolean ? a & b : lesser(a, b);
+  if (has_extremes(a)) return ieee_minimum(a, b);
   return Format(a).from_bits(bits_of(lesser(a, b)) | bits_of(lesser(b, a)));
 }
 
 // As `minimum`, but where the signs differ the result is positive.
 Value math::maximum(Value a, Value b) {
   if (!is_float(a.dtype())) return a.dtype() == DType::boolean ? a | b : greater(a, b);
+  if (has_extremes(a)) return ieee_maximum(a, b);
   const Format format(a);
   const Value one = bits_of(greater(a, b));
   const Value other = bits_of(greater(b, a));
