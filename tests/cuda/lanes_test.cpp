@@ -148,6 +148,36 @@ TEST_CASE("a custom op and a resolve wait for what they use", "[device][lanes]")
   check_driver_calls(&Counters::stream_waits, 1, [&] { client().resolve_tensor_float(x, a); });
 }
 
+TEST_CASE("sync waits for its own stream, and sync_all for the rest", "[device][lanes]") {
+  const QuietDevice quiet;
+  const auto [a, b, c] = three_streams();
+  std::vector<Tensor> results;
+  for (const Stream stream : {a, b, c}) results.push_back(start(stream, [] { return vector({1, 2}) + 1; }));
+  check_driver_calls(&Counters::finished_launches, 1, [&] { client().sync(b); });
+  check_driver_calls(&Counters::finished_launches, 2, [] { client().sync_all(); });
+}
+
+TEST_CASE("memory and kernels outlast the work of every stream", "[device][lanes]") {
+  const QuietDevice quiet;
+  const auto [a, b, c] = three_streams();
+  const Tensor owner = vector({1, 2});
+  Tensor x = start(a, [] { return vector({1, 2}); });
+  const bool is_adopted = GENERATE(false, true);
+  if (is_adopted) {
+    x = Tensor(client().register_tensor_handle({client().resolve_tensor_float(owner).buffer, 8, nullptr}),
+               DType::f32, Layout::contiguous({2}));
+  }
+  const Tensor result = start(b, [&] { return x + 1; });
+  SECTION("when the input is freed") {
+    check_driver_calls(&Counters::finished_launches, 1, [&] {
+      x = {};
+      if (!is_adopted) trim_memory(device());
+    });
+  }
+  SECTION("when the kernel is unloaded") { client().clear_caches(); }
+  CHECK(values_on(b, result) == Values{2, 3});
+}
+
 TEST_CASE("large products on two streams share no workspace", "[device][lanes]") {
   const QuietDevice quiet;
   const auto [a, b, c] = three_streams();

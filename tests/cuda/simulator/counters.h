@@ -7,6 +7,7 @@ namespace frit::simulator {
 /// What the simulated driver has been asked to do. A test finds `frit_simulator_counters` with `dlsym`.
 struct Counters {
   std::int64_t direct_launches = 0;
+  std::int64_t finished_launches = 0;
   std::int64_t graph_launches = 0;
   std::int64_t patched_nodes = 0;
   std::int64_t library_calls = 0;

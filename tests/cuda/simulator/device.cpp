@@ -106,6 +106,7 @@ std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
     const std::shared_ptr<Program> program = function.program.lock();
     require(program != nullptr, "a module was unloaded before its launch ran", CUDA_ERROR_LAUNCH_FAILED);
     execute(*program, *function.entry, grid, parameters);
+    ++device().counters.finished_launches;
   };
 }
 
