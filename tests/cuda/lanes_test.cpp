@@ -89,11 +89,11 @@ TEST_CASE("a write waits for the readers and the writer on other streams", "[dev
   const Tensor second = start(b, [&] { return x + 2; });
   start(c, [&] {
     x += 10;
-    return x;
+    return Tensor();
   });
   start(a, [&] {
     assign(slice(x, 0, 2), 0);
-    return x;
+    return Tensor();
   });
   CHECK(values_on(a, x) == Values{11, 12, 0});
   CHECK(values_on(a, first) == Values{2, 3, 4});

@@ -29,8 +29,10 @@ void Memory::free(Word address) {
 }
 
 Memory::Allocation& Memory::search(Word address, std::size_t bytes) {
-  auto found = allocations_.upper_bound(address);
-  if (found != allocations_.begin() && (--found)->second.holds(address, bytes)) return found->second;
+  if (const auto next = allocations_.upper_bound(address); next != allocations_.begin()) {
+    Allocation& allocation = std::prev(next)->second;
+    if (allocation.holds(address, bytes)) return allocation;
+  }
   throw Fault(CUDA_ERROR_ILLEGAL_ADDRESS, "the {} bytes at {:#x} are out of bounds", bytes, address);
 }
 
