@@ -1,6 +1,8 @@
 // Streams on separate lanes. The simulator makes any race between them a fault, and counts their waits.
 
 #include <array>
+#include <mutex>
+#include <thread>
 
 #include "tests/cuda/driver_calls.h"
 #include "tests/harness/child.h"
@@ -176,6 +178,27 @@ TEST_CASE("memory and kernels outlast the work of every stream", "[device][lanes
   }
   SECTION("when the kernel is unloaded") { client().clear_caches(); }
   CHECK(values_on(b, result) == Values{2, 3});
+}
+
+TEST_CASE("more threads than lanes upload at once, and pass the results on", "[device][lanes]") {
+  const QuietDevice quiet;
+  constexpr int thread_count = 11;
+  constexpr int steps = 40;
+  std::mutex mutex;
+  Tensor total = vector({0, 0});
+  std::vector<std::jthread> threads(thread_count);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int step = 0; step < steps; ++step) {
+        const Tensor own = vector({1, 2}) * 2;
+        client().flush_queue();
+        const std::scoped_lock lock(mutex);
+        total = total + own;
+      }
+    });
+  }
+  threads.clear();
+  CHECK(values(total) == Values{2 * thread_count * steps, 4 * thread_count * steps});
 }
 
 TEST_CASE("large products on two streams share no workspace", "[device][lanes]") {
