@@ -36,8 +36,9 @@ Buffer Allocator::allocate(std::int64_t bytes, Lane lane) {
   void* data = reuse(rounded, lane);
   if (data == nullptr && rounded > 0) data = reserve(rounded);
   if (data == nullptr) {
-    fail<OutOfMemory>("out of memory: cannot allocate {} bytes, with {} in use and a limit of {}", bytes,
-                      stats_.bytes_in_use, stats_.bytes_limit);
+    throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes, with {} in use and a limit of {}",
+                                  bytes, stats_.bytes_in_use, stats_.bytes_limit),
+                      bytes > stats_.bytes_limit);
   }
   ++stats_.num_allocs;
   stats_.bytes_in_use += rounded;

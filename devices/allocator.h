@@ -27,7 +27,14 @@ class MemorySource {
 
 class OutOfMemory : public DeviceError {
  public:
-  using DeviceError::DeviceError;
+  OutOfMemory(const std::string& message, bool exceeds_limit)
+      : DeviceError(message), exceeds_limit_(exceeds_limit) {}
+
+  /// Whether the request would fail even with nothing else in use.
+  bool exceeds_limit() const { return exceeds_limit_; }
+
+ private:
+  bool exceeds_limit_;
 };
 
 class Allocator;

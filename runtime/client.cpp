@@ -49,7 +49,6 @@ TensorHandle GlobalFusionClient::upload(std::span<const std::byte> bytes) const 
   try {
     fill();
   } catch (const devices::OutOfMemory&) {
-    server_->queues().flush_all();
     try {
       if (streams::Dispatcher::is_serving()) throw;
       server_->finish([&](const streams::Batch&) { server_->with_room(fill); });

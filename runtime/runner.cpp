@@ -15,7 +15,8 @@ std::string bad_index_cause(const ir::Window& window, int op, std::int64_t index
 
 void* memory_of(streams::Storage& storage, devices::Allocator& allocator, devices::Lane lane) {
   streams::Contents& contents = storage.contents;
-  if (contents.data() == nullptr) contents.buffer = allocator.allocate(storage.bytes, lane);
+  if (contents.data() == nullptr && storage.bytes > 0)
+    contents.buffer = allocator.allocate(storage.bytes, lane);
   return contents.data();
 }
 

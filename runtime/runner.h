@@ -36,7 +36,7 @@ struct Counters {
   std::atomic<std::int64_t> graph_replays = 0;
 };
 
-/// The storage's memory, which is allocated if it has none yet.
+/// The storage's memory, which is allocated if it has none yet. Null for an empty storage.
 void* memory_of(streams::Storage& storage, devices::Allocator& allocator, devices::Lane lane);
 
 // Copies, each behind the work of other lanes that it conflicts with.

@@ -101,6 +101,9 @@ Stats FusionServer::stats() const {
 }
 
 void FusionServer::stop() {
+  // Custom ops may register more ops, which they cannot once the dispatcher has stopped.
+  queues_.flush_all();
+  dispatcher_.drain();
   queues_.flush_all();
   dispatcher_.stop();
   backend_->wait_for_all();
@@ -128,52 +131,74 @@ void FusionServer::execute(streams::Batch& batch) {
   if (batch.completion) batch.completion(batch);
 }
 
-// A window that cannot be compiled or does not fit in memory has changed nothing. Its halves are tried in
+// A window that cannot be compiled or does not fit in memory has changed nothing. Its two parts are tried in
 // turn, down to the ops that cannot run even alone.
 void FusionServer::run_or_divide(const ir::Window& window, const streams::Batch& batch) {
-  const bool has_faults = std::ranges::any_of(
-      batch.storages, [](const Storage* storage) { return storage->contents.fault != nullptr; });
-  runtime::Failures failures;
   try {
-    failures = run_healthy_ops(window, batch, has_faults);
+    with_room([&] { run_whole(window, batch); });
+    return;
   } catch (...) {
-    if (window.op_count() > 1) {
-      run_or_divide(window.part(0, window.op_count() / 2), batch);
-      run_or_divide(window.part(window.op_count() / 2, window.op_count()), batch);
+    if (window.op_count() == 1) {
+      fail_ops(window, batch, {{0, message_of(std::current_exception())}});
       return;
     }
-    failures = {{0, message_of(std::current_exception())}};
   }
-  if (!has_faults && failures.empty()) return;
+  const int cut = window.cheapest_cut();
+  run_or_divide(window.part(0, cut), batch);
+  run_or_divide(window.part(cut, window.op_count()), batch);
+}
+
+void FusionServer::run_whole(const ir::Window& window, const streams::Batch& batch) {
+  if (std::ranges::none_of(batch.storages,
+                           [](const Storage* storage) { return storage->contents.fault != nullptr; })) {
+    const runtime::Failures failures = run(window, batch);
+    if (!failures.empty()) fail_ops(window, batch, failures);
+    return;
+  }
+  const std::vector<int> healthy = runtime::healthy_ops(window, batch.storages);
+  runtime::Failures failures = run(window.select(healthy), batch);
+  for (runtime::Failure& failure : failures) failure.op = healthy[failure.op];
+  fail_ops(window, batch, failures);
+}
+
+runtime::Failures FusionServer::run(const ir::Window& window, const streams::Batch& batch) {
+  const devices::Lane lane = lane_of(*batch.stream);
+  return batch.mode == ExecutionMode::reference
+             ? runtime::run_on_reference(window, batch.storages, *backend_, lane)
+             : plans_.run(window, batch, lane);
+}
+
+void FusionServer::fail_ops(const ir::Window& window, const streams::Batch& batch,
+                            const runtime::Failures& failures) {
   for (const runtime::FaultPointer& fault : runtime::spread_faults(window, batch.storages, failures)) {
     faults_.add(fault, batch.stream->number);
   }
 }
 
-runtime::Failures FusionServer::run_healthy_ops(const ir::Window& window, const streams::Batch& batch,
-                                                bool has_faults) {
-  if (!has_faults) return run(window, batch);
-  const std::vector<int> healthy = runtime::healthy_ops(window, batch.storages);
-  runtime::Failures failures = run(window.select(healthy), batch);
-  for (runtime::Failure& failure : failures) failure.op = healthy[failure.op];
-  return failures;
-}
-
-runtime::Failures FusionServer::run(const ir::Window& window, const streams::Batch& batch) {
-  const devices::Lane lane = lane_of(*batch.stream);
-  return with_room([&] {
-    return batch.mode == ExecutionMode::reference
-               ? runtime::run_on_reference(window, batch.storages, *backend_, lane)
-               : plans_.run(window, batch, lane);
-  });
-}
-
 // Other streams' queues may be all that still holds some dropped tensors. The allocator trims its own pool.
 void FusionServer::make_room() {
-  queues_.flush_all();
-  dispatcher_.run_independent_batches();
+  queues_.flush_to_free_memory();
+  dispatcher_.run_independent_batches([&](const streams::Batch& batch) { return try_to_run_early(batch); });
   plans_.drop_graphs();
   backend_->wait_for_all();
+}
+
+bool FusionServer::try_to_run_early(const streams::Batch& batch) {
+  double gain = 0;
+  for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
+    const Storage& storage = *batch.storages[slot];
+    const bool dies = batch.window.slots[slot].fate == ir::Fate::dies;
+    if (dies == (storage.contents.data() != nullptr))
+      gain += static_cast<double>(dies ? storage.bytes : -storage.bytes);
+  }
+  if (gain <= 0) return false;
+  try {
+    run_whole(batch.window, batch);
+  } catch (const std::exception&) {
+    return false;  // It gets its own turn, with more room.
+  }
+  counters_.ops += batch.window.op_count();
+  return true;
 }
 
 }  // namespace frit::detail

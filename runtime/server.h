@@ -51,7 +51,8 @@ class FusionServer {
   auto with_room(const Allocate& allocate) {
     try {
       return allocate();
-    } catch (const devices::OutOfMemory&) {
+    } catch (const devices::OutOfMemory& error) {
+      if (error.exceeds_limit()) throw;
       make_room();
       return allocate();
     }
@@ -62,9 +63,11 @@ class FusionServer {
 
   void execute(streams::Batch& batch);
   void run_or_divide(const ir::Window& window, const streams::Batch& batch);
-  runtime::Failures run_healthy_ops(const ir::Window& window, const streams::Batch& batch, bool has_faults);
+  void run_whole(const ir::Window& window, const streams::Batch& batch);
+  void fail_ops(const ir::Window& window, const streams::Batch& batch, const runtime::Failures& failures);
   runtime::Failures run(const ir::Window& window, const streams::Batch& batch);
   void make_room();
+  bool try_to_run_early(const streams::Batch& batch);
 
   std::unique_ptr<devices::Backend> backend_;
   runtime::Counters counters_;

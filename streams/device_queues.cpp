@@ -72,21 +72,29 @@ Ticket DeviceQueues::submit(Completion completion) {
   return dispatcher_.push(batch, [] {});
 }
 
-void DeviceQueues::flush(Queue& queue) {
+void DeviceQueues::flush_if(Queue& queue, bool (OpenWindow::*condition)() const) {
   std::unique_lock lock(queue.mutex);
-  if (queue.window.empty()) return;
+  if (!(queue.window.*condition)()) return;
   const Ticket ticket = close(queue);
   lock.unlock();
   dispatcher_.start(ticket);
 }
 
-void DeviceQueues::flush_all() {
+std::vector<Queue*> DeviceQueues::all_queues() {
+  const std::scoped_lock lock(queues_mutex_);
   std::vector<Queue*> queues;
-  {
-    const std::scoped_lock lock(queues_mutex_);
-    for (Queue& queue : queues_) queues.push_back(&queue);
-  }
-  for (Queue* queue : queues) flush(*queue);
+  for (Queue& queue : queues_) queues.push_back(&queue);
+  return queues;
+}
+
+void DeviceQueues::flush(Queue& queue) { flush_if(queue, &OpenWindow::has_work); }
+
+void DeviceQueues::flush_all() {
+  for (Queue* queue : all_queues()) flush(*queue);
+}
+
+void DeviceQueues::flush_to_free_memory() {
+  for (Queue* queue : all_queues()) flush_if(*queue, &OpenWindow::would_free_memory);
 }
 
 void DeviceQueues::set_mode(ExecutionMode mode) {

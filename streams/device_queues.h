@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 #include <span>
+#include <vector>
 
 #include <frit/stream.h>
 
@@ -54,6 +55,9 @@ class DeviceQueues {
   /// Close the window or windows, and start them.
   void flush(Queue& queue);
   void flush_all();
+  /// Only the windows that would free memory. Another thread's may be in mid-expression, holding values that
+  /// it is about to drop.
+  void flush_to_free_memory();
 
   ExecutionMode mode() const { return mode_; }
   void set_mode(ExecutionMode mode);
@@ -67,6 +71,8 @@ class DeviceQueues {
 
   Hold lock_and_claim(Queue& queue, std::span<const Use> uses, std::string_view user);
   Hold take_over(Queue& queue, std::span<const Use> uses);
+  std::vector<Queue*> all_queues();
+  void flush_if(Queue& queue, bool (OpenWindow::*condition)() const);
   Ticket close(Queue& queue);
 
   const int number_;

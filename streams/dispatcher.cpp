@@ -84,8 +84,7 @@ void Dispatcher::drain() {
   wait(last);
 }
 
-void Dispatcher::run_independent_batches() {
-  if (std::exchange(is_running_early_, true)) return;
+void Dispatcher::run_independent_batches(const std::function<bool(Batch&)>& try_to_run) {
   std::vector<Batch*> later;
   {
     const std::scoped_lock lock(mutex_);
@@ -94,15 +93,12 @@ void Dispatcher::run_independent_batches() {
   Footprint passed;
   passed.add(*running_);
   for (Batch* batch : later) {
-    if (batch->completion || passed.conflicts_with(*batch)) {
+    if (batch->completion || passed.conflicts_with(*batch) || !try_to_run(*batch)) {
       passed.add(*batch);
-      continue;
+    } else {
+      retire(*batch);  // It keeps its place in line, empty.
     }
-    // It keeps its place in line, empty.
-    execute_(*batch);
-    retire(*batch);
   }
-  is_running_early_ = false;
 }
 
 void Dispatcher::stop() {

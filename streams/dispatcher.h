@@ -37,8 +37,9 @@ class Dispatcher {
   /// Waits for every batch that has been pushed, unless this thread is running one.
   void drain();
 
-  /// From inside a batch: runs those that wait behind it and would give the same results before it.
-  void run_independent_batches();
+  /// From inside a batch: offers those that wait behind it, and would give the same results before it, to
+  /// `try_to_run`. Where that returns false, the batch must be unchanged.
+  void run_independent_batches(const std::function<bool(Batch&)>& try_to_run);
 
   /// Drains, and ends the server thread.
   void stop();
@@ -67,7 +68,6 @@ class Dispatcher {
   Ticket pushed_ = 0;
   Ticket finished_ = 0;
   const Batch* running_ = nullptr;
-  bool is_running_early_ = false;
   std::atomic<bool> stopped_ = false;
   std::thread thread_;
 };

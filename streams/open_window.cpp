@@ -140,15 +140,27 @@ bool OpenWindow::record(const OperationIr& op, const ir::Signature& signature, c
   return cut_by_ops_ || (unchecked_bytes_ >= retention_check_bytes && retains_too_much());
 }
 
-bool OpenWindow::retains_too_much() {
-  unchecked_bytes_ = 0;
+std::int64_t OpenWindow::retained_bytes() const {
   std::int64_t retained = 0;
   for (const int slot : borrowed_) {
     const Storage& storage = *batch_->storages[slot];
-    const bool is_dropped = (storage.uses.load(std::memory_order_relaxed) & Storage::handle_bits) == 0;
-    if (is_dropped && claims_[slot].had_memory) retained += storage.bytes;
+    if (claims_[slot].had_memory && !storage.has_handle()) retained += storage.bytes;
   }
-  return retained >= max_retained_bytes;
+  return retained;
+}
+
+bool OpenWindow::retains_too_much() {
+  unchecked_bytes_ = 0;
+  return retained_bytes() >= max_retained_bytes;
+}
+
+bool OpenWindow::would_free_memory() const {
+  std::int64_t gain = retained_bytes();
+  for (int slot = 0; gain > 0 && slot < batch_->window.slot_count(); ++slot) {
+    const Storage& storage = *batch_->storages[slot];
+    if (!claims_[slot].had_memory && storage.has_handle()) gain -= storage.bytes;
+  }
+  return gain > 0;
 }
 
 void OpenWindow::release_claims() {

@@ -25,7 +25,7 @@ class OpenWindow {
  public:
   explicit OpenWindow(StoragePool& pool) : pool_(pool) {}
 
-  bool empty() const { return batch_->storages.empty(); }
+  bool has_work() const { return !batch_->storages.empty(); }
   Batch& batch() { return *batch_; }
 
   /// Fails if another window's claim is in the way.
@@ -40,6 +40,9 @@ class OpenWindow {
   /// Appends an op whose storages are claimed. Returns whether the window should now close.
   bool record(const OperationIr& op, const ir::Signature& signature, const Storage& result,
               const Layout& result_layout);
+
+  /// Whether running it now would free more memory than its results would take.
+  bool would_free_memory() const;
 
   /// Gives up the claims, hands the batch to the dispatcher, and starts the next window.
   Ticket close(Dispatcher& dispatcher);
@@ -63,6 +66,7 @@ class OpenWindow {
   int add_slot(Storage& storage, bool exclusive);
   ir::OperandRecord record_view(const Storage& storage, DType dtype, const Layout& layout);
   bool holds(LayoutPlace place, const Layout& layout) const;
+  std::int64_t retained_bytes() const;
   bool retains_too_much();
   void release_claims();
 

@@ -65,6 +65,8 @@ struct Storage {
     return handle;
   }
 
+  bool has_handle() const { return (uses.load(std::memory_order_relaxed) & handle_bits) != 0; }
+
   /// Takes `amount` from `uses`, and returns whether that was the last.
   bool drop(std::uint64_t amount) { return uses.fetch_sub(amount, std::memory_order_acq_rel) == amount; }
 

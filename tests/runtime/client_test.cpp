@@ -180,7 +180,7 @@ TEST_CASE("child: shutdown", "[.child]") {
   const Tensor x = vector({1});
   bool has_run = false;
   client().register_op(Stream::current(), {"note", {x + 1}, {}},
-                       [&](const OperationContext&) { has_run = true; });
+                       [&](const OperationContext&) { has_run = (x * 2).defined(); });
   shutdown();
   shutdown();
   CHECK(has_run);

@@ -117,6 +117,35 @@ TEST_CASE("a result that does not fit fails alone", "[device][faults]") {
   CHECK_THROWS_AS(client().upload(std::vector<std::byte>(65 * mebibyte)), ExecutionError);
 }
 
+TEST_CASE("a window that does not fit is not cut inside a kernel", "[device][faults]") {
+  const Tensor points = counting({600});
+  const Room room(mebibyte);
+  const auto pairwise = [&] { return max(abs(unsqueeze(points, 0) - 2 * unsqueeze(points, 1))); };
+  const Tensor before = pairwise();
+  const Tensor too_large = ones({mebibyte}, DType::f32, device());
+  const Tensor after = pairwise() + pairwise();
+  CHECK(values(before) == Values{1198});
+  CHECK(values(after) == Values{2396});
+  CHECK_THROWS_AS(too_large.read(), ExecutionError);
+}
+
+TEST_CASE("running out of memory leaves another stream's expression whole", "[device][faults]") {
+  const Tensor points = counting({600});
+  const Room room(mebibyte);
+  const Stream other = Stream::named("first");
+  Tensor pairs = client().register_op(other, {OpCode::add, {unsqueeze(points, 0), unsqueeze(points, 1)}});
+  CHECK_THROWS_AS(ones({mebibyte + 1}, DType::u8, device()).read(), ExecutionError);
+  const Tensor largest =
+      client().register_op(other, {.code = OpCode::reduce_max, .inputs = {pairs}, .axes = 0b11});
+  pairs = {};
+  CHECK(values(largest) == Values{1198});
+}
+
+TEST_CASE("an empty tensor needs no room", "[device][faults]") {
+  const Room room(0);
+  CHECK(client().resolve_tensor_float(empty({0}, DType::f32, device())).layout.sizes == Dims{0});
+}
+
 TEST_CASE("before it fails, an allocation finishes queued work and trims the pool", "[device][faults]") {
   const std::vector<std::uint8_t> host(mebibyte, 1);
   const Room room(3 * mebibyte / 2);
