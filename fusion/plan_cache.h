@@ -56,8 +56,14 @@ class PlanCache {
   }
 
  private:
+  /// Of the ops and their wiring only. The comparison that follows reads every byte anyway.
   static std::uint64_t hash_of(const ir::Window& window) {
-    return mix(hash_bytes(std::span(window.ops)), hash_bytes(std::span(window.slots)));
+    std::uint64_t hash = window.integers.size();
+    for (const ir::OpRecord& op : window.ops) {
+      hash = (hash * 31) + static_cast<std::uint8_t>(op.code) + (std::uint64_t{op.operands[0].slot} << 8) +
+             (std::uint64_t{op.operands[1].slot} << 24) + (std::uint64_t{op.result.slot} << 40);
+    }
+    return hash;
   }
 
   static bool same_key(const ir::Window& a, const ir::Window& b) {

@@ -14,6 +14,9 @@ void check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes);
 /// count as overlapping.
 bool may_overlap_itself(const Layout& layout);
 
+/// `Layout::contiguous`, written into a blank layout so that registering an op need not copy one.
+void make_contiguous(Layout& layout, const Dims& sizes);
+
 /// The number of elements. Throws `InvalidArgument` if a size is negative or the count is beyond any memory.
 std::int64_t checked_count(const Dims& sizes);
 

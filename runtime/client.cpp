@@ -1,5 +1,6 @@
 #include <frit/client.h>
 
+#include "ir/layout.h"
 #include "ir/validate.h"
 #include "runtime/server.h"
 #include "streams/stream_state.h"
@@ -22,9 +23,13 @@ Device GlobalFusionClient::device() const { return server_->device(); }
 Tensor GlobalFusionClient::register_op(Stream stream, const OperationIr& op) const {
   const ir::Signature signature = ir::validate(op);
   streams::DeviceQueues& queues = server_->queues();
-  Tensor result(signature.result_dtype, op.destination != nullptr
-                                            ? op.destination->layout()
-                                            : Layout::contiguous(signature.result_shape));
+  Tensor result;
+  result.dtype_ = signature.result_dtype;
+  if (op.destination != nullptr) {
+    result.layout_ = op.destination->layout();
+  } else {
+    ir::make_contiguous(result.layout_, signature.result_shape);
+  }
   result.handle_ = queues.enqueue(queues.queue_of(stream), op, signature, result.layout_);
   return result;
 }

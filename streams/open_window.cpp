@@ -8,19 +8,17 @@ constexpr std::int64_t max_retained_bytes = std::int64_t{256} << 20;
 constexpr std::int64_t retention_check_bytes = max_retained_bytes / 8;
 
 /// What a loop repeats: nothing that depends on sizes, or on where the window began.
-std::uint64_t fingerprint(const ir::OpRecord& op, bool has_destination) {
-  std::uint64_t bits = static_cast<std::uint8_t>(op.code);
-  for (const int field :
-       {static_cast<int>(op.result.dtype), int{op.result.rank}, int{op.axes}, int{op.operands[0].is_scalar()},
-        int{op.operands[1].is_scalar()}, int{has_destination}}) {
-    bits = (bits << 8) | static_cast<std::uint64_t>(field);
-  }
-  return mix(0, bits);
+std::uint64_t fingerprint(const OperationIr& op, const ir::Signature& signature) {
+  const auto at_byte = [](auto field, int byte) { return static_cast<std::uint64_t>(field) << (8 * byte); };
+  return mix(0, at_byte(op.code, 0) | at_byte(signature.result_dtype, 1) |
+                    at_byte(signature.result_shape.size(), 2) | at_byte(op.inputs[0].is_scalar(), 3) |
+                    at_byte(op.inputs[1].is_scalar(), 4) | at_byte(op.destination != nullptr, 5) |
+                    at_byte(op.axes, 6));
 }
 
 }  // namespace
 
-int OpenWindow::find_slot(const Storage& storage) const {
+inline int OpenWindow::find_slot(const Storage& storage) const {
   const std::vector<Storage*>& storages = batch_->storages;
   const std::uint32_t hint = storage.slot_hint.load(std::memory_order_relaxed);
   if (hint < storages.size() && storages[hint] == &storage) return static_cast<int>(hint);
@@ -32,7 +30,7 @@ int OpenWindow::find_slot(const Storage& storage) const {
   return no_slot;
 }
 
-int OpenWindow::add_slot(Storage& storage, bool exclusive) {
+inline int OpenWindow::add_slot(Storage& storage, bool exclusive) {
   ir::Window& window = batch_->window;
   const int slot = window.slot_count();
   window.slots.push_back({.bytes = static_cast<std::uint32_t>(window.integers.size())});
@@ -83,7 +81,7 @@ TensorHandle OpenWindow::create_result(std::int64_t bytes) {
   return storage.adopt_handle();
 }
 
-bool OpenWindow::holds(LayoutPlace place, const Layout& layout) const {
+inline bool OpenWindow::holds(LayoutPlace place, const Layout& layout) const {
   if (place.rank != layout.rank()) return false;
   const std::int64_t* recorded = &batch_->window.integers[place.data];
   bool same = recorded[0] == layout.offset;
@@ -95,48 +93,57 @@ bool OpenWindow::holds(LayoutPlace place, const Layout& layout) const {
 }
 
 // Most views repeat the storage's last one, or the operand's before them, and then add no integers.
-ir::OperandRecord OpenWindow::record_view(const Storage& storage, DType dtype, const Layout& layout) {
+inline void OpenWindow::record_view(ir::OperandRecord& operand, const Storage& storage, DType dtype,
+                                    const Layout& layout) {
   const int slot = find_slot(storage);
   LayoutPlace& place = claims_[slot].layout;
-  if (!holds(place, layout)) {
-    if (holds(last_layout_, layout)) {
-      place = last_layout_;
-    } else {
-      std::vector<std::int64_t>& integers = batch_->window.integers;
-      place = {static_cast<std::uint32_t>(integers.size()), layout.rank()};
-      integers.push_back(layout.offset);
-      for (const std::int64_t size : layout.sizes) integers.push_back(size);
-      for (const std::int64_t stride : layout.strides) integers.push_back(stride);
-    }
+  if (holds(place, layout)) {
+    last_layout_ = place;
+  } else if (!holds(last_layout_, layout)) {
+    std::vector<std::int64_t>& integers = batch_->window.integers;
+    const auto start = static_cast<std::uint32_t>(integers.size());
+    integers.push_back(layout.offset);
+    for (const std::int64_t size : layout.sizes) integers.push_back(size);
+    for (const std::int64_t stride : layout.strides) integers.push_back(stride);
+    last_layout_ = {start, layout.rank()};
   }
-  last_layout_ = place;
-  return {place.data, static_cast<std::uint16_t>(slot), dtype, static_cast<std::uint8_t>(place.rank)};
+  place = last_layout_;
+  operand = {place.data, static_cast<std::uint16_t>(slot), dtype, static_cast<std::uint8_t>(place.rank)};
 }
 
 bool OpenWindow::record(const OperationIr& op, const ir::Signature& signature, const Storage& result,
                         const Layout& result_layout) {
   ir::Window& window = batch_->window;
-  const ir::OpInfo& info = ir::info_of(op.code);
-  const bool uses_axes = info.kind != ir::OpKind::elementwise && info.kind != ir::OpKind::iota;
-  ir::OpRecord record = {.code = op.code, .axes = static_cast<std::uint8_t>(uses_axes ? op.axes : 0)};
-  for (int i = 0; i < info.arity; ++i) {
-    const Operand& input = op.inputs[i];
-    if (input.is_tensor()) {
-      const Tensor& tensor = input.tensor();
-      record.operands[i] = record_view(*Storage::of(tensor.handle()), tensor.dtype(), tensor.layout());
-    } else {
-      const DType dtype = signature.scalar_dtype(info, i);
-      record.operands[i] = {.data = static_cast<std::uint32_t>(window.scalars.size()), .dtype = dtype};
-      window.scalars.push_back(ir::encode(input.scalar(), dtype));
-    }
-  }
-  record.result = record_view(result, signature.result_dtype, result_layout);
   std::vector<Batch::RangeStart>& ranges = batch_->ranges;
-  if (peek_range() != (ranges.empty() ? nullptr : ranges.back().range.get()))
+  if (peek_range() != (ranges.empty() ? nullptr : ranges.back().range.get())) {
     ranges.push_back({window.op_count(), current_range()});
-  window.ops.push_back(record);
+  }
 
-  cut_by_ops_ = cuts_.ends_window(fingerprint(record, op.destination != nullptr));
+  // Filled where it lies: copying a record whose fields were just written one by one stalls the processor.
+  ir::OpRecord& record = window.ops.emplace_back();
+  const ir::OpInfo& info = ir::info_of(op.code);
+  record.code = op.code;
+  if (info.kind != ir::OpKind::elementwise && info.kind != ir::OpKind::iota)
+    record.axes = static_cast<std::uint8_t>(op.axes);
+  try {
+    for (int i = 0; i < info.arity; ++i) {
+      const Operand& input = op.inputs[i];
+      if (input.is_tensor()) {
+        const Tensor& tensor = input.tensor();
+        record_view(record.operands[i], *Storage::of(tensor.handle()), tensor.dtype(), tensor.layout());
+      } else {
+        const DType dtype = signature.scalar_dtype(info, i);
+        record.operands[i] = {.data = static_cast<std::uint32_t>(window.scalars.size()), .dtype = dtype};
+        window.scalars.push_back(ir::encode(input.scalar(), dtype));
+      }
+    }
+    record_view(record.result, result, signature.result_dtype, result_layout);
+  } catch (const std::bad_alloc&) {
+    window.ops.pop_back();
+    throw;
+  }
+
+  cut_by_ops_ = cuts_.ends_window(fingerprint(op, signature));
   return cut_by_ops_ || (unchecked_bytes_ >= retention_check_bytes && retains_too_much());
 }
 

@@ -64,7 +64,7 @@ class OpenWindow {
   bool is_exclusive(int slot) const { return batch_->is_written[slot] != 0; }
   int find_slot(const Storage& storage) const;
   int add_slot(Storage& storage, bool exclusive);
-  ir::OperandRecord record_view(const Storage& storage, DType dtype, const Layout& layout);
+  void record_view(ir::OperandRecord& operand, const Storage& storage, DType dtype, const Layout& layout);
   bool holds(LayoutPlace place, const Layout& layout) const;
   std::int64_t retained_bytes() const;
   bool retains_too_much();

@@ -46,9 +46,14 @@ TensorHandle StoragePool::create(std::int64_t bytes) {
 }
 
 void StoragePool::refill(std::vector<Storage*>& supply) {
-  constexpr int count = 128;
+  constexpr std::size_t count = 128;
   const std::scoped_lock lock(mutex_);
-  for (int i = 0; i < count; ++i) supply.push_back(take());
+  if (free_.size() < count) {
+    for (std::size_t i = 0; i < count; ++i) supply.push_back(take());
+    return;
+  }
+  supply.insert(supply.end(), free_.end() - count, free_.end());
+  free_.resize(free_.size() - count);
 }
 
 void StoragePool::recycle(std::span<Storage* const> storages) noexcept {

@@ -58,8 +58,6 @@ class FRIT_API Tensor {
  private:
   friend class GlobalFusionClient;
 
-  Tensor(DType dtype, const Layout& layout) : dtype_(dtype), layout_(layout) {}
-
   void require_one_element() const;
 
   TensorHandle handle_;
