@@ -33,8 +33,9 @@ class Report {
   void add(std::string_view name, const Measurement& result, double error) {
     constexpr std::string_view columns = "{:<12} {:>9} {:>10} {:>5} {:>8} {:>14} {:>8}\n";
     if (!json_) {
-      if (rows_.empty())
+      if (rows_.empty()) {
         fmt::print(columns, "", "first ms", "median ms", "ops", "kernels", "late compiles", "error");
+      }
       fmt::print(columns, name, fmt::format("{:.1f}", result.first_ms),
                  fmt::format("{:.4f}", result.median_ms), result.ops, result.kernels,
                  result.compiles_after_warmup, fmt::format("{:.1e}", error));
@@ -51,8 +52,9 @@ class Report {
   /// Throws if a result was wrong, so that a fast wrong answer cannot pass for a good run.
   void finish() const {
     if (json_) std::cout << rows_.dump(2) << '\n';
-    if (!wrong_.empty())
+    if (!wrong_.empty()) {
       throw Error(fmt::format("the error is over {} in {}", tolerance, fmt::join(wrong_, ", ")));
+    }
   }
 
  private:

@@ -52,8 +52,9 @@ void* Allocator::reuse(std::int64_t bytes, Lane lane) {
   if (found == pool_.end()) return nullptr;
   auto& of_lanes = found->second.blocks;
   std::vector<void*>* blocks = &of_lanes[lane];
-  if (blocks->empty() && stats_.pool_bytes > pool_limit_beside(bytes))
+  if (blocks->empty() && stats_.pool_bytes > pool_limit_beside(bytes)) {
     blocks = &*std::ranges::max_element(of_lanes, {}, &std::vector<void*>::size);
+  }
   if (blocks->empty()) return nullptr;
   void* data = blocks->back();
   blocks->pop_back();
@@ -127,8 +128,9 @@ AllocatorStats Allocator::stats() const {
   const std::scoped_lock lock(mutex_);
   AllocatorStats stats = stats_;
   for (const auto& [bytes, size_class] : pool_) {
-    if (!std::ranges::all_of(size_class.blocks, &std::vector<void*>::empty))
+    if (!std::ranges::all_of(size_class.blocks, &std::vector<void*>::empty)) {
       stats.largest_free_block_bytes = bytes;
+    }
   }
   return stats;
 }

@@ -80,8 +80,9 @@ DeviceType validate_backend_name(std::string_view name) {
 }
 
 void claim_gpu_device_mapping(std::string_view owner) {
-  if (owner != "distributed" && owner != "mpi")
+  if (owner != "distributed" && owner != "mpi") {
     fail("claim_gpu_device_mapping: '{}' is not valid; use distributed or mpi", owner);
+  }
   const Owner claimant = owner == "mpi" ? Owner::mpi : Owner::distributed;
   Owner holder = Owner::nobody;
   if (!mapping_owner.compare_exchange_strong(holder, claimant) && holder != claimant) {

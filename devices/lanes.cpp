@@ -74,8 +74,9 @@ Lanes::Positions Lanes::positions() const {
 void Lanes::forget(const void* block, const Positions& finished) {
   const std::scoped_lock lock(mutex_);
   const auto found = histories_.find(block);
-  if (found != histories_.end() && std::ranges::equal(found->second.used_at, finished, std::less_equal()))
+  if (found != histories_.end() && std::ranges::equal(found->second.used_at, finished, std::less_equal())) {
     histories_.erase(found);
+  }
 }
 
 }  // namespace frit::devices

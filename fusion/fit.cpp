@@ -25,8 +25,9 @@ Affine Use::position_in(const Node& node) const {
   const Size row = node.space.count(node.space.inner);
   const Affine within_row = space.row_major(space.inner);
   position.offset = position.offset * row;
-  for (int axis = 0; axis < space.rank(); ++axis)
+  for (int axis = 0; axis < space.rank(); ++axis) {
     position.strides[axis] = (position.strides[axis] * row) + within_row.strides[axis];
+  }
   return position;
 }
 
@@ -55,8 +56,9 @@ Refusal Fitter::fit_elementwise(NodeId id, const Use& use, bool is_stored) const
                        (!is_whole && space.count(space.all() & ~broadcast) > node.result_count());
   // A tiled contraction computes its inputs once for a whole tile.
   const int budget = use.group().kind == Group::Kind::tiled ? cheap : cheap_under_broadcast;
-  if (repeats && (is_stored || traits_[id].cone_cost > budget))
+  if (repeats && (is_stored || traits_[id].cone_cost > budget)) {
     return "its reader would compute each element many times";
+  }
   return {};
 }
 
@@ -75,8 +77,9 @@ Refusal Fitter::fit_reduction(NodeId id, const Use& use, std::span<const Use> al
   if (!use.covers(node)) return not_covered;
   if (group.kind != Group::Kind::open) return "its reader has a contraction, scan or scatter already";
   if (group.space.inner == 0 && broadcast == 0) {
-    if (group.space.rank() + list_axes(node.space.inner).size() >= ir::max_axes)
+    if (group.space.rank() + list_axes(node.space.inner).size() >= ir::max_axes) {
       return "there are too many axes";
+    }
     group.append_inner_axes(node.space);
     return {};
   }
@@ -102,8 +105,9 @@ bool Fitter::feeds_inner_axes(const Member& member) const {
   std::vector<const Member*> reached = {&member};
   for (std::size_t i = group.members.size(); i-- > 0;) {
     const Member& reader = *group.members[i];
-    if (std::ranges::find_first_of(reader.sources, reached) != reader.sources.end())
+    if (std::ranges::find_first_of(reader.sources, reached) != reader.sources.end()) {
       reached.push_back(&reader);
+    }
   }
   return std::ranges::any_of(reached, [&](const Member* each) {
     return graph_.nodes[each->node].reduces() || (group.space.inner & ~each->result.broadcast_axes()) != 0;

@@ -53,8 +53,9 @@ class GraphBuilder {
   Graph run() && {
     for (int op = 0; op < window_.op_count(); ++op) add_op(op);
     for (int slot = 0; slot < window_.slot_count(); ++slot) {
-      if (window_.slots[slot].fate != ir::Fate::dies)
+      if (window_.slots[slot].fate != ir::Fate::dies) {
         graph_.buffers[graph_.final_buffers[slot]].outgoing_slot = slot;
+      }
     }
     return std::move(graph_);
   }
@@ -111,8 +112,9 @@ class GraphBuilder {
     for (const ir::OperandRecord& operand : record.inputs()) views.push_back(view_of(operand));
     Node node = {.op = op, .code = record.code, .dtype = record.result.dtype, .space = {result.sizes}};
     if (node.reduces() || node.is_sequential()) node.space = folded_space(record, views, result);
-    for (int i = 0; i < views.size(); ++i)
+    for (int i = 0; i < views.size(); ++i) {
       node.inputs.push_back(read(record.operands[i], views[i], node.space.rank()));
+    }
 
     if (node.kind() == OpKind::scatter) {
       add_scatter(std::move(node), record, result);
@@ -141,8 +143,9 @@ class GraphBuilder {
     for (const View& input : inputs) {
       while (space.rank() < input.sizes.size()) space.extents.insert(0, 1);
       for (int axis = 0; axis < input.sizes.size(); ++axis) {
-        if (input.sizes[axis] != 1)
+        if (input.sizes[axis] != 1) {
           space.extents[axis + space.rank() - input.sizes.size()] = input.sizes[axis];
+        }
       }
     }
     if (record.info().kind == OpKind::scatter) {

@@ -31,8 +31,9 @@ bool stays_inside(const Placement& placement, const Space& space, const Sizes& a
 
 Affine Placement::pull_back(const Affine& at) const {
   Affine pulled = {at.offset};
-  for (int axis = 0; axis < start.size(); ++axis)
+  for (int axis = 0; axis < start.size(); ++axis) {
     pulled.offset = pulled.offset + (start[axis] * at.strides[axis]);
+  }
   for (int axis = 0; axis < axes.size(); ++axis) {
     pulled.strides.push_back(axes[axis] == none ? 0 : steps[axis] * at.strides[axes[axis]]);
   }

@@ -21,8 +21,9 @@ bool can_share_kernel(const Graph& graph, const Node& node, const Placement& pla
   const auto loads_result = [&](const Input& input) {
     return input.reads_memory() && input.source == node.buffer && input.producer == none;
   };
-  if (!later.in_place || later.buffer == node.buffer || std::ranges::any_of(later.inputs, loads_result))
+  if (!later.in_place || later.buffer == node.buffer || std::ranges::any_of(later.inputs, loads_result)) {
     return false;
+  }
   return std::ranges::none_of(node.inputs, [&](const Input& input) {
     if (!input.reads_memory() || input.source != later.buffer) return false;
     return input.kind == Input::Kind::indexed_memory || later.is_sequential() ||

@@ -64,8 +64,9 @@ class MemoryPlanner {
         return other.buffer != load.buffer || is_read_where_stored(other);
       };
       const int block = plan_.block_of[load.buffer];
-      if (!std::ranges::all_of(kernel.references, is_harmless) || !fits(buffers_[store.buffer], block))
+      if (!std::ranges::all_of(kernel.references, is_harmless) || !fits(buffers_[store.buffer], block)) {
         continue;
+      }
       last_use_[load.buffer] = nullptr;
       return block;
     }
@@ -77,8 +78,9 @@ class MemoryPlanner {
     auto best = free_.rend();
     const auto room = [&](const auto& block) { return plan_.blocks[*block].bytes.hint(); };
     for (auto block = free_.rbegin(); block != free_.rend(); ++block) {
-      if (room(block) >= buffer.bytes.hint() && (best == free_.rend() || room(block) < room(best)))
+      if (room(block) >= buffer.bytes.hint() && (best == free_.rend() || room(block) < room(best))) {
         best = block;
+      }
     }
     if (best == free_.rend() || !fits(buffer, *best)) return none;
     const int block = *best;

@@ -89,8 +89,9 @@ class Partitioner {
     if (node.is_sequential()) group.kind = Group::Kind::sequential;
     if (traits_[member.node].is_tiled) group.kind = Group::Kind::tiled;
     if (traits_[member.node].is_for_library) group.kind = Group::Kind::sealed;
-    for (const Group* later : waiting_groups(member.node, is_stored))
+    for (const Group* later : waiting_groups(member.node, is_stored)) {
       order_.require(group.number, later->number);
+    }
     members_[member.node].push_back(&member);
     for (int i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i].producer != none) uses_[node.inputs[i].producer].push_back({&member, i});
@@ -143,18 +144,21 @@ class Partitioner {
     const bool is_same_op = node.op == graph_.nodes[use.reader->node].op;
     if (!fuse_ && !is_same_op) return "fusion is off";
     if (node.is_sequential()) return "a scan runs in order along its axis";
-    if (traits_[id].is_for_library || group.kind == Group::Kind::sealed)
+    if (traits_[id].is_for_library || group.kind == Group::Kind::sealed) {
       return "a library runs the contraction";
+    }
     if (group.members.size() >= max_members) return "the kernel that reads it is full";
     for (const Group* waiting : waiting_groups(id, is_stored)) {
-      if (order_.precedes(waiting->number, group.number))
+      if (order_.precedes(waiting->number, group.number)) {
         return "another kernel must run between it and its reader";
+      }
     }
     const auto reads_otherwise = [&](const Use& other) {
       return &other.group() == &group && !use.is_like(other);
     };
-    if (is_stored && std::ranges::any_of(uses_[id], reads_otherwise))
+    if (is_stored && std::ranges::any_of(uses_[id], reads_otherwise)) {
       return "one kernel reads it through several views";
+    }
     return {};
   }
 

@@ -52,8 +52,9 @@ class PlanWriter {
     for (const Size extent : draft.space.extents) pass(extent);
     pass(draft.ragged_extent);
     for (const Reference& reference : draft.references) {
-      if (reference.kind == Reference::Kind::store && reference.op != none)
+      if (reference.kind == Reference::Kind::store && reference.op != none) {
         plan_.launches.back().results.push_back({reference.op, memory_.block_of[reference.buffer]});
+      }
       pass_base(reference);
       for (const Size stride : reference.at.strides) pass(stride);
     }
@@ -89,8 +90,9 @@ class PlanWriter {
     for (const Reference& reference : draft.references) {
       if (!reference.is_memory()) continue;
       int& writer = last_writer_[reference.buffer];
-      if (writer != none && writer != launch && std::ranges::find(producers, writer) == producers.end())
+      if (writer != none && writer != launch && std::ranges::find(producers, writer) == producers.end()) {
         producers.push_back(writer);
+      }
       if (reference.kind == Reference::Kind::store) writer = launch;
     }
     return producers;

@@ -40,8 +40,9 @@ class PlanCache {
   }
 
   Entry& insert(const ir::Window& window, bool fuse, Plan plan, State state) {
-    while (entries_.size() >= max_plans || (!entries_.empty() && op_count_ + window.ops.size() > max_ops))
+    while (entries_.size() >= max_plans || (!entries_.empty() && op_count_ + window.ops.size() > max_ops)) {
       evict();
+    }
     Entry& entry = entries_.emplace_front(Entry{window, fuse, std::move(plan), {}, std::move(state)});
     entry.plan.sizes.evaluate(window.integers, entry.registers);
     by_hash_.emplace(hash_of(window), entries_.begin());

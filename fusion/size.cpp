@@ -79,15 +79,17 @@ Size max(Size a, Size b) { return Size::record(Operation::maximum, a, b, std::ma
 
 bool operator==(Size a, Size b) {
   const bool holds = a.value_ == b.value_;
-  if (!a.is_same_symbol(b))
+  if (!a.is_same_symbol(b)) {
     Size::record(holds ? Operation::require_equal : Operation::require_unequal, a, b, 1);
+  }
   return holds;
 }
 
 bool operator<(Size a, Size b) {
   const bool holds = a.value_ < b.value_;
-  if (!a.is_same_symbol(b))
+  if (!a.is_same_symbol(b)) {
     Size::record(holds ? Operation::require_less : Operation::require_not_less, a, b, 1);
+  }
   return holds;
 }
 

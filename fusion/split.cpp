@@ -52,10 +52,12 @@ class Copier {
     if (copies_[original] != no_value) return copies_[original];
     ir::Instruction instruction = from_.kernel.code[original];
     for (ValueId& input : instruction.inputs) input = copy(input);
-    if (instruction.step == Step::scalar)
+    if (instruction.step == Step::scalar) {
       return copies_[original] = to_.scalar(instruction.dtype, from_.scalars[instruction.slot]);
-    if (instruction.has_access())
+    }
+    if (instruction.has_access()) {
       return copies_[original] = to_.access(instruction, from_.references[instruction.slot]);
+    }
     return copies_[original] = to_.kernel.append(instruction);
   }
 
@@ -87,8 +89,9 @@ std::vector<Draft> split_reduction(Draft draft, const ir::Target& target, std::v
   const AxisMask of_parts = leading | (1U << axis);
   const Size row_count = draft.space.count(outer);
   Affine partial_results = draft.space.row_major(outer);
-  for (const int part : list_axes(of_parts))
+  for (const int part : list_axes(of_parts)) {
     partial_results.strides[part] = draft.space.row_major(of_parts).strides[part] * row_count;
+  }
 
   Draft first = {.space = draft.space,
                  .ragged_extent = whole - ((parts - 1) * extent),

@@ -62,8 +62,9 @@ void make_contiguous(Layout& layout, const Dims& sizes) {
 }
 
 void check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes) {
-  if (static_cast<std::size_t>(dtype) >= all_dtypes.size())
+  if (static_cast<std::size_t>(dtype) >= all_dtypes.size()) {
     fail("{} is not a dtype", static_cast<int>(dtype));
+  }
   if (layout.strides.size() != layout.rank()) {
     fail("a view of shape {} cannot have the strides {}", to_string(layout.sizes), to_string(layout.strides));
   }

@@ -40,18 +40,22 @@ class Validator {
   void check_operands() const {
     for (int i = 0; i < 3; ++i) {
       const Operand& input = op_.inputs[i];
-      if ((input.is_tensor() || input.is_scalar()) != (i < info_.arity))
+      if ((input.is_tensor() || input.is_scalar()) != (i < info_.arity)) {
         reject("it takes {} inputs", info_.arity);
-      if (input.is_tensor() && !input.tensor().defined())
+      }
+      if (input.is_tensor() && !input.tensor().defined()) {
         fail("{}: input {} is an undefined tensor", info_.name, i);
+      }
       const bool takes_scalar =
           info_.kind == OpKind::elementwise || (info_.kind == OpKind::scatter && i == 0);
       if (input.is_scalar() && !takes_scalar) reject("input {} must be a tensor", i);
     }
-    if (op_.destination != nullptr && !op_.destination->defined())
+    if (op_.destination != nullptr && !op_.destination->defined()) {
       reject("the destination is an undefined tensor");
-    if (op_.dtype && static_cast<std::size_t>(*op_.dtype) >= all_dtypes.size())
+    }
+    if (op_.dtype && static_cast<std::size_t>(*op_.dtype) >= all_dtypes.size()) {
       reject("its dtype is unknown");
+    }
   }
 
   std::optional<DType> requested_dtype() const {
@@ -83,8 +87,9 @@ class Validator {
   DType result_dtype(DType values) const {
     if (info_.typing == Typing::convert) return requested_dtype().value_or(values);
     const DType dtype = info_.typing == Typing::predicate ? DType::boolean : values;
-    if (op_.dtype.value_or(dtype) != dtype)
+    if (op_.dtype.value_or(dtype) != dtype) {
       reject("it gives {}, not {}", name_of(dtype), name_of(*op_.dtype));
+    }
     return dtype;
   }
 
@@ -178,8 +183,9 @@ class Validator {
     const int axis = single_axis(shape.size());
     shape[axis] = 1;
     broadcast(shape, shape_of(1));
-    if (shape_of(0)[axis] == 0 && checked_count(shape) > 0)
+    if (shape_of(0)[axis] == 0 && checked_count(shape) > 0) {
       reject("axis {} is empty, so no index is valid", axis);
+    }
   }
 
   void infer_scatter(Dims& shape) const {
@@ -196,8 +202,9 @@ class Validator {
       reject("the shape {} does not match the destination {} on the other axes", to_string(shape),
              to_string(target));
     }
-    if (checked_count(written) > 0 && target[axis] == 0)
+    if (checked_count(written) > 0 && target[axis] == 0) {
       reject("axis {} is empty, so no index is valid", axis);
+    }
     shape = target;
   }
 
@@ -221,8 +228,9 @@ class Validator {
 }  // namespace
 
 Signature validate(const OperationIr& op) {
-  if (static_cast<std::size_t>(op.code) >= op_table.size())
+  if (static_cast<std::size_t>(op.code) >= op_table.size()) {
     fail("{} is not an op code", static_cast<int>(op.code));
+  }
   return Validator(op, info_of(op.code)).run();
 }
 

@@ -37,8 +37,9 @@ Window Window::part(int begin, int end) const {
   std::iota(range.begin(), range.end(), begin);
   Window part = select(range);
   const auto keep = [&](const OperandRecord& operand) {
-    if (!operand.is_scalar() && slots[operand.slot].fate == Fate::dies)
+    if (!operand.is_scalar() && slots[operand.slot].fate == Fate::dies) {
       part.slots[operand.slot].fate = Fate::lives;
+    }
   };
   for (const OpRecord& later : std::span(ops).subspan(end)) {
     keep(later.result);

@@ -43,8 +43,9 @@ class CustomOp {
  private:
   void add(const Tensor& tensor, bool writes) {
     if (!tensor.defined()) fail("{}: it {} an undefined tensor", name_, writes ? "writes" : "reads");
-    if (writes && ir::may_overlap_itself(tensor.layout()))
+    if (writes && ir::may_overlap_itself(tensor.layout())) {
       fail("{}: the destination {} overlaps itself", name_, to_string(tensor));
+    }
     uses_.push_back({Storage::of(tensor.handle()), writes});
     views_.push_back({nullptr, tensor.dtype(), tensor.layout()});
   }
@@ -52,8 +53,9 @@ class CustomOp {
   void call(FusionServer& server, devices::Lane lane) {
     devices::Backend& backend = server.backend();
     server.with_room([&] {
-      for (std::size_t i = 0; i < uses_.size(); ++i)
+      for (std::size_t i = 0; i < uses_.size(); ++i) {
         views_[i].buffer = runtime::memory_of(*uses_[i].storage, backend.allocator(), lane);
+      }
     });
     const auto accesses = [&] {
       std::vector<devices::Access> all(views_.size());

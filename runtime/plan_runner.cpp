@@ -17,13 +17,15 @@ constexpr std::int64_t never = std::numeric_limits<std::int64_t>::max();
 void commit(const Plan& plan, Slots slots, std::vector<devices::Buffer>& blocks) {
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
     const auto [bytes, incoming, outgoing] = plan.blocks[i];
-    if (incoming != Plan::no_slot && incoming != outgoing)
+    if (incoming != Plan::no_slot && incoming != outgoing) {
       blocks[i] = std::move(slots[incoming]->contents.buffer);
+    }
   }
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
     const auto [bytes, incoming, outgoing] = plan.blocks[i];
-    if (outgoing != Plan::no_slot && incoming != outgoing)
+    if (outgoing != Plan::no_slot && incoming != outgoing) {
       slots[outgoing]->contents.buffer = std::move(blocks[i]);
+    }
   }
 }
 

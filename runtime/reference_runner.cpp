@@ -9,8 +9,9 @@ std::vector<ir::HostStorage> download_slots(const ir::Window& window, Slots slot
     if (operand.is_scalar() || !copies[operand.slot].empty()) return;
     const streams::Storage& storage = *slots[operand.slot];
     copies[operand.slot].resize(storage.bytes);
-    if (storage.bytes > 0 && storage.contents.data() != nullptr)
+    if (storage.bytes > 0 && storage.contents.data() != nullptr) {
       download(backend, lane, copies[operand.slot], storage.contents.data());
+    }
   };
   for (const ir::OpRecord& op : window.ops) {
     fetch(op.result);
@@ -25,14 +26,16 @@ Failures run_on_reference(const ir::Window& window, Slots slots, devices::Backen
   std::vector<void*> results(slots.size());
   for (const ir::OpRecord& op : window.ops) {
     const int slot = op.result.slot;
-    if (window.slots[slot].fate != ir::Fate::dies && slots[slot]->bytes > 0)
+    if (window.slots[slot].fate != ir::Fate::dies && slots[slot]->bytes > 0) {
       results[slot] = memory_of(*slots[slot], backend.allocator(), lane);
+    }
   }
 
   Failures failures;
   for (int op = 0; op < window.op_count(); ++op) {
-    if (const auto index = ir::interpret(window, window.ops[op], copies))
+    if (const auto index = ir::interpret(window, window.ops[op], copies)) {
       failures.push_back({op, bad_index_cause(window, op, *index)});
+    }
   }
   for (std::size_t slot = 0; slot < slots.size(); ++slot) {
     if (results[slot] != nullptr) upload(backend, lane, results[slot], copies[slot]);

@@ -15,8 +15,9 @@ std::string bad_index_cause(const ir::Window& window, int op, std::int64_t index
 
 void* memory_of(streams::Storage& storage, devices::Allocator& allocator, devices::Lane lane) {
   streams::Contents& contents = storage.contents;
-  if (contents.data() == nullptr && storage.bytes > 0)
+  if (contents.data() == nullptr && storage.bytes > 0) {
     contents.buffer = allocator.allocate(storage.bytes, lane);
+  }
   return contents.data();
 }
 

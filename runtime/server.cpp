@@ -78,8 +78,9 @@ FusionServer& FusionServer::of(Device device) {
 
 std::vector<FusionServer*> FusionServer::started() {
   std::vector<FusionServer*> all;
-  for (const Servers::Link* link = servers.newest; link != nullptr; link = link->next)
+  for (const Servers::Link* link = servers.newest; link != nullptr; link = link->next) {
     all.push_back(link->server);
+  }
   return all;
 }
 
@@ -188,8 +189,9 @@ bool FusionServer::try_to_run_early(const streams::Batch& batch) {
   for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
     const Storage& storage = *batch.storages[slot];
     const bool dies = batch.window.slots[slot].fate == ir::Fate::dies;
-    if (dies == (storage.contents.data() != nullptr))
+    if (dies == (storage.contents.data() != nullptr)) {
       gain += static_cast<double>(dies ? storage.bytes : -storage.bytes);
+    }
   }
   if (gain <= 0) return false;
   try {

@@ -26,8 +26,9 @@ void check(std::string_view call, const Sharding& sharding, int rank) {
 std::pair<std::vector<Piece>, Dims> pieces_of(std::string_view call, const ShardedTensor& whole) {
   const auto& [sharding, shards] = whole;
   check(call, sharding, shards.empty() ? max_rank : shards[0].rank());
-  if (shards.size() != sharding.devices.size())
+  if (shards.size() != sharding.devices.size()) {
     fail("{}: there are {} shards for {} devices", call, shards.size(), sharding.devices.size());
+  }
   std::vector<Piece> pieces;
   Dims shape = shards[0].shape();
   Dims origin = Dims::filled(shape.size(), 0);

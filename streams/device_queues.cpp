@@ -50,8 +50,9 @@ TensorHandle DeviceQueues::enqueue(Queue& queue, const OperationIr& op, const ir
       op.destination != nullptr
           ? op.destination->handle()
           : queue.window.create_result(result_layout.element_count() * size_of(signature.result_dtype));
-  if (queue.window.record(op, signature, *Storage::of(result), result_layout))
+  if (queue.window.record(op, signature, *Storage::of(result), result_layout)) {
     hold.last_closed = close(queue);
+  }
   hold.lock.unlock();
   if (hold.last_closed != 0) dispatcher_.start(hold.last_closed);
   return result;
@@ -127,8 +128,9 @@ DeviceQueues::Hold DeviceQueues::take_over(Queue& queue, std::span<const Use> us
       continue;
     }
     others.emplace_back(other.mutex);
-    if (std::ranges::any_of(uses, [&](Use use) { return other.window.blocks(use); }))
+    if (std::ranges::any_of(uses, [&](Use use) { return other.window.blocks(use); })) {
       hold.last_closed = close(other);
+    }
   }
   try_claim_all(queue.window, uses);
   return hold;

@@ -20,8 +20,9 @@ thread_local bool serving = false;
 class Footprint {
  public:
   void add(const Batch& batch) {
-    for (int slot = 0; slot < batch.window.slot_count(); ++slot)
+    for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
       is_changed_[batch.storages[slot]] |= may_change(batch, slot);
+    }
   }
 
   bool conflicts_with(const Batch& batch) const {

@@ -123,8 +123,9 @@ bool OpenWindow::record(const OperationIr& op, const ir::Signature& signature, c
   ir::OpRecord& record = window.ops.emplace_back();
   const ir::OpInfo& info = ir::info_of(op.code);
   record.code = op.code;
-  if (info.kind != ir::OpKind::elementwise && info.kind != ir::OpKind::iota)
+  if (info.kind != ir::OpKind::elementwise && info.kind != ir::OpKind::iota) {
     record.axes = static_cast<std::uint8_t>(op.axes);
+  }
   try {
     for (int i = 0; i < info.arity; ++i) {
       const Operand& input = op.inputs[i];

@@ -19,8 +19,9 @@ void TensorHandle::retain() const noexcept {
 
 void TensorHandle::release() const noexcept {
   // After a fork, the pool's lock may belong to a thread that no longer exists.
-  if (storage_->drop(detail::Storage::one_handle) && !is_forked_child())
+  if (storage_->drop(detail::Storage::one_handle) && !is_forked_child()) {
     storage_->pool->recycle({&storage_, 1});
+  }
 }
 
 namespace streams {

@@ -14,8 +14,9 @@ std::string find_in_notes(const unsigned char* notes, std::size_t size) {
   for (std::size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
     const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
     at += sizeof(*note) + round_up(note->n_namesz, 4);
-    if (note->n_type == NT_GNU_BUILD_ID)
+    if (note->n_type == NT_GNU_BUILD_ID) {
       return fmt::format("{:02x}", fmt::join(std::span(notes + at, note->n_descsz), ""));
+    }
     at += round_up(note->n_descsz, 4);
   }
   return "";

@@ -47,8 +47,9 @@ class InlineVector {
   template <class Less>
   void sort(Less less) {
     for (int next = 1; next < size_; ++next) {
-      for (int i = next; i > 0 && less(values_[i], values_[i - 1]); --i)
+      for (int i = next; i > 0 && less(values_[i], values_[i - 1]); --i) {
         std::swap(values_[i], values_[i - 1]);
+      }
     }
   }
 

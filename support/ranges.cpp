@@ -33,8 +33,9 @@ bool close_range() {
   owner.range = range->parent;
   innermost = owner.range.get();
   nvtx::pop();
-  if (Trace* trace = Trace::get())
+  if (Trace* trace = Trace::get()) {
     trace->span(Trace::thread_track("ranges"), range->name, range->start, wall_seconds());
+  }
   return true;
 }
 

@@ -58,8 +58,9 @@ void Trace::add(const std::string& track, std::string_view name, const std::stri
   const std::scoped_lock lock(mutex_);
   const auto [known, is_new] = tracks_.try_emplace(track, tracks_.size() + 2);
   const std::string place = fmt::format(R"("pid":1,"tid":{})", known->second);
-  if (is_new)
+  if (is_new) {
     append(fmt::format(R"({{"name":"thread_name","ph":"M",{},"args":{{"name":{}}}}})", place, quote(track)));
+  }
   append(fmt::format(R"({{"name":{},{},{}}})", quote(name), place, fields));
 }
 

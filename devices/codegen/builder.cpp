@@ -53,8 +53,9 @@ void branch(LlvmState& state, Value condition, const Builder::Body& then, const 
 }
 
 Instructions instructions_of(const llvm::TargetMachine& machine) {
-  if (machine.getTargetTriple().isNVPTX())
+  if (machine.getTargetTriple().isNVPTX()) {
     return {.f32_extremes = machine.getTargetCPU().compare_numeric("sm_80") >= 0};
+  }
   if (!machine.getTargetTriple().isX86()) return {};
   const auto has = [&](const char* feature) { return machine.getMCSubtargetInfo()->checkFeatures(feature); };
   return {.fma = has("+fma"),

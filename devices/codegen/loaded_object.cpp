@@ -28,8 +28,9 @@ LoadedObject::LoadedObject(const std::string& object) : state_(std::make_unique<
   linker.loadObject(**file);
   if (!linker.hasError()) linker.resolveRelocations();
   std::string error = linker.getErrorString().str();
-  if (linker.hasError() || state_->memory.finalizeMemory(&error))
+  if (linker.hasError() || state_->memory.finalizeMemory(&error)) {
     fail<DeviceError>("cannot load a kernel: {}", error);
+  }
 }
 
 LoadedObject::~LoadedObject() = default;

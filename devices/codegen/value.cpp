@@ -251,8 +251,9 @@ Value Pointer::load(int lanes, const Options& options) const {
   }
   llvm::Value* mask = options.mask ? splat(options.mask, lanes).raw() : nullptr;
   llvm::Value* zero = llvm::Constant::getNullValue(type);
-  if (lanes_of(raw_) > 1)
+  if (lanes_of(raw_) > 1) {
     return {*builder_, ir.CreateMaskedGather(type, raw_, alignment, mask, zero), element_};
+  }
   if (mask != nullptr) return {*builder_, ir.CreateMaskedLoad(type, raw_, alignment, mask, zero), element_};
   llvm::Instruction* loaded = ir.CreateAlignedLoad(type, raw_, alignment);
   if (options.streaming) mark_streaming(loaded, ir);

@@ -36,8 +36,9 @@ class CpuBackend : public Backend {
   }
 
   void run(Lane /*lane*/, std::span<const Launch> launches) override {
-    for (const Launch& launch : launches)
+    for (const Launch& launch : launches) {
       static_cast<const cpu::Routine*>(launch.executable)->run(launch.arguments);
+    }
   }
 
   // A plan is a list of direct calls already.

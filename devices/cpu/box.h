@@ -27,8 +27,9 @@ struct Box {
 inline ir::Word base_at(const ir::Kernel& kernel, std::span<const ir::Word> arguments,
                         const ir::Instruction& user, const Box& box) {
   ir::Word offset = 0;
-  for (int axis = 0; axis < kernel.rank(); ++axis)
+  for (int axis = 0; axis < kernel.rank(); ++axis) {
     offset += box.start[axis] * arguments[kernel.stride_argument(user.slot, axis)];
+  }
   return arguments[kernel.base_argument(user.slot)] +
          (offset * (user.step == ir::Step::position ? 1 : size_of(user.dtype)));
 }

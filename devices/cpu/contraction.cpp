@@ -55,8 +55,9 @@ class Product {
     const std::int64_t tasks = batches_ * row_blocks() * column_blocks();
     const std::int64_t groups = std::clamp<std::int64_t>(wanted_tasks(), 1, tasks);
     parallel_for(groups, [&](std::int64_t group) {
-      for (std::int64_t task = group * tasks / groups; task < (group + 1) * tasks / groups; ++task)
+      for (std::int64_t task = group * tasks / groups; task < (group + 1) * tasks / groups; ++task) {
         run_task(task);
+      }
     });
   }
 
@@ -143,8 +144,9 @@ class Product {
     const std::int64_t depth = box.extents[depth_axis_] * depth_pitch_;
     const std::optional<Matrix> matrix = bare(right, column_axis_, box);
     if (matrix && width == pitch && matrix->stride == 1 &&
-        (rows() <= max_rows_unpacked || matrix->depth_stride == pitch))
+        (rows() <= max_rows_unpacked || matrix->depth_stride == pitch)) {
       return *matrix;
+    }
     // Whatever was in the unused lanes might be subnormal, and slow.
     if (width != pitch) std::fill_n(panel, depth * pitch, T{0});
     if (!right.runs_along_depth) return pack(right.pack.value(), false, column_axis_, box, panel, pitch);

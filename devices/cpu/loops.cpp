@@ -98,8 +98,9 @@ class Loops : public Routine {
       std::vector<ir::Word> narrowed(arguments.begin(), arguments.end());
       narrowed[ir::Kernel::extent_argument(last)] = width;
       for (const ir::Instruction& instruction : kernel_.code) {
-        if (instruction.has_access())
+        if (instruction.has_access()) {
           narrowed[kernel_.base_argument(instruction.slot)] = base_at(kernel_, arguments, instruction, strip);
+        }
       }
       const std::int64_t band = task / strips;
       function_(narrowed.data(), band * rows / bands * width, (band + 1) * rows / bands * width, nullptr, 0,

@@ -89,8 +89,9 @@ Value Point::check(const ir::Instruction& instruction) {
         builder.pointer(frame_->arguments[frame_->kernel.base_argument(instruction.slot)], DType::i64);
     // No bad index is 0, so the greatest as an unsigned number is one of them.
     Value worst = bit_cast(select(is_bad, index, 0), DType::u64);
-    for (int half = worst.lanes() / 2; half > 0; half /= 2)
+    for (int half = worst.lanes() / 2; half > 0; half /= 2) {
       worst = greater(extract(worst, 0, half), extract(worst, half, half));
+    }
     record.store(builder.index(1));
     (record + 1).store(bit_cast(worst, DType::i64));
   });

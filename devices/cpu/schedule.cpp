@@ -156,8 +156,9 @@ class Scheduler {
     for (const ValueId id : stage.inner) {
       if (!is_fold(kernel_.code[id])) continue;
       Value total = accumulators_[id].get();
-      for (int half = lanes_ / 2; half > 0; half /= 2)
+      for (int half = lanes_ / 2; half > 0; half /= 2) {
         total = point.combine(id, extract(total, 0, half), extract(total, half, half));
+      }
       point.define(id, total);
     }
   }
@@ -179,8 +180,9 @@ class Scheduler {
                           odometer.read(point);
                           const Value first = point.coordinates[frame_.lane_axis];
                           Value length = lesser(left.get(), frame_.extent(frame_.lane_axis) - first);
-                          if (kernel_.form == Form::columns)
+                          if (kernel_.form == Form::columns) {
                             length = lesser(length, builder_.index(column_tile));
+                          }
                           run_segment(point, {first, first + length, zero});
                           odometer.advance(length);
                           left.set(left.get() - length);

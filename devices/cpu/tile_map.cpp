@@ -22,8 +22,9 @@ TileMap::TileMap(const ir::Kernel& whole, std::span<const ValueId> roots, ValueI
       instruction = {.step = Step::load, .dtype = instruction.dtype, .slot = add_tile_access()};
     } else if (instruction.has_access()) {
       ir::Access& access = kernel_.accesses.emplace_back();
-      for (int axis = 0; axis < kernel_.rank(); ++axis)
+      for (int axis = 0; axis < kernel_.rank(); ++axis) {
         access.strides[axis] = whole.accesses[instruction.slot].strides[axes[axis]];
+      }
       origins_.push_back(instruction);
       instruction.slot = static_cast<std::int16_t>(origins_.size() - 1);
     }
@@ -36,8 +37,9 @@ TileMap::TileMap(const ir::Kernel& whole, std::span<const ValueId> roots, ValueI
 
 std::int16_t TileMap::add_tile_access() {
   ir::Access& access = kernel_.accesses.emplace_back();
-  for (int axis = 0; axis < kernel_.rank(); ++axis)
+  for (int axis = 0; axis < kernel_.rank(); ++axis) {
     access.strides[axis] = axis + 1 == kernel_.rank() ? ir::Stride::unit : ir::Stride::any;
+  }
   origins_.emplace_back();
   return static_cast<std::int16_t>(origins_.size() - 1);
 }

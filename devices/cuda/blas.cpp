@@ -14,8 +14,9 @@ namespace frit::devices::cuda {
 
 template <>
 void check(cublasStatus_t status, const char* call) {
-  if (status != CUBLAS_STATUS_SUCCESS)
+  if (status != CUBLAS_STATUS_SUCCESS) {
     fail<DeviceError>("{} failed with status {}", call, static_cast<int>(status));
+  }
 }
 
 namespace {

@@ -44,8 +44,9 @@ struct Destroy {
   void operator()(Handle handle) const noexcept {
     CUresult status = driver().push_context.attempt(context);
     if (status == CUDA_SUCCESS) {
-      for (CUstream user : users)
+      for (CUstream user : users) {
         warn_unless_done(driver().wait_for_stream.attempt(user), "finish queued work");
+      }
       warn_unless_done(destroy->attempt(handle), "destroy an object");
       CUcontext popped = nullptr;
       status = driver().pop_context.attempt(&popped);

@@ -67,8 +67,9 @@ std::optional<BareContraction> BareContraction::match(const ir::Kernel& kernel) 
   if (std::ranges::count(kernel.code, Step::store, &ir::Instruction::step) != 1) return std::nullopt;
   const ir::Instruction& store = *std::ranges::find(kernel.code, Step::store, &ir::Instruction::step);
   const ir::Instruction& sum = source_of(kernel, store.inputs[0]);
-  if (sum.step != Step::reduce || store.inputs[1] != ir::no_value || store.op == OpCode::add)
+  if (sum.step != Step::reduce || store.inputs[1] != ir::no_value || store.op == OpCode::add) {
     return std::nullopt;
+  }
 
   const ir::Instruction& product = kernel.code[sum.inputs[0]];
   BareContraction bare;

@@ -46,8 +46,9 @@ void Module::prepare(std::span<const ir::Word> arguments, int max_grid_width, Ke
   constexpr std::int64_t max_grid_height = 65535;
   const codegen::gpu::Geometry geometry = schedule_->prepare(arguments, call.parameters);
   const std::int64_t height = ceil_divide(geometry.blocks, max_grid_width);
-  if (height > max_grid_height)
+  if (height > max_grid_height) {
     fail<DeviceError>("a kernel of {} blocks is too large to launch", geometry.blocks);
+  }
   call.function = entries_[geometry.entry];
   call.grid_width = static_cast<unsigned>(ceil_divide(geometry.blocks, height));
   call.grid_height = static_cast<unsigned>(height);

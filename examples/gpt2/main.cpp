@@ -31,8 +31,9 @@ std::vector<Token> encode_prompt(const std::string& prompt, const Tokenizer& tok
   }
   if (!tokens.empty()) return tokens;
   // The model then writes a document from its start.
-  if (!config.start_token)
+  if (!config.start_token) {
     throw std::invalid_argument("the prompt is empty, and the model has no start token");
+  }
   return {*config.start_token};
 }
 
@@ -67,8 +68,9 @@ void generate(const Options& options) {
   std::cout << text.finish() << '\n' << std::flush;
 
   if (ended) std::cerr << "stopped at the end-of-text token\n";
-  if (!ended && count < options.tokens)
+  if (!ended && count < options.tokens) {
     std::cerr << "stopped at the context limit of " << config.context << '\n';
+  }
   std::cerr << fmt::format("{} tokens in {:.2f} s: {:.1f} tokens per second, {} compiles\n", count,
                            elapsed.count(), static_cast<double>(count) / elapsed.count(),
                            frit::stats(device).compiles);

@@ -87,11 +87,13 @@ void Tokenizer::read_merges(const Path& path, const Spellings& spellings) {
     std::istringstream fields(line);
     const std::vector<std::string> parts(std::istream_iterator<std::string>(fields), {});
     if (parts.empty() || parts[0] == "#version:") continue;
-    if (parts.size() != 2)
+    if (parts.size() != 2) {
       throw FileError(path, "line {}: expected 2 tokens, and found {}", number, parts.size());
+    }
     const auto token = [&](const std::string& spelling) {
-      if (!spellings.contains(spelling))
+      if (!spellings.contains(spelling)) {
         throw FileError(path, "line {}: '{}' is not in vocab.json", number, spelling);
+      }
       return spellings.at(spelling);
     };
     const std::pair pair{token(parts[0]), token(parts[1])};
@@ -114,8 +116,9 @@ std::vector<Token> Tokenizer::encode_word(std::string_view word) const {
     auto best = merges_.end();
     for (std::size_t i = 1; i < tokens.size(); ++i) {
       const auto found = merges_.find({tokens[i - 1], tokens[i]});
-      if (found != merges_.end() && (best == merges_.end() || found->second.rank < best->second.rank))
+      if (found != merges_.end() && (best == merges_.end() || found->second.rank < best->second.rank)) {
         best = found;
+      }
     }
     if (best == merges_.end()) return tokens;
 

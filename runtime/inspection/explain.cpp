@@ -79,8 +79,9 @@ std::string to_dot(const std::vector<PlanExplanation>& plans) {
       for (const int op : kernel.ops) label += dot_line("  " + plans[plan].ops[op]);
       label += dot_line(work_text(kernel.cost)) + dot_line("fusion stops here: " + kernel.reason);
       text += fmt::format("  p{}k{} [label=\"{}\"];\n", plan, number, label);
-      for (const int earlier : kernel.after)
+      for (const int earlier : kernel.after) {
         text += fmt::format("  p{0}k{1} -> p{0}k{2};\n", plan, earlier, number);
+      }
     }
   }
   return text + "}\n";

@@ -25,8 +25,9 @@ void add_once(std::vector<T>& list, const T& item) {
 std::string label_of(const BoundPlan& run, const std::vector<int>& ops) {
   std::vector<std::string_view> paths;
   for (const int op : ops) {
-    if (const Range* range = run.batch.range_of(run.window.number_of(op)))
+    if (const Range* range = run.batch.range_of(run.window.number_of(op))) {
       add_once<std::string_view>(paths, range->path);
+    }
   }
   return fmt::format("{}", fmt::join(paths, ", "));
 }

@@ -22,8 +22,9 @@ std::vector<std::int64_t> byte_offsets(const Layout& layout, DType dtype) {
   for (int axis = 0; axis < layout.rank(); ++axis) {
     std::vector<std::int64_t> finer;
     for (const std::int64_t offset : offsets) {
-      for (std::int64_t i = 0; i < layout.sizes[axis]; ++i)
+      for (std::int64_t i = 0; i < layout.sizes[axis]; ++i) {
         finer.push_back(offset + (i * layout.strides[axis] * size_of(dtype)));
+      }
     }
     offsets = std::move(finer);
   }
@@ -54,8 +55,9 @@ std::optional<Verifier::Difference> Verifier::first_difference() {
     const auto result = results_.find(op);
     if (result == results_.end()) continue;
     const auto difference = compare_and_adopt(op, result->second.storage);
-    if (difference && (!first || result->second.launch < first->launch))
+    if (difference && (!first || result->second.launch < first->launch)) {
       first = {result->second.launch, *difference};
+    }
   }
   return first;
 }

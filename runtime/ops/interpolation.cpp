@@ -54,8 +54,9 @@ Tensor interpolate(const Tensor& x, const Dims& sizes, Interpolation mode, bool 
   }
   if (align_corners && mode == Interpolation::nearest) fail("interpolate: nearest has no corners to align");
   const auto resize = [&](Tensor image) {
-    for (int i = rank - 1; i >= 0; --i)
+    for (int i = rank - 1; i >= 0; --i) {
       image = resample(image, ops::leading_axes + i, outputs[i], mode, align_corners);
+    }
     return image;
   };
   return mode == Interpolation::nearest ? resize(x) : ops::widened(x, resize);

@@ -115,8 +115,9 @@ class Pool {
 
   /// Divides by how many elements count in each window.
   Tensor over_window_size(const Tensor& x) const {
-    if (options_.count_padding && !options_.ceil_mode)
+    if (options_.count_padding && !options_.ceil_mode) {
       return x / Layout{.sizes = window_.kernel}.element_count();
+    }
     Tensor size = ones({}, x.dtype(), x.device());
     for (int i = 0; i < window_.rank(); ++i) {
       const int axis = leading_axes + i;

@@ -120,8 +120,9 @@ Arguments arguments_for(const Function& function, DType dtype) {
     arguments.y.push_back(ir::encode(y, dtype));
   };
   for (const ir::Word x : edge_words(dtype)) {
-    for (const ir::Word y : binary ? edge_words(dtype) : Words{0})
+    for (const ir::Word y : binary ? edge_words(dtype) : Words{0}) {
       add(ir::decode(x, dtype), ir::decode(y, dtype));
+    }
   }
   add(function.hardest_f32, 0);
   // The f32 and the f64 that come nearest to a multiple of pi/2.
@@ -183,8 +184,9 @@ TEST_CASE("transcendental ops reach their limits exactly, and never pass them", 
   constexpr double infinity = std::numeric_limits<double>::infinity();
   for (const DType dtype : {DType::f32, DType::f64}) {
     const Tensor zeros = vector_of(dtype, {0.0, -0.0});
-    for (const OpCode code : {OpCode::exp, OpCode::cos, OpCode::cosh})
+    for (const OpCode code : {OpCode::exp, OpCode::cos, OpCode::cosh}) {
       check_elements(run_op(code, zeros), {1, 1});
+    }
     const Tensor far = vector_of(dtype, {-infinity, -1000, 1000, infinity});
     for (const OpCode code : {OpCode::tanh, OpCode::erf}) check_elements(run_op(code, far), {-1, -1, 1, 1});
     check_elements(run_op(OpCode::exp, far), {0, 0, infinity, infinity});

@@ -89,8 +89,9 @@ std::string describe(ir::Word word, DType dtype) {
 }
 
 std::string first_difference(const Words& actual, const Words& expected, DType dtype, int steps) {
-  if (actual.size() != expected.size())
+  if (actual.size() != expected.size()) {
     return fmt::format("{} elements, not {}", actual.size(), expected.size());
+  }
   for (std::size_t i = 0; i < actual.size(); ++i) {
     if (is_within(actual[i], expected[i], dtype, steps)) continue;
     return fmt::format("element {} is {}, not {}", i, describe(actual[i], dtype),

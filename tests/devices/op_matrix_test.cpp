@@ -149,8 +149,9 @@ TEST_CASE("an element's result does not depend on its place or its neighbours", 
     const Words together = read_words(cell.run(inputs));
     for (std::int64_t at = 0; at < std::ssize(together); at += 1 + (at / 4)) {
       std::vector<Tensor> elements;
-      for (const Tensor& input : inputs)
+      for (const Tensor& input : inputs) {
         elements.emplace_back(input.handle(), input.dtype(), Layout{.offset = at});
+      }
       const std::string difference =
           first_difference(read_words(cell.run(elements)), {together[at]}, cell.result);
       CAPTURE(at, difference);

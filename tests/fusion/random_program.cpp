@@ -130,8 +130,9 @@ class Program {
   }
 
   Tensor elementwise(const ir::OpInfo& info, const Tensor& x) {
-    if (info.code == OpCode::cast)
+    if (info.code == OpCode::cast) {
       return apply({.inputs = {x}, .dtype = all_dtypes[below(all_dtypes.size())]});
+    }
     const bool is_inexact = is_float(x.dtype()) && (info.is_transcendental() || info.code == OpCode::power);
     std::array<Tensor, 3> tensors = {x};
     OperationIr op = {info.code};

@@ -42,13 +42,15 @@ TEST_CASE("random programs on several streams agree with the reference", "[devic
 }
 
 TEST_CASE("random programs with long rows agree with the reference", "[device][random]") {
-  for (int i = 0; i < (full() ? 200 : 8); ++i)
+  for (int i = 0; i < (full() ? 200 : 8); ++i) {
     check_program({.seed = seed_number(2000 + i), .sizes = {3, 7, 1100}, .steps = 12});
+  }
 }
 
 TEST_CASE("random programs agree with the reference op by op", "[device][random]") {
-  for (int i = 0; i < (full() ? 100 : 3); ++i)
+  for (int i = 0; i < (full() ? 100 : 3); ++i) {
     check_program({.seed = seed_number(3000 + i)}, ExecutionMode::op_by_op);
+  }
 }
 
 }  // namespace frit::test

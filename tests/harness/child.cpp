@@ -35,11 +35,13 @@ ChildResult run_child(const std::string& test_case, const std::vector<std::strin
 
   ChildResult result;
   std::array<char, 4096> chunk{};
-  for (ssize_t size = 0; (size = read(ends[0], chunk.data(), chunk.size())) > 0;)
+  for (ssize_t size = 0; (size = read(ends[0], chunk.data(), chunk.size())) > 0;) {
     result.output.append(chunk.data(), size);
+  }
   close(ends[0]);
-  if (error != 0 || waitpid(child, &result.status, 0) != child)
+  if (error != 0 || waitpid(child, &result.status, 0) != child) {
     throw std::runtime_error("cannot run a child process");
+  }
   result.status = WIFEXITED(result.status) ? WEXITSTATUS(result.status) : 128 + WTERMSIG(result.status);
   return result;
 }

@@ -133,8 +133,9 @@ TEST_CASE("a custom op runs in order, on native buffers", "[client]") {
   const Tensor x = arange(4, DType::f32) * 2;
   const auto running_total = [](const OperationContext& context) {
     float total = 0;
-    for (int i = 0; i < 3; ++i)
+    for (int i = 0; i < 3; ++i) {
       context.writes[0].data<float>()[i] = total += context.reads[0].data<float>()[i];
+    }
   };
   const Tensor totals = GlobalFusionClient().register_op(
       Stream::current(), {"totals", {slice(x, 0, 1)}, {empty({3})}}, running_total)[0];

@@ -15,8 +15,9 @@ TEST_CASE("back end names are checked against this machine", "[device][introspec
     CHECK_THROWS_WITH(validate_backend_name("cuda"), Contains(unavailable_reason(DeviceType::cuda)));
   }
   CHECK(Device::parse(to_string(device())) == device());
-  for (const char* text : {"cpu:", "cpu:-1", "cpu:0x", "cpu:99"})
+  for (const char* text : {"cpu:", "cpu:-1", "cpu:0x", "cpu:99"}) {
     CHECK_THROWS_WITH(Device::parse(text), Contains(text));
+  }
 }
 
 TEST_CASE("a device has an ordinal, properties and an architecture", "[device][introspection]") {

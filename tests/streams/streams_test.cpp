@@ -48,8 +48,9 @@ TEST_CASE("streams that only read one tensor leave each other's windows open", "
   const std::array streams = {Stream::named("first"), Stream::named("second")};
   const Stats work = count([&] {
     std::vector<Tensor> totals = {weights, weights};
-    for (int i = 0; i < 20; ++i)
+    for (int i = 0; i < 20; ++i) {
       totals[i % 2] = client().register_op(streams[i % 2], {OpCode::add, {totals[i % 2], weights}});
+    }
     return totals;
   });
   CHECK(work.kernels_launched == 2);

@@ -26,8 +26,9 @@ bool allows_teams(const ir::Kernel& kernel, int lanes) {
   for (const ir::Instruction& instruction : kernel.code) {
     const bool is_scatter = instruction.step == ir::Step::store && instruction.inputs[1] != ir::no_value;
     if (is_scatter || instruction.step == ir::Step::scan) return false;
-    if (instruction.step == ir::Step::reduce)
+    if (instruction.step == ir::Step::reduce) {
       shared_bytes += block_threads * lanes * size_of(instruction.dtype);
+    }
   }
   return shared_bytes > 0 && shared_bytes <= max_shared_bytes;
 }

@@ -148,8 +148,9 @@ class Rows final : public Schedule {
     std::vector<Partial> partials;
     for (const auto& [id, lanes] : folds) {
       Value total = lanes.front().get();
-      for (const Variable& lane : std::span(lanes).subspan(1))
+      for (const Variable& lane : std::span(lanes).subspan(1)) {
         total = combine(kernel().code[id], total, lane.get());
+      }
       partials.push_back({id, Variable(total)});
     }
     if (partials.empty()) return partials;

@@ -43,8 +43,9 @@ Geometry Schedule::prepare(std::span<const ir::Word> arguments, std::vector<ir::
 Share pack_points(const ir::Kernel& kernel, int lane_axis, int points) {
   int largest = 0;
   for (const ir::Instruction& instruction : kernel.code) {
-    if (has_adjacent_lanes(kernel, instruction, lane_axis))
+    if (has_adjacent_lanes(kernel, instruction, lane_axis)) {
       largest = std::max(largest, size_of(instruction.dtype));
+    }
   }
   const int lanes = largest == 0 ? 1 : std::min(points, wide_bytes / largest);
   return {.packs = points / lanes, .lanes = lanes};
@@ -59,8 +60,9 @@ int affordable_points(const ir::Kernel& kernel, std::span<const ir::ValueId> val
   }
   const int cost = ir::cost_of(kernel, values);
   int points = most;
-  while (points > 1 && (points * load_registers > max_load_registers || points * cost > max_cost))
+  while (points > 1 && (points * load_registers > max_load_registers || points * cost > max_cost)) {
     points /= 2;
+  }
   return points;
 }
 

@@ -20,8 +20,9 @@ Value multiply_high(Value a, Value b) {
 
 Space::Space(Builder& builder, const Signature& signature, std::span<const Value> values)
     : builder_(builder), signature_(signature), values_(values.begin(), values.end()) {
-  for (int axis = 0; axis < kernel().rank(); ++axis)
+  for (int axis = 0; axis < kernel().rank(); ++axis) {
     extents_[axis] = argument(ir::Kernel::extent_argument(axis));
+  }
 }
 
 Value Space::parameter(Parameter::Source source, int index) const {

@@ -58,8 +58,9 @@ void assemble(const std::string& ptx) {
   const fs::path source = folder / fmt::format("{}.{}.pending", name, getpid());
   const fs::path report = folder / (name + ".txt");
   std::ofstream(source) << ptx;
-  if (!run_ptxas(source, report))
+  if (!run_ptxas(source, report)) {
     throw Fault(CUDA_ERROR_INVALID_PTX, "ptxas refused it: {}", contents_of(report));
+  }
   fs::rename(source, folder / (name + ".ptx"));
 }
 

@@ -100,8 +100,9 @@ std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
               launch.blockDimZ == 1 && launch.sharedMemBytes == 0 && launch.extra == nullptr,
           "the simulator does not model this kind of launch", CUDA_ERROR_NOT_SUPPORTED);
   std::vector<Word> parameters(entry.parameters.size());
-  for (std::size_t i = 0; i < parameters.size(); ++i)
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
     std::memcpy(&parameters[i], launch.kernelParams[i], sizeof(Word));
+  }
   return [function = *launch.func, grid, parameters] {
     const std::shared_ptr<Program> program = function.program.lock();
     require(program != nullptr, "a module was unloaded before its launch ran", CUDA_ERROR_LAUNCH_FAILED);

@@ -131,8 +131,9 @@ void run_block(Program& program, const Entry& entry, Grid grid, unsigned x, unsi
 }  // namespace
 
 void execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters) {
-  for (std::size_t i = 0; i < parameters.size(); ++i)
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
     program.constants[~entry.parameters[i]].fill(parameters[i]);
+  }
   // Backwards, since a kernel must not depend on the order of its blocks.
   for (unsigned y = grid.height; y-- > 0;) {
     for (unsigned x = grid.width; x-- > 0;) run_block(program, entry, grid, x, y);

@@ -109,8 +109,9 @@ Action decode_shuffle(Statement& statement) {
 Action decode_movement(Statement& statement) {
   const std::string_view opcode = statement.opcode;
   if (opcode == "mov") return decode_move(statement);
-  if (opcode == "selp")
+  if (opcode == "selp") {
     return threadwise(statement, [](Word a, Word b, Word c) { return (c & 1) != 0 ? a : b; });
+  }
   if (opcode == "ld" || opcode == "st") return decode_access(statement);
   return opcode == "shfl" ? decode_shuffle(statement) : Action();
 }

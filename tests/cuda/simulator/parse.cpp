@@ -66,8 +66,9 @@ class Parser {
   Operand operand(std::string_view token) {
     if (token.find_first_of("-0123456789") == 0) return constant(parse_number(token));
     if (const auto symbol = symbols_.find(token); symbol != symbols_.end()) return symbol->second;
-    if (token.find('.') != std::string_view::npos)
+    if (token.find('.') != std::string_view::npos) {
       throw Fault(CUDA_ERROR_INVALID_PTX, "unknown register {}", token);
+    }
     const auto [name, is_new] = function_->names.try_emplace(token, program_.register_count);
     if (is_new) ++program_.register_count;
     return name->second;

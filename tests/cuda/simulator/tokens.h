@@ -32,8 +32,9 @@ class Tokens {
   bool accept(std::string_view token) { return peek() == token && !next().empty(); }
 
   void expect(std::string_view token) {
-    if (!accept(token))
+    if (!accept(token)) {
       throw Fault(CUDA_ERROR_INVALID_PTX, "expected `{}` at `{}`", token, rest_of_statement());
+    }
   }
 
   void skip_past(std::string_view token) {

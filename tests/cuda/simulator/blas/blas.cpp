@@ -112,8 +112,9 @@ void multiply(const Matrix& left, const Matrix& right, const Matrix& result) {
     for (std::int64_t column = 0; column < result.columns(); ++column) {
       std::vector<double> sums(rows);
       for (std::int64_t k = 0; k < depth; ++k) {
-        for (std::int64_t row = 0; row < rows; ++row)
+        for (std::int64_t row = 0; row < rows; ++row) {
           sums[row] += a[(k * rows) + row] * b[(column * depth) + k];
+        }
       }
       for (std::int64_t row = 0; row < rows; ++row) {
         const Word bits = frit::ir::encode(sums[row], result.layout.dtype);
@@ -170,8 +171,9 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t handle,
                                                 std::size_t size) {
   auto& layout = unwrap<Layout>(handle);
   if (attribute == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) return assign(layout.batches, value, size);
-  if (attribute == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET)
+  if (attribute == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET) {
     return assign(layout.batch_stride, value, size);
+  }
   return CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
