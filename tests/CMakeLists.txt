@@ -19,9 +19,9 @@ if(FRIT_FULL_TESTS)
   set(extent --full)
 endif()
 add_test(NAME cpu COMMAND frit-tests --device cpu ${extent})
-# Narrower vector units get other lane counts, and emulate instructions.
+# Narrower vector units get other lane counts and register tiles, and emulate instructions.
 foreach(isa avx2 baseline)
-  add_test(NAME cpu-${isa} COMMAND frit-tests --device cpu "[op_matrix],[semantics],[accuracy]")
+  add_test(NAME cpu-${isa} COMMAND frit-tests --device cpu "[op_matrix],[semantics],[accuracy],[random],[fusion]~[large]")
   set_tests_properties(cpu-${isa} PROPERTIES ENVIRONMENT FRIT_CPU_ISA=${isa})
 endforeach()
 add_test(NAME cuda COMMAND frit-tests --device cuda ${extent} "[device]")
