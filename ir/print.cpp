@@ -70,12 +70,6 @@ std::string op_text(const Window& window, int op) {
                      fmt::join(arguments, ", "));
 }
 
-std::string to_string(const Window& window) {
-  std::string text;
-  for (int op = 0; op < window.op_count(); ++op) text += op_text(window, op) + '\n';
-  return text;
-}
-
 std::string_view name_of(Form form) {
   constexpr std::array<std::string_view, 4> names = {"map", "rows", "columns", "contraction"};
   return names.at(static_cast<std::size_t>(form));

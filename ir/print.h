@@ -25,9 +25,6 @@ std::string_view name_of(Form form);
 /// One op, as `t2: f32[4,3] = add(t0: f32[4,3], 0.5)`.
 std::string op_text(const Window& window, int op);
 
-/// An op a line.
-std::string to_string(const Window& window);
-
 /// An instruction a line. Kernels that differ print differently.
 std::string to_string(const Kernel& kernel);
 

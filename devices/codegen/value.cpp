@@ -278,15 +278,6 @@ void Pointer::store(Value value, const Options& options) const {
   }
 }
 
-void Pointer::prefetch() const {
-  llvm::IRBuilder<>& ir = builder_->llvm().ir;
-  constexpr int read = 0;
-  constexpr int keep_close = 3;
-  constexpr int data_cache = 1;
-  ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {raw_->getType()},
-                     {raw_, ir.getInt32(read), ir.getInt32(keep_close), ir.getInt32(data_cache)});
-}
-
 Variable::Variable(Value initial) : initial_(initial) {
   llvm::BasicBlock& entry = ir_of(initial).GetInsertBlock()->getParent()->getEntryBlock();
   slot_ = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(initial.raw()->getType());

@@ -148,7 +148,6 @@ class Pointer {
   Value load(int lanes = 1) const { return load(lanes, Options()); }
   void store(Value value, const Options& options) const;
   void store(Value value) const { store(value, Options()); }
-  void prefetch() const;
 
  private:
   Builder* builder_ = nullptr;
