@@ -9,6 +9,7 @@
 #include "devices/registry.h"
 #include "runtime/reference_runner.h"
 #include "support/error.h"
+#include "support/log.h"
 #include "support/process.h"
 #include "support/settings.h"
 #include "support/trace.h"
@@ -36,6 +37,7 @@ constinit Servers servers;
 
 std::unique_ptr<devices::Backend> open_with_settings(Device device) {
   // These read their settings on first use, and the caller should be the one to hear of a bad value.
+  log_enabled(LogLevel::warning);
   phase_start();
   Trace::get();
   const auto limit = bytes_setting("FRIT_BYTES_LIMIT");

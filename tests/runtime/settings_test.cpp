@@ -126,6 +126,7 @@ TEST_CASE("the log level starts from its setting and changes at any time", "[set
   CHECK_THAT(output(" FATAL "), !Contains("gives 2") && Contains("gives 4"));
   CHECK_THAT(output("2"), Contains("gives 2"));
   CHECK_THAT(output("loud"), Contains("FRIT_LOG_LEVEL: 'loud' is not valid") && Contains("gives 2"));
+  CHECK_THAT(run_chain({"FRIT_LOG_LEVEL=loud"}).output, Contains("FRIT_LOG_LEVEL: 'loud' is not valid"));
   CHECK_THROWS_WITH(set_log_level(4),
                     Contains("set_log_level: '4' is not valid; use one of 0, info, 1, warning"));
 }
