@@ -70,9 +70,6 @@ void arrange_axes(Draft& draft, Group::Kind kind) {
   Space& space = draft.space;
   const bool is_sequential = kind == Group::Kind::sequential;
   const bool is_tiled = kind == Group::Kind::tiled || kind == Group::Kind::sealed;
-  const auto has_step = [&](ir::Step step) {
-    return std::ranges::find(draft.kernel.code, step, &ir::Instruction::step) != draft.kernel.code.end();
-  };
   if (is_sequential && space.inner == 0) add_unit_axis(draft, true);
   if (space.rank() == 0) add_unit_axis(draft, false);
   // Axes that were made inner for a reduction that then stayed out are parallel after all, unless a value is
@@ -80,7 +77,7 @@ void arrange_axes(Draft& draft, Group::Kind kind) {
   const auto is_stored_once = [&](const Reference& reference) {
     return reference.kind == Reference::Kind::store && reference.at.broadcast_axes() != 0;
   };
-  if (!is_sequential && !has_step(ir::Step::reduce) &&
+  if (!is_sequential && ir::first_reduction(draft.kernel) == ir::no_value &&
       std::ranges::none_of(draft.references, is_stored_once)) {
     space.inner = 0;
   }

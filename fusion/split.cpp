@@ -25,8 +25,7 @@ bool can_split(const Draft& draft) {
            (instruction.step == Step::store && instruction.inputs[1] != no_value);
   };
   return (kernel.form == ir::Form::rows || kernel.form == ir::Form::columns) &&
-         std::ranges::none_of(kernel.code, is_sequential) &&
-         std::ranges::find(kernel.code, Step::reduce, &ir::Instruction::step) != kernel.code.end() &&
+         std::ranges::none_of(kernel.code, is_sequential) && ir::first_reduction(kernel) != no_value &&
          ir::order_stages(kernel, false).passes.size() == 1;
 }
 

@@ -84,6 +84,15 @@ void check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes) {
   }
 }
 
+bool broadcasts_to(const Dims& shape, const Dims& target) {
+  const int added = target.size() - shape.size();
+  if (added < 0) return false;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1 && shape[axis] != target[axis + added]) return false;
+  }
+  return true;
+}
+
 bool may_overlap_itself(const Layout& layout) {
   if (layout.is_contiguous()) return false;
   InlineVector<std::pair<std::int64_t, std::int64_t>, max_rank> axes;

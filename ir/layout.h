@@ -10,6 +10,8 @@ namespace frit::ir {
 /// Throws `InvalidArgument` unless the view is well formed and lies within `storage_bytes`.
 void check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes);
 
+bool broadcasts_to(const Dims& shape, const Dims& target);
+
 /// False only if no two indices share an element. Axes that interleave, which only `as_strided` can make,
 /// count as overlapping.
 bool may_overlap_itself(const Layout& layout);

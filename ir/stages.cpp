@@ -114,6 +114,11 @@ std::vector<AxisMask> varying_axes(const Kernel& kernel) {
   return varies;
 }
 
+ValueId first_reduction(const Kernel& kernel) {
+  const auto found = std::ranges::find(kernel.code, Step::reduce, &Instruction::step);
+  return found == kernel.code.end() ? no_value : static_cast<ValueId>(found - kernel.code.begin());
+}
+
 std::vector<ValueId> slice(const Kernel& kernel, std::span<const ValueId> roots, ValueId leaf) {
   std::vector<bool> needed(kernel.code.size());
   for (const ValueId root : roots) needed[root] = true;

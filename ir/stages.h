@@ -37,6 +37,9 @@ Stages order_stages(const Kernel& kernel, bool keep_rows);
 /// For each value, the axes that it varies along.
 std::vector<AxisMask> varying_axes(const Kernel& kernel);
 
+/// `no_value` if there is none.
+ValueId first_reduction(const Kernel& kernel);
+
 /// The values that `roots` need, themselves included, in order. The search does not go past `leaf`.
 std::vector<ValueId> slice(const Kernel& kernel, std::span<const ValueId> roots, ValueId leaf = no_value);
 

@@ -143,15 +143,6 @@ class Validator {
     shape = *requested;
   }
 
-  static bool broadcasts_to(const Dims& shape, const Dims& target) {
-    bool fits = shape.size() <= target.size();
-    for (int back = 1; fits && back <= shape.size(); ++back) {
-      const std::int64_t size = shape[shape.size() - back];
-      fits = size == 1 || size == target[target.size() - back];
-    }
-    return fits;
-  }
-
   void check_axes(int rank) const {
     if (op_.axes > low_bits(rank)) reject("there is no axis {}", std::bit_width(op_.axes) - 1);
   }

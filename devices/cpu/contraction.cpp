@@ -7,6 +7,7 @@
 #include "devices/cpu/contraction_parts.h"
 #include "devices/cpu/memory.h"
 #include "devices/cpu/microkernel.h"
+#include "ir/stages.h"
 #include "support/arithmetic.h"
 #include "support/parallel.h"
 
@@ -282,7 +283,7 @@ std::string compile_contraction(const ir::Kernel& kernel, const Hardware& hardwa
 
 std::unique_ptr<Routine> load_contraction(const ir::Kernel& kernel, const std::string& code,
                                           const Hardware& hardware) {
-  if (std::ranges::find(kernel.code, ir::Step::reduce, &ir::Instruction::step)->dtype == DType::f32) {
+  if (kernel.code[ir::first_reduction(kernel)].dtype == DType::f32) {
     return std::make_unique<Contraction<float>>(kernel, code, hardware);
   }
   return std::make_unique<Contraction<double>>(kernel, code, hardware);

@@ -10,11 +10,6 @@ namespace {
 using ir::Step;
 using ir::ValueId;
 
-ValueId find_reduction(const ir::Kernel& kernel) {
-  return static_cast<ValueId>(std::ranges::find(kernel.code, Step::reduce, &ir::Instruction::step) -
-                              kernel.code.begin());
-}
-
 /// `side` is 0 for the left input and 1 for the right.
 Factor find_factor(const ir::Kernel& kernel, ValueId reduction, int side) {
   const ValueId value = kernel.code[kernel.code[reduction].inputs[0]].inputs[side];
@@ -46,7 +41,7 @@ Factor find_factor(const ir::Kernel& kernel, ValueId reduction, int side) {
 }  // namespace
 
 ContractionParts::ContractionParts(const ir::Kernel& kernel)
-    : reduction(find_reduction(kernel)),
+    : reduction(ir::first_reduction(kernel)),
       left(find_factor(kernel, reduction, 0)),
       right(find_factor(kernel, reduction, 1)),
       epilogue(TileMap::epilogue(kernel, reduction, {kernel.outer_rank - 2, kernel.outer_rank - 1})) {}

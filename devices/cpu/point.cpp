@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "devices/codegen/instructions.h"
 #include "devices/codegen/scalar_ops.h"
 #include "ir/op_table.h"
 
@@ -69,9 +70,8 @@ Value Point::compute(const ir::Instruction& instruction) {
   std::vector<Value> inputs;
   inputs.reserve(info.arity);
   for (int i = 0; i < info.arity; ++i) inputs.push_back(value(instruction.inputs[i]));
-  const DType input_dtype = frame_->kernel.code[instruction.inputs[info.arity - 1]].dtype;
   const auto emit = [&](std::span<const Value> operands) {
-    return emit_op(instruction.op, input_dtype, instruction.dtype, operands);
+    return emit_compute(frame_->kernel, instruction, operands);
   };
   if (!frame_->outlines_maths || !info.is_transcendental()) return emit(inputs);
   const int width = std::max(inputs.front().lanes(), inputs.back().lanes());
@@ -103,7 +103,7 @@ void Point::store(ValueId id) {
   const bool is_moved = instruction.inputs[1] != no_value;
   const Pointer address = address_of(instruction, is_moved ? value(instruction.inputs[1]) : Value());
   Value result = splat(value(instruction.inputs[0]), lanes);
-  if (instruction.op == OpCode::add) result = combine(id, load(id, address), result);
+  if (instruction.op == OpCode::add) result = combine(instruction, load(id, address), result);
   result = to_memory(result, instruction.dtype);
 
   const bool is_adjacent =
@@ -155,22 +155,12 @@ void Point::evaluate(ValueId id) {
   }
 }
 
-Value Point::identity(ValueId id) const {
-  const ir::Instruction& fold = frame_->kernel.code[id];
-  return frame_->builder.constant(ir::decode(ir::identity_of(fold.op, fold.dtype), fold.dtype), fold.dtype);
-}
-
-Value Point::combine(ValueId id, Value a, Value b) const {
-  const ir::Instruction& fold = frame_->kernel.code[id];
-  return emit_op(fold.op, fold.dtype, fold.dtype, std::array{a, b});
-}
-
 Value Point::fold(ValueId id, Value accumulator) {
   const ValueId term = frame_->kernel.code[id].inputs[0];
   const ir::Instruction& product = frame_->kernel.code[term];
   const bool uses_fma = product.contractible && is_float(product.dtype) && frame_->builder.instructions().fma;
   const Value combined = uses_fma ? fma(value(product.inputs[0]), value(product.inputs[1]), accumulator)
-                                  : combine(id, accumulator, value(term));
+                                  : combine(frame_->kernel.code[id], accumulator, value(term));
   return mask ? select(mask, combined, accumulator) : combined;
 }
 

@@ -43,8 +43,6 @@ class Point {
 
   /// `accumulator` combined with the term of a reduce or scan.
   Value fold(ValueId id, Value accumulator);
-  Value identity(ValueId id) const;
-  Value combine(ValueId id, Value a, Value b) const;
 
   Value value(ValueId id);
   void define(ValueId id, Value value) { values_[id] = value; }

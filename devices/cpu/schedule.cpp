@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "devices/codegen/instructions.h"
 #include "devices/cpu/point.h"
 #include "ir/op_table.h"
 #include "ir/stages.h"
@@ -143,7 +144,9 @@ class Scheduler {
 
   void pass_over_row(Point& point, const ir::Stage& stage) {
     for (const ValueId id : stage.inner) {
-      if (is_fold(kernel_.code[id])) accumulators_[id] = Variable(splat(point.identity(id), lanes_));
+      if (is_fold(kernel_.code[id])) {
+        accumulators_[id] = Variable(splat(identity_of(kernel_.code[id], builder_), lanes_));
+      }
     }
     const Variable spill_start(builder_.index(0));
     for_inner_axes(point, kernel_.outer_rank, frame_.lane_axis, [&](Point& line) {
@@ -157,7 +160,7 @@ class Scheduler {
       if (!is_fold(kernel_.code[id])) continue;
       Value total = accumulators_[id].get();
       for (int half = lanes_ / 2; half > 0; half /= 2) {
-        total = point.combine(id, extract(total, 0, half), extract(total, half, half));
+        total = combine(kernel_.code[id], extract(total, 0, half), extract(total, half, half));
       }
       point.define(id, total);
     }
@@ -197,7 +200,7 @@ class Scheduler {
         }
         for (const ValueId id : stage.inner) {
           if (!is_fold(kernel_.code[id])) continue;
-          lanes.define(id, lanes.identity(id));
+          lanes.define(id, identity_of(kernel_.code[id], builder_));
           lanes.spill(id);
         }
       });
@@ -292,13 +295,11 @@ class Scheduler {
 bool walks_rows(const ir::Kernel& kernel) {
   if (kernel.form != Form::columns) return kernel.form == Form::rows;
   if (kernel.outer_rank == 0) return true;
-  const auto has_step = [&](Step step) {
-    return std::ranges::find(kernel.code, step, &ir::Instruction::step) != kernel.code.end();
-  };
-  return !has_step(Step::reduce) && std::ranges::none_of(kernel.accesses, [&](const ir::Access& access) {
-    return access.strides[kernel.outer_rank - 1] == ir::Stride::unit &&
-           access.strides[kernel.outer_rank] != ir::Stride::zero;
-  });
+  return ir::first_reduction(kernel) == ir::no_value &&
+         std::ranges::none_of(kernel.accesses, [&](const ir::Access& access) {
+           return access.strides[kernel.outer_rank - 1] == ir::Stride::unit &&
+                  access.strides[kernel.outer_rank] != ir::Stride::zero;
+         });
 }
 
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,

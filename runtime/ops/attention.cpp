@@ -7,6 +7,7 @@
 #include <frit/reductions.h>
 #include <frit/views.h>
 
+#include "ir/layout.h"
 #include "runtime/ops/primitives.h"
 
 namespace frit {
@@ -36,7 +37,7 @@ Dims score_shape(const Tensor& query, const Tensor& key, const Tensor& value, co
   }
   Dims shape = query.shape();
   shape[rank - 1] = key.size(-2);
-  if (mask.defined() && (is_integer(mask.dtype()) || !ops::broadcasts_to(mask.shape(), shape))) {
+  if (mask.defined() && (is_integer(mask.dtype()) || !ir::broadcasts_to(mask.shape(), shape))) {
     fail("attention: the mask {} must hold booleans or floats, and broadcast to {}", to_string(mask),
          to_string(shape));
   }

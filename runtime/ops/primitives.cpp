@@ -30,15 +30,6 @@ void require_shape(std::string_view name, std::string_view role, const Tensor& x
   }
 }
 
-bool broadcasts_to(const Dims& shape, const Dims& target) {
-  const int added = target.size() - shape.size();
-  if (added < 0) return false;
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1 && shape[axis] != target[axis + added]) return false;
-  }
-  return true;
-}
-
 bool holds(DType dtype, Scalar value) {
   const auto is_negative = [](Scalar x) { return x.dtype() == DType::i64 && x.as<std::int64_t>() < 0; };
   const Scalar wrapped = ir::decode(ir::encode(value, dtype), dtype);

@@ -61,8 +61,6 @@ inline int resolve_axis(std::string_view name, const Tensor& x, std::int64_t axi
 /// Throws unless `x`, which the caller knows as `role`, is undefined or has that shape.
 void require_shape(std::string_view name, std::string_view role, const Tensor& x, const Dims& shape);
 
-bool broadcasts_to(const Dims& shape, const Dims& target);
-
 /// A mask of the last `count` of `rank` axes.
 constexpr std::uint32_t trailing_axes(int rank, int count) { return ((1U << count) - 1) << (rank - count); }
 

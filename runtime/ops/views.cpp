@@ -3,6 +3,7 @@
 
 #include <frit/views.h>
 
+#include "ir/layout.h"
 #include "runtime/ops/primitives.h"
 #include "support/arithmetic.h"
 
@@ -127,7 +128,7 @@ Tensor expand(const Tensor& x, const Dims& shape) {
     if (size == x.shape()[axis]) layout.strides[axis + added] = x.layout().strides[axis];
   }
   const bool has_negative = std::ranges::any_of(layout.sizes, [](std::int64_t size) { return size < 0; });
-  if (has_negative || !ops::broadcasts_to(x.shape(), layout.sizes)) {
+  if (has_negative || !ir::broadcasts_to(x.shape(), layout.sizes)) {
     fail("expand: cannot broadcast {} to {}", to_string(x), to_string(shape));
   }
   return view_of(x, layout);
@@ -258,7 +259,7 @@ Tensor contiguous(const Tensor& x) {
 
 void assign(const Tensor& destination, const Operand& source) {
   require_defined("assign", destination);
-  if (source.is_tensor() && !ops::broadcasts_to(source.tensor().shape(), destination.shape())) {
+  if (source.is_tensor() && !ir::broadcasts_to(source.tensor().shape(), destination.shape())) {
     fail("assign: cannot broadcast {} to {}", to_string(source.tensor()), to_string(destination));
   }
   ops::submit(destination, {.code = OpCode::cast, .inputs = {source}, .destination = &destination});

@@ -182,11 +182,11 @@ class Square {
 class Contraction final : public Schedule {
  public:
   Contraction(const ir::Kernel& kernel, const Dialect& dialect) : Schedule(kernel, dialect) {
-    const auto reduce = std::ranges::find(kernel.code, ir::Step::reduce, &ir::Instruction::step);
-    reduce_ = static_cast<ir::ValueId>(reduce - kernel.code.begin());
+    reduce_ = ir::first_reduction(kernel);
+    const ir::Instruction& product = kernel.code[kernel.code[reduce_].inputs[0]];
     for (int i = 0; i < 2; ++i) {
       Factor& factor = factors_[i];
-      factor.value = kernel.code[reduce->inputs[0]].inputs[i];
+      factor.value = product.inputs[i];
       factor.code = ir::slice(kernel, std::array{factor.value});
       factor.axis = kernel.outer_rank - 2 + i;
       factor.adjacent_in_depth = std::ranges::any_of(factor.code, [&](ir::ValueId id) {

@@ -1,7 +1,6 @@
 #include "devices/codegen/gpu/tile.h"
 
 #include <algorithm>
-#include <array>
 
 #include "devices/codegen/scalar_ops.h"
 #include "ir/stages.h"
@@ -25,14 +24,6 @@ Value encode(Value value, DType dtype) {
 }
 
 }  // namespace
-
-Value identity_of(const ir::Instruction& fold, Builder& builder) {
-  return builder.constant(ir::decode(ir::identity_of(fold.op, fold.dtype), fold.dtype), fold.dtype);
-}
-
-Value combine(const ir::Instruction& fold, Value a, Value b) {
-  return emit_op(fold.op, fold.dtype, fold.dtype, std::array{a, b});
-}
 
 Folds start_folds(const Space& space, std::span<const ValueId> values) {
   Folds folds;
@@ -143,7 +134,7 @@ Value Tile::compute(ValueId id, Point point) const {
   for (const ValueId input : step.inputs) {
     if (input != ir::no_value) inputs.push_back(get(input, point.pack, point.lane));
   }
-  return emit_op(step.op, instruction(step.inputs[inputs.size() - 1]).dtype, step.dtype, inputs);
+  return emit_compute(space_.kernel(), step, inputs);
 }
 
 Value Tile::check(ValueId id, Point point) const {

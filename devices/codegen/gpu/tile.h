@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "devices/codegen/gpu/space.h"
+#include "devices/codegen/instructions.h"
 
 // Runs a kernel's instructions at the points that one thread holds: a few packs of a few lanes.
 //
@@ -13,10 +14,6 @@
 // sides of a branch that the whole launch takes the same way.
 
 namespace frit::codegen::gpu {
-
-/// What the reduction or scan `fold` starts from.
-Value identity_of(const ir::Instruction& fold, Builder& builder);
-Value combine(const ir::Instruction& fold, Value a, Value b);
 
 /// The running value, in each lane, of a pass's reductions and scans.
 using Folds = std::map<ir::ValueId, std::vector<Variable>>;
