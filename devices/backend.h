@@ -8,8 +8,8 @@
 #include <frit/introspection.h>
 
 #include "devices/allocator.h"
+#include "devices/graph.h"
 #include "devices/lanes.h"
-#include "ir/bits.h"
 #include "ir/kernel.h"
 #include "ir/target.h"
 
@@ -17,31 +17,9 @@
 
 namespace frit::devices {
 
-/// A kernel that is loaded on a device. Destroying it must not disturb launches that are still queued.
-class Executable {
- public:
-  virtual ~Executable() = default;
-};
-
-struct Launch {
-  const Executable* executable;
-  std::span<const ir::Word> arguments;  ///< Laid out as `ir::Kernel` says; read before the call returns.
-};
-
-/// A sequence of launches that the device takes as one piece, on one lane.
-class Graph {
- public:
-  virtual ~Graph() = default;
-
-  /// Takes the arguments of the next replay: the same executables as at capture, with any sizes, addresses
-  /// and scalars. Runs nothing, so after a failure the launches can still be made directly.
-  virtual void update(std::span<const Launch> launches) = 0;
-  virtual void replay() = 0;
-};
-
 /// One device. A lane's work runs in the order of the calls, which may come from any thread, and the caller
-/// orders different lanes through `lanes()`. `run`, `capture`, `download` and a graph's members are called by
-/// one thread at a time; the others at any time.
+/// orders different lanes through `lanes()`. `run`, `download` and a graph's members are called by one
+/// thread at a time; the others at any time.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -59,8 +37,7 @@ class Backend {
 
   virtual void run(Lane lane, std::span<const Launch> launches) = 0;
 
-  /// Records the launches without running them. Null if a graph would be no faster than `run`.
-  virtual std::unique_ptr<Graph> capture(Lane lane, std::span<const Launch> launches) = 0;
+  virtual std::unique_ptr<Graph> begin_graph(Lane lane) = 0;
 
   /// Has read `source` by the time it returns.
   virtual void upload(Lane lane, void* destination, std::span<const std::byte> source) = 0;

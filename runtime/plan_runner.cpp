@@ -141,8 +141,13 @@ void PlanRunner::launch(Replay& replay, devices::Lane lane) {
   try {
     if (++replay.runs >= replay.next_capture) {
       replay.next_capture = never;
-      replay.graph = backend_.capture(lane, launches_);
-      if (replay.graph) ++counters_.graph_captures;
+      if (launches_.size() > 1) {
+        replay.graph = backend_.begin_graph(lane);
+        for (const devices::Launch& launch : launches_) replay.graph->add(launch);
+        replay.graph->end();
+        replay.graph->instantiate();
+        ++counters_.graph_captures;
+      }
     }
     if (replay.graph) replay.graph->update(launches_);
   } catch (const DeviceError& error) {

@@ -27,6 +27,8 @@ endforeach()
 add_test(NAME cuda COMMAND frit-tests --device cuda ${extent} "[device]")
 set_tests_properties(cuda PROPERTIES SKIP_RETURN_CODE 77)
 add_subdirectory(cuda)
+add_subdirectory(xpu)
+add_subdirectory(distributed)
 
 if(TARGET frit_cuda_headers AND EXISTS ${FRIT_CUDA_INCLUDE}/nvtx3/nvToolsExt.h)
   add_library(frit-nvtx-tool MODULE support/nvtx_tool/tool.cpp)

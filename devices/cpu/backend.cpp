@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "devices/cpu/contraction.h"
+#include "devices/cpu/launch_list.h"
 #include "devices/cpu/loops.h"
 #include "devices/cpu/memory.h"
 
@@ -41,10 +42,7 @@ class CpuBackend : public Backend {
     }
   }
 
-  // A plan is a list of direct calls already.
-  std::unique_ptr<Graph> capture(Lane /*lane*/, std::span<const Launch> /*launches*/) override {
-    return nullptr;
-  }
+  std::unique_ptr<Graph> begin_graph(Lane /*lane*/) override { return std::make_unique<cpu::LaunchList>(); }
 
   void upload(Lane /*lane*/, void* destination, std::span<const std::byte> source) override {
     std::ranges::copy(source, static_cast<std::byte*>(destination));

@@ -54,9 +54,7 @@ class CudaBackend final : public Backend {
     for (const Launch& launch : launches) launcher_.run(lane, launch);
   }
 
-  std::unique_ptr<Graph> capture(Lane lane, std::span<const Launch> launches) override {
-    return capture_graph(launcher_, lane, launches);
-  }
+  std::unique_ptr<Graph> begin_graph(Lane lane) override { return cuda::begin_graph(launcher_, lane); }
 
   void upload(Lane lane, void* destination, std::span<const std::byte> source) override {
     uploads_[lane].upload(queue_->stream(lane), destination, source);

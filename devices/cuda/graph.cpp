@@ -4,7 +4,6 @@
 
 #include "devices/cuda/graph.h"
 
-#include <algorithm>
 #include <variant>
 
 namespace frit::devices::cuda {
@@ -19,7 +18,9 @@ class Chain {
   std::size_t size() const { return calls_.size(); }
   bool is_graph() const { return size() > 1; }
 
-  void instantiate(const Queue& queue) {
+  CUgraph graph() const { return graph_.get(); }
+
+  void build(const Queue& queue) {
     if (!is_graph()) return;
     CUgraph graph = nullptr;
     driver().create_graph(&graph, 0);
@@ -29,8 +30,12 @@ class Chain {
       const CUDA_KERNEL_NODE_PARAMS node = describe(calls_[i]);
       driver().add_kernel_node(&nodes_[i], graph, i > 0 ? &nodes_[i - 1] : nullptr, i > 0 ? 1 : 0, &node);
     }
+  }
+
+  void instantiate(const Queue& queue) {
+    if (!is_graph()) return;
     CUgraphExec instance = nullptr;
-    driver().instantiate_graph(&instance, graph, 0);
+    driver().instantiate_graph(&instance, graph(), 0);
     instance_ = queue.own(instance, driver().destroy_instance);
   }
 
@@ -74,18 +79,29 @@ class Chain {
 
 class CudaGraph final : public Graph {
  public:
-  CudaGraph(Launcher& launcher, Lane lane, std::span<const Launch> launches)
-      : launcher_(launcher), lane_(lane), segments_(build(launches)) {}
+  CudaGraph(Launcher& launcher, Lane lane) : launcher_(launcher), lane_(lane) {}
 
-  bool saves_launches() const {
-    return std::ranges::any_of(segments_, [](const Segment& segment) {
-      return std::holds_alternative<Chain>(segment) && std::get<Chain>(segment).is_graph();
-    });
+  void add(const Launch& launch) override {
+    const ContextScope scope = launcher_.queue().enter();
+    if (const std::optional<MatmulCalls> calls = launcher_.as_matmul(launch)) {
+      segments_.emplace_back(*calls);
+      return;
+    }
+    if (segments_.empty() || !std::holds_alternative<Chain>(segments_.back()))
+      segments_.emplace_back(Chain());
+    std::get<Chain>(segments_.back()).append(launcher_, launch);
   }
+
+  void end() override { for_each_chain(&Chain::build); }
+  void instantiate() override { for_each_chain(&Chain::instantiate); }
 
   void update(std::span<const Launch> launches) override {
     const ContextScope scope = launcher_.queue().enter();
-    if (!patch(launches)) segments_ = build(launches);
+    if (patch(launches)) return;
+    segments_.clear();
+    for (const Launch& launch : launches) add(launch);
+    end();
+    instantiate();
   }
 
   void replay() override {
@@ -99,23 +115,23 @@ class CudaGraph final : public Graph {
     }
   }
 
+  std::vector<void*> native_graphs() const override {
+    std::vector<void*> graphs;
+    for (const Segment& segment : segments_) {
+      const auto* chain = std::get_if<Chain>(&segment);
+      if (chain != nullptr && chain->is_graph()) graphs.push_back(chain->graph());
+    }
+    return graphs;
+  }
+
  private:
   using Segment = std::variant<Chain, MatmulCalls>;
 
-  std::vector<Segment> build(std::span<const Launch> launches) const {
-    std::vector<Segment> segments;
-    for (const Launch& launch : launches) {
-      if (const std::optional<MatmulCalls> calls = launcher_.as_matmul(launch)) {
-        segments.emplace_back(*calls);
-        continue;
-      }
-      if (segments.empty() || !std::holds_alternative<Chain>(segments.back())) segments.emplace_back(Chain());
-      std::get<Chain>(segments.back()).append(launcher_, launch);
+  void for_each_chain(void (Chain::*step)(const Queue&)) {
+    const ContextScope scope = launcher_.queue().enter();
+    for (Segment& segment : segments_) {
+      if (auto* chain = std::get_if<Chain>(&segment)) (chain->*step)(launcher_.queue());
     }
-    for (Segment& segment : segments) {
-      if (auto* chain = std::get_if<Chain>(&segment)) chain->instantiate(launcher_.queue());
-    }
-    return segments;
   }
 
   /// False if new sizes moved a launch to or from the library, which changes the segments.
@@ -143,10 +159,8 @@ class CudaGraph final : public Graph {
 
 }  // namespace
 
-std::unique_ptr<Graph> capture_graph(Launcher& launcher, Lane lane, std::span<const Launch> launches) {
-  const ContextScope scope = launcher.queue().enter();
-  auto graph = std::make_unique<CudaGraph>(launcher, lane, launches);
-  return graph->saves_launches() ? std::move(graph) : nullptr;
+std::unique_ptr<Graph> begin_graph(Launcher& launcher, Lane lane) {
+  return std::make_unique<CudaGraph>(launcher, lane);
 }
 
 }  // namespace frit::devices::cuda
