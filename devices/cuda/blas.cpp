@@ -10,15 +10,14 @@
 #include "support/error.h"
 #include "support/log.h"
 
-namespace frit::devices::cuda {
-
 template <>
-void check(cublasStatus_t status, const char* call) {
+void frit::check_status(cublasStatus_t status, const char* call) {
   if (status != CUBLAS_STATUS_SUCCESS) {
     fail<DeviceError>("{} failed with status {}", call, static_cast<int>(status));
   }
 }
 
+namespace frit::devices::cuda {
 namespace {
 
 /// What NVIDIA recommends for Hopper and later, and more than the earlier ones need.
@@ -45,7 +44,7 @@ struct Library {
 
 template <class Handle>
 struct Release {
-  const Function<cublasStatus_t(Handle)>* destroy = nullptr;
+  const LibraryFunction<cublasStatus_t(Handle)>* destroy = nullptr;
   // These fail only for a handle that was never made.
   void operator()(Handle handle) const noexcept { static_cast<void>(destroy->attempt(handle)); }
 };
@@ -54,7 +53,7 @@ template <class Handle>
 using Object = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Handle>>;
 
 template <class Create, class Handle, class... Arguments>
-Object<Handle> make(const Create& create, const Function<cublasStatus_t(Handle)>& destroy,
+Object<Handle> make(const Create& create, const LibraryFunction<cublasStatus_t(Handle)>& destroy,
                     Arguments... arguments) {
   Handle handle = nullptr;
   create(&handle, arguments...);
@@ -142,7 +141,7 @@ class Blas::Session {
       queue_.wait_for_all();
       fresh = std::exchange(*std::ranges::max_element(workspaces_), 0);
     } else {
-      check(status, "cuMemAlloc");
+      check_status(status, "cuMemAlloc");
     }
     return own = fresh;
   }
@@ -194,7 +193,7 @@ class Blas::Session {
         library_.find_algorithms.attempt(handle_.get(), plan.operation.get(), left.get(), right.get(),
                                          result.get(), result.get(), preference.get(), 1, &best, &count);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED) return std::nullopt;
-    check(status, "cublasLtMatmulAlgoGetHeuristic");
+    check_status(status, "cublasLtMatmulAlgoGetHeuristic");
     return count > 0 && best.state == CUBLAS_STATUS_SUCCESS ? std::optional(best.algo) : std::nullopt;
   }
 

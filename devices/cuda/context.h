@@ -37,7 +37,7 @@ class ContextScope {
 /// Destroys an object of a context, from any thread, once the work on the `users` streams is done with it.
 template <class Handle>
 struct Destroy {
-  const Function<CUresult(Handle)>* destroy = nullptr;
+  const LibraryFunction<CUresult(Handle)>* destroy = nullptr;
   CUcontext context = nullptr;
   std::span<const CUstream> users;
 
@@ -73,13 +73,13 @@ class Queue {
 
   /// Owns an object that the driver keeps alive for queued work.
   template <class Handle>
-  Owned<Handle> own(Handle handle, const Function<CUresult(Handle)>& destroy) const {
+  Owned<Handle> own(Handle handle, const LibraryFunction<CUresult(Handle)>& destroy) const {
     return {handle, {.destroy = &destroy, .context = context()}};
   }
 
   /// The deleter for an object that must outlive queued work: it waits first.
   template <class Handle>
-  Destroy<Handle> destroy_past_work(const Function<CUresult(Handle)>& destroy) const {
+  Destroy<Handle> destroy_past_work(const LibraryFunction<CUresult(Handle)>& destroy) const {
     return {.destroy = &destroy, .context = context(), .users = streams_};
   }
 

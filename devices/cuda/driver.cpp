@@ -18,11 +18,6 @@ std::string describe(CUresult status) {
 
 }  // namespace
 
-template <>
-void check(CUresult status, const char* call) {
-  if (status != CUDA_SUCCESS) fail<DeviceError>("{} failed: {}", call, describe(status));
-}
-
 const Driver& driver() {
   // Never destroyed: tensors with static lifetimes may free memory while the process ends.
   static const Driver* const loaded = new Driver;
@@ -38,3 +33,8 @@ void warn_unless_done(CUresult status, const char* action) noexcept {
 }
 
 }  // namespace frit::devices::cuda
+
+template <>
+void frit::check_status(CUresult status, const char* call) {
+  if (status != CUDA_SUCCESS) fail<DeviceError>("{} failed: {}", call, devices::cuda::describe(status));
+}

@@ -2,12 +2,12 @@
 
 #include <cuda.h>
 
-#include "devices/cuda/shared_library.h"
-
-namespace frit::devices::cuda {
+#include "support/shared_library.h"
 
 template <>
-void check(CUresult status, const char* call);
+void frit::check_status(CUresult status, const char* call);
+
+namespace frit::devices::cuda {
 
 /// The part of the CUDA driver API that Frit uses.
 struct Driver {

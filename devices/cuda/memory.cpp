@@ -20,7 +20,7 @@ void* DeviceMemory::reserve(std::int64_t bytes) {
   CUdeviceptr address = 0;
   const CUresult status = driver().allocate.attempt(&address, bytes);
   if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
-  check(status, "cuMemAlloc");
+  check_status(status, "cuMemAlloc");
   lanes_.add_fresh(std::bit_cast<void*>(address));
   return std::bit_cast<void*>(address);
 }

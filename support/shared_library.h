@@ -3,7 +3,7 @@
 #include <initializer_list>
 #include <string>
 
-namespace frit::devices::cuda {
+namespace frit {
 
 /// A vendor's library, loaded at run time. It is never unloaded, because it runs threads of its own.
 class SharedLibrary {
@@ -21,19 +21,19 @@ class SharedLibrary {
 
 /// Throws `DeviceError` unless a status is success. There is one for each library's status type.
 template <class Status>
-void check(Status status, const char* call);
+void check_status(Status status, const char* call);
 
 template <class Signature>
-class Function;
+class LibraryFunction;
 
 /// A function of a `SharedLibrary` whose status is always checked.
 template <class Status, class... Parameters>
-class Function<Status(Parameters...)> {
+class LibraryFunction<Status(Parameters...)> {
  public:
-  Function(const SharedLibrary& library, const char* symbol)
+  LibraryFunction(const SharedLibrary& library, const char* symbol)
       : function_(reinterpret_cast<Status (*)(Parameters...)>(library.find(symbol))), symbol_(symbol) {}
 
-  void operator()(Parameters... arguments) const { check(attempt(arguments...), symbol_); }
+  void operator()(Parameters... arguments) const { check_status(attempt(arguments...), symbol_); }
   /// For callers to whom some failure is an answer.
   [[nodiscard]] Status attempt(Parameters... arguments) const { return function_(arguments...); }
 
@@ -47,7 +47,7 @@ class Function<Status(Parameters...)> {
 #define FRIT_SYMBOL_OF(function) #function
 // NOLINTBEGIN(bugprone-macro-parentheses): `member` is a name.
 #define FRIT_IMPORT(member, function) \
-  Function<decltype(function)> member { library, FRIT_SYMBOL_OF(function) }
+  ::frit::LibraryFunction<decltype(function)> member { library, FRIT_SYMBOL_OF(function) }
 // NOLINTEND(bugprone-macro-parentheses)
 
-}  // namespace frit::devices::cuda
+}  // namespace frit

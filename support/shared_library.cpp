@@ -1,10 +1,10 @@
-#include "devices/cuda/shared_library.h"
+#include "support/shared_library.h"
 
 #include <dlfcn.h>
 
 #include "support/error.h"
 
-namespace frit::devices::cuda {
+namespace frit {
 
 SharedLibrary::SharedLibrary(std::initializer_list<const char*> files) {
   std::string reasons;
@@ -23,4 +23,4 @@ void* SharedLibrary::find(const char* symbol) const {
   return address;
 }
 
-}  // namespace frit::devices::cuda
+}  // namespace frit
