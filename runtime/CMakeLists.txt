@@ -1,3 +1,4 @@
 frit_add_layer(runtime)
 frit_add_folder(frit_runtime ops)
 frit_add_folder(frit_runtime inspection)
+frit_add_folder(frit_runtime graphs)
