@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "bench/graphs.h"
 #include "bench/measure.h"
 #include "bench/npy.h"
 #include "bench/quantized.h"
@@ -44,9 +45,17 @@ class Report {
     rows_[name] = {{"first_ms", result.first_ms},
                    {"median_ms", result.median_ms},
                    {"kernels", result.kernels},
+                   {"graph_replays", result.graph_replays},
                    {"compiles_after_warmup", result.compiles_after_warmup},
                    {"relative_error", error}};
     if (error > tolerance) wrong_.emplace_back(name);
+  }
+
+  template <class Number>
+  void add_figure(std::string_view name, Number value) {
+    if (!json_)
+      fmt::print("{:<20} {:.{}f}\n", name, static_cast<double>(value), std::is_integral_v<Number> ? 0 : 2);
+    rows_[name] = value;
   }
 
   /// Throws if a result was wrong, so that a fast wrong answer cannot pass for a good run.
@@ -116,6 +125,21 @@ void run_streams(const Options& options) {
   report.finish();
 }
 
+void run_graphs(const Options& options) {
+  const GraphComparison graphs =
+      compare_graphs(Device::parse(options.device), options.small, options.schedule);
+  Report report(options.json);
+  report.add("direct", graphs.direct, graphs.error);
+  report.add("automatic", graphs.automatic, graphs.error);
+  report.add("captured", graphs.captured, graphs.error);
+  report.add_figure("automatic_speed_up", graphs.direct.median_ms / graphs.automatic.median_ms);
+  report.add_figure("captured_speed_up", graphs.direct.median_ms / graphs.captured.median_ms);
+  report.add_figure("graphs", graphs.graph_count);
+  report.add_figure("separate_pool_bytes", graphs.separate_pool_bytes);
+  report.add_figure("shared_pool_bytes", graphs.shared_pool_bytes);
+  report.finish();
+}
+
 CLI::App& add_benchmark(CLI::App& app, const std::string& name, const std::string& description,
                         Options& options) {
   CLI::App& command = *app.add_subcommand(name, description);
@@ -145,6 +169,8 @@ int run(int argc, char** argv) {
       .callback([&] { run_quantized(options); });
   add_benchmark(app, "streams", "Time two independent chains on one stream and on two", options)
       .callback([&] { run_streams(options); });
+  add_benchmark(app, "graphs", "Time 100 small kernels, launched one by one and replayed", options)
+      .callback([&] { run_graphs(options); });
 
   // `first_ms` is to include compiling, whatever an earlier process has left on disk.
   setenv("FRIT_KERNEL_CACHE", "0", /*overwrite=*/1);

@@ -5,6 +5,7 @@
 
 #include "support/arithmetic.h"
 #include "support/error.h"
+#include "support/failure_injection.h"
 
 namespace frit::devices {
 namespace {
@@ -33,8 +34,9 @@ Buffer Allocator::allocate(std::int64_t bytes, Lane lane) {
   const std::int64_t room = stats_.bytes_limit - stats_.bytes_in_use;
   // The last block under the limit may be smaller than its class.
   const std::int64_t rounded = bytes <= room ? std::min(size_class(bytes), room) : 0;
-  void* data = reuse(rounded, lane);
-  if (data == nullptr && rounded > 0) data = reserve(rounded);
+  const bool fits = rounded > 0 && !is_failure_injected(FailureSite::allocation);
+  void* data = fits ? reuse(rounded, lane) : nullptr;
+  if (data == nullptr && fits) data = reserve(rounded);
   if (data == nullptr) {
     throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes, with {} in use and a limit of {}",
                                   bytes, stats_.bytes_in_use, stats_.bytes_limit),

@@ -5,6 +5,7 @@
 #include "ir/print.h"
 #include "support/build_id.h"
 #include "support/clock.h"
+#include "support/failure_injection.h"
 #include "support/log.h"
 #include "support/parallel.h"
 #include "support/trace.h"
@@ -46,6 +47,7 @@ KernelCache::Executables KernelCache::get(std::span<const ir::Kernel> kernels) {
 }
 
 std::unique_ptr<Executable> KernelCache::build(const ir::Kernel& kernel) {
+  fail_if_injected(FailureSite::compilation, "a compilation");
   const std::string key = disk_ ? key_prefix_ + ir::to_string(kernel) : "";
   if (const auto stored = disk_ ? disk_->find(key) : std::nullopt) {
     try {

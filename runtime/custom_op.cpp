@@ -85,7 +85,7 @@ std::vector<Tensor> GlobalFusionClient::register_op(Stream stream, CustomOperati
     custom->run(*server, *batch.stream);
   };
   streams::DeviceQueues& queues = server_->queues();
-  server_->dispatcher().start(queues.submit(queues.queue_of(stream), custom->uses(), run));
+  server_->dispatcher().start(queues.submit_repeatable(queues.queue_of(stream), custom->uses(), run));
   return std::move(op.writes);
 }
 

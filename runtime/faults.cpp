@@ -34,6 +34,11 @@ std::vector<FaultPointer> follow(const ir::Window& window, Slots slots, const Ow
 
 }  // namespace
 
+bool has_fault(Slots slots) {
+  return std::ranges::any_of(
+      slots, [](const streams::Storage* storage) { return storage->contents.fault != nullptr; });
+}
+
 std::vector<int> healthy_ops(const ir::Window& window, Slots slots) {
   std::vector<int> healthy;
   follow(window, slots, [&](int op) {

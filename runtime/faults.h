@@ -15,6 +15,8 @@ namespace frit::runtime {
 
 using FaultPointer = std::shared_ptr<streams::Fault>;
 
+bool has_fault(Slots slots);
+
 /// The ops of a window that read nothing that has failed.
 std::vector<int> healthy_ops(const ir::Window& window, Slots slots);
 

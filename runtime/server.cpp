@@ -40,6 +40,7 @@ std::unique_ptr<devices::Backend> open_with_settings(Device device) {
   log_enabled(LogLevel::warning);
   phase_start();
   Trace::get();
+  runtime::CapturePolicy::current();
   const auto limit = bytes_setting("FRIT_BYTES_LIMIT");
   std::unique_ptr<devices::Backend> backend = devices::open_backend(device);
   if (limit) backend->allocator().set_limit(*limit);
@@ -152,8 +153,7 @@ void FusionServer::run_or_divide(const ir::Window& window, const streams::Batch&
 }
 
 void FusionServer::run_whole(const ir::Window& window, const streams::Batch& batch) {
-  if (std::ranges::none_of(batch.storages,
-                           [](const Storage* storage) { return storage->contents.fault != nullptr; })) {
+  if (!runtime::has_fault(batch.storages)) {
     const runtime::Failures failures = run(window, batch);
     if (!failures.empty()) fail_ops(window, batch, failures);
     return;
@@ -182,7 +182,7 @@ void FusionServer::fail_ops(const ir::Window& window, const streams::Batch& batc
 void FusionServer::make_room() {
   queues_.flush_to_free_memory();
   dispatcher_.run_independent_batches([&](const streams::Batch& batch) { return try_to_run_early(batch); });
-  plans_.drop_graphs();
+  plans_.graphs().clear();
   backend_->wait_for_all();
 }
 

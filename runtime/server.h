@@ -45,6 +45,11 @@ class FusionServer {
   // Only the server's work may use these.
   runtime::PlanRunner& plans() { return plans_; }
   runtime::FaultLog& faults() { return faults_; }
+  runtime::Counters& counters() { return counters_; }
+
+  /// Runs the window on the batch's storages. What cannot run leaves a fault on its results.
+  void run_or_divide(const ir::Window& window, const streams::Batch& batch);
+  void fail_ops(const ir::Window& window, const streams::Batch& batch, const runtime::Failures& failures);
 
   /// Calls `allocate`, and if that runs out of memory, frees what can be freed and calls it again.
   template <class Allocate>
@@ -62,9 +67,7 @@ class FusionServer {
   explicit FusionServer(Device device);
 
   void execute(streams::Batch& batch);
-  void run_or_divide(const ir::Window& window, const streams::Batch& batch);
   void run_whole(const ir::Window& window, const streams::Batch& batch);
-  void fail_ops(const ir::Window& window, const streams::Batch& batch, const runtime::Failures& failures);
   runtime::Failures run(const ir::Window& window, const streams::Batch& batch);
   void make_room();
   bool try_to_run_early(const streams::Batch& batch);

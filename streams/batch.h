@@ -21,12 +21,19 @@ struct StreamIdentity {
   std::string name;
 };
 
+enum class BatchKind : std::uint8_t {
+  ordinary,
+  iteration,  ///< Its stream marks iterations, and the policy wants each as one graph.
+  taped,      ///< Part of an explicit capture.
+};
+
 /// A closed window with the storages in its slots: the server's unit of work.
 struct Batch {
   ir::Window window;
   std::vector<Storage*> storages;
   std::vector<std::uint8_t> is_written;  ///< For each slot: whether an op or the completion may change it.
   ExecutionMode mode = ExecutionMode::fused;
+  BatchKind kind = BatchKind::ordinary;
   std::shared_ptr<const StreamIdentity> stream;
 
   /// The profiler range from one op on. Ops before the first are in none.

@@ -21,6 +21,17 @@ bool try_claim_all(OpenWindow& window, std::span<const Use> uses) {
   return std::ranges::all_of(uses, [&](Use use) { return window.try_claim(use); });
 }
 
+[[noreturn]] void fail_captured(const Queue& queue) {
+  fail<CallError>(
+      "the stream '{}' is being captured into a graph: until that ends, it only records ops, "
+      "and cannot read, sync, move tensors, replay or begin another capture",
+      queue.stream.identity()->name);
+}
+
+bool stays_open(const Queue& queue) {
+  return (queue.tape != nullptr || queue.stream.has_whole_iterations()) && !queue.window.is_nearly_full();
+}
+
 }  // namespace
 
 DeviceQueues::DeviceQueues(StoragePool& pool, Dispatcher& dispatcher, ExecutionMode mode)
@@ -50,8 +61,8 @@ TensorHandle DeviceQueues::enqueue(Queue& queue, const OperationIr& op, const ir
       op.destination != nullptr
           ? op.destination->handle()
           : queue.window.create_result(result_layout.element_count() * size_of(signature.result_dtype));
-  if (queue.window.record(op, signature, *Storage::of(result), result_layout)) {
-    hold.last_closed = close(queue);
+  if (queue.window.record(op, signature, *Storage::of(result), result_layout) && !stays_open(queue)) {
+    hold.last_closed = std::max(hold.last_closed, close(queue));
   }
   hold.lock.unlock();
   if (hold.last_closed != 0) dispatcher_.start(hold.last_closed);
@@ -59,10 +70,18 @@ TensorHandle DeviceQueues::enqueue(Queue& queue, const OperationIr& op, const ir
 }
 
 Ticket DeviceQueues::submit(Queue& queue, std::span<const Use> uses, Completion completion, bool pin) {
+  require_not_captured(queue);
   const Hold hold = lock_and_claim(queue, uses, "the call");
+  if (queue.tape != nullptr) fail_captured(queue);
   if (pin) {
     for (const Use& use : uses) use.storage->pinned = true;
   }
+  queue.window.batch().completion = std::move(completion);
+  return close(queue);
+}
+
+Ticket DeviceQueues::submit_repeatable(Queue& queue, std::span<const Use> uses, Completion completion) {
+  const Hold hold = lock_and_claim(queue, uses, "the call");
   queue.window.batch().completion = std::move(completion);
   return close(queue);
 }
@@ -73,9 +92,29 @@ Ticket DeviceQueues::submit(Completion completion) {
   return dispatcher_.push(batch, [] {});
 }
 
+void DeviceQueues::start_taping(Queue& queue, Tape& tape) {
+  std::unique_lock lock(queue.mutex);
+  if (queue.tape != nullptr) fail_captured(queue);
+  const Ticket ticket = queue.window.has_work() ? close(queue) : 0;
+  queue.tape = &tape;
+  lock.unlock();
+  dispatcher_.start(ticket);
+}
+
+void DeviceQueues::stop_taping(Queue& queue) {
+  const std::scoped_lock lock(queue.mutex);
+  if (queue.window.has_work()) close(queue);
+  queue.tape = nullptr;
+}
+
+void DeviceQueues::require_not_captured(Queue& queue) {
+  const std::scoped_lock lock(queue.mutex);
+  if (queue.tape != nullptr) fail_captured(queue);
+}
+
 void DeviceQueues::flush_if(Queue& queue, bool (OpenWindow::*condition)() const) {
   std::unique_lock lock(queue.mutex);
-  if (!(queue.window.*condition)()) return;
+  if (queue.tape != nullptr || !(queue.window.*condition)()) return;
   const Ticket ticket = close(queue);
   lock.unlock();
   dispatcher_.start(ticket);
@@ -129,7 +168,7 @@ DeviceQueues::Hold DeviceQueues::take_over(Queue& queue, std::span<const Use> us
     }
     others.emplace_back(other.mutex);
     if (std::ranges::any_of(uses, [&](Use use) { return other.window.blocks(use); })) {
-      hold.last_closed = close(other);
+      hold.last_closed = std::max(hold.last_closed, close(other));
     }
   }
   try_claim_all(queue.window, uses);
@@ -140,6 +179,12 @@ Ticket DeviceQueues::close(Queue& queue) {
   Batch& batch = queue.window.batch();
   batch.mode = mode_;
   batch.stream = queue.stream.identity();
+  if (queue.tape != nullptr) {
+    batch.kind = BatchKind::taped;
+    queue.window.close(*queue.tape);
+    return 0;
+  }
+  batch.kind = queue.stream.has_whole_iterations() ? BatchKind::iteration : BatchKind::ordinary;
   return queue.window.close(dispatcher_);
 }
 

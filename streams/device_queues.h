@@ -29,6 +29,7 @@ struct Queue {
   detail::StreamState& stream;
   std::mutex mutex;
   OpenWindow window;
+  Tape* tape = nullptr;  ///< Set while the stream is captured.
 };
 
 /// All the queues of one device. Thread-safe.
@@ -49,10 +50,18 @@ class DeviceQueues {
   /// ticket. With `pin`, those storages keep their addresses from this window on.
   Ticket submit(Queue& queue, std::span<const Use> uses, Completion completion, bool pin = false);
 
+  /// The same for a completion that a capture may keep, and call in each replay. The ticket is then 0.
+  Ticket submit_repeatable(Queue& queue, std::span<const Use> uses, Completion completion);
+
   /// A batch of nothing but a completion, which closes no window.
   Ticket submit(Completion completion);
 
-  /// Close the window or windows, and start them.
+  /// Between these two, the queue's windows go to the tape, and `submit` throws `CallError`.
+  void start_taping(Queue& queue, Tape& tape);
+  void stop_taping(Queue& queue);
+  static void require_not_captured(Queue& queue);
+
+  /// Close the window or windows, and start them. They leave a captured stream alone.
   void flush(Queue& queue);
   void flush_all();
   /// Only the windows that would free memory. Another thread's may be in mid-expression, holding values that

@@ -162,6 +162,13 @@ bool OpenWindow::retains_too_much() {
   return retained_bytes() >= max_retained_bytes;
 }
 
+bool OpenWindow::is_nearly_full() const {
+  constexpr int slots_of_an_op = 4;
+  const ir::Window& window = batch_->window;
+  return std::max(window.op_count(), window.slot_count()) >=
+         ir::OperandRecord::scalar_slot - (slots_of_an_op * CutFinder::max_ops);
+}
+
 bool OpenWindow::would_free_memory() const {
   std::int64_t gain = retained_bytes();
   for (int slot = 0; gain > 0 && slot < batch_->window.slot_count(); ++slot) {
@@ -174,7 +181,7 @@ bool OpenWindow::would_free_memory() const {
 void OpenWindow::release_claims() {
   for (int slot = 0; slot < batch_->window.slot_count(); ++slot) {
     Storage& storage = *batch_->storages[slot];
-    const std::uint64_t claim = Storage::one_claim + (is_exclusive(slot) ? Storage::exclusive : 0);
+    const std::uint64_t claim = claim_of(slot);
     const std::uint64_t uses = storage.uses.load(std::memory_order_acquire);
     ir::Fate& fate = batch_->window.slots[slot].fate;
     if (storage.pinned) {
@@ -191,12 +198,43 @@ void OpenWindow::release_claims() {
 Ticket OpenWindow::close(Dispatcher& dispatcher) {
   // Whoever claims one of these storages next must come after this batch.
   const Ticket ticket = dispatcher.push(batch_, [this] { release_claims(); });
+  start_next();
+  return ticket;
+}
+
+void OpenWindow::close(Tape& tape) {
+  const auto not_replayed =
+      std::make_shared<Fault>(Fault{"the tensor was captured, and its graph has not been replayed"});
+  const int slot_count = batch_->window.slot_count();
+  TapedWindow taped = {std::make_unique<Batch>()};
+  taped.handles.reserve(slot_count);
+  taped.outputs.reserve(slot_count);
+  TapedWindow& kept = tape.windows.emplace_back(std::move(taped));
+
+  std::vector<ir::SlotRecord>& slots = batch_->window.slots;
+  for (const int slot : borrowed_) slots[slot].fate = ir::Fate::pinned;
+  for (int slot = 0; slot < slot_count; ++slot) {
+    Storage& storage = *batch_->storages[slot];
+    const std::uint64_t uses = storage.uses.load(std::memory_order_acquire);
+    if (!claims_[slot].had_memory && uses == claim_of(slot)) {
+      slots[slot].fate = ir::Fate::dies;
+    } else if (!claims_[slot].had_memory && is_exclusive(slot) && uses < Storage::one_batch) {
+      kept.outputs.push_back(slot);
+      storage.contents.fault = not_replayed;  // No batch has it, so the server is not looking.
+    }
+    storage.uses.fetch_add(Storage::one_handle - claim_of(slot), std::memory_order_release);
+    kept.handles.push_back(storage.adopt_handle());
+  }
+  kept.batch.swap(batch_);
+  start_next();
+}
+
+void OpenWindow::start_next() {
   claims_.clear();
   borrowed_.clear();
   last_layout_ = {};
   unchecked_bytes_ = 0;
   if (!std::exchange(cut_by_ops_, false)) cuts_.reset();
-  return ticket;
 }
 
 }  // namespace frit::streams

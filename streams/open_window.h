@@ -10,6 +10,7 @@
 #include "streams/batch.h"
 #include "streams/cut_finder.h"
 #include "streams/dispatcher.h"
+#include "streams/tape.h"
 
 namespace frit::streams {
 
@@ -41,11 +42,17 @@ class OpenWindow {
   bool record(const OperationIr& op, const ir::Signature& signature, const Storage& result,
               const Layout& result_layout);
 
+  /// For a window that is kept open past the cuts that `record` asks for: whether it could run out of slots
+  /// before the next.
+  bool is_nearly_full() const;
+
   /// Whether running it now would free more memory than its results would take.
   bool would_free_memory() const;
 
   /// Gives up the claims, hands the batch to the dispatcher, and starts the next window.
   Ticket close(Dispatcher& dispatcher);
+  /// The same, but the tape gets the batch, and handles in place of the claims.
+  void close(Tape& tape);
 
  private:
   static constexpr int no_slot = -1;
@@ -68,7 +75,11 @@ class OpenWindow {
   bool holds(LayoutPlace place, const Layout& layout) const;
   std::int64_t retained_bytes() const;
   bool retains_too_much();
+  std::uint64_t claim_of(int slot) const {
+    return Storage::one_claim + (is_exclusive(slot) ? Storage::exclusive : 0);
+  }
   void release_claims();
+  void start_next();
 
   StoragePool& pool_;
   std::unique_ptr<Batch> batch_ = std::make_unique<Batch>();

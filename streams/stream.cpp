@@ -78,6 +78,7 @@ std::shared_ptr<const streams::StreamIdentity> StreamState::identity() const {
 
 void StreamState::rename(std::string name) {
   static std::atomic<int> count = 0;
+  has_marked_iteration = false;
   const std::scoped_lock lock(mutex_);
   identity_ = std::make_shared<streams::StreamIdentity>(streams::StreamIdentity{++count, std::move(name)});
 }

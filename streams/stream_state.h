@@ -31,6 +31,11 @@ struct StreamState {
   /// Its queue on each device that it has used, by `DeviceQueues::number`.
   std::array<std::atomic<streams::Queue*>, streams::max_devices> queues{};
 
+  /// Whether its windows should reach from one iteration mark to the next.
+  bool has_whole_iterations() const { return has_marked_iteration && keeps_iterations_whole; }
+  std::atomic<bool> has_marked_iteration = false;
+  static inline std::atomic<bool> keeps_iterations_whole = false;
+
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<const streams::StreamIdentity> identity_;

@@ -19,8 +19,8 @@ thread_local Owner owner;
 
 }  // namespace
 
-void open_range(std::string_view name) {
-  Range range = {std::string(name), std::string(name), wall_seconds(), current_range()};
+void open_range(std::string_view name, bool is_module) {
+  Range range = {std::string(name), std::string(name), wall_seconds(), current_range(), is_module};
   if (range.parent) range.path = range.parent->path + '/' + range.name;
   nvtx::push(range.name);
   owner.range = std::make_shared<Range>(std::move(range));

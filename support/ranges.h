@@ -13,9 +13,10 @@ struct Range {
   std::string path;  ///< With the ranges around it, as `step/attention`.
   double start = 0;
   std::shared_ptr<const Range> parent;
+  bool is_module = false;  ///< Whether the capture policy goes by its name.
 };
 
-void open_range(std::string_view name);
+void open_range(std::string_view name, bool is_module = false);
 /// False if none is open.
 bool close_range();
 

@@ -8,16 +8,10 @@
 #include <cstdlib>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace frit {
 namespace {
-
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(spaces);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(spaces) - first + 1);
-}
 
 std::string normalize(std::string_view text) {
   std::string word(trim(text));

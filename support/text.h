@@ -5,6 +5,14 @@
 
 namespace frit {
 
+/// Without the white space at its ends.
+inline std::string_view trim(std::string_view text) {
+  constexpr std::string_view spaces = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(spaces);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(spaces) - first + 1);
+}
+
 /// A JSON string. Without control characters it is a Graphviz string too.
 std::string quote(std::string_view text);
 

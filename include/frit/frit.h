@@ -8,6 +8,8 @@
 #include <frit/creation.h>
 #include <frit/elementwise.h>
 #include <frit/explain.h>
+#include <frit/graph_config.h>
+#include <frit/graphs.h>
 #include <frit/indexing.h>
 #include <frit/introspection.h>
 #include <frit/linalg.h>

@@ -47,8 +47,9 @@ struct OperationContext {
   std::span<const NativeTensor> writes;
 };
 
-/// The code of the caller's own op. It runs once, on any thread, with buffers that are valid for that call
-/// and the work it queues on the native stream. If it throws, the tensors that it writes carry the error.
+/// The code of the caller's own op. It runs once (if captured, once in each replay), on any thread, with
+/// buffers that are valid for that call and the work it queues on the native stream. If it throws, the
+/// tensors that it writes carry the error.
 using Operation = std::function<void(const OperationContext&)>;
 
 }  // namespace frit

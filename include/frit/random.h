@@ -1,16 +1,41 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include <frit/tensor.h>
 
 namespace frit {
+
+namespace detail {
+
+class GeneratorTie;
+
+/// Lets the graphs that captured a generator's draws advance it. A copy of the generator has no such graphs.
+class FRIT_API GeneratorLink {
+ public:
+  GeneratorLink() = default;
+  GeneratorLink(const GeneratorLink& /*other*/) noexcept {}
+  GeneratorLink& operator=(const GeneratorLink& /*other*/) noexcept { return *this; }
+  ~GeneratorLink() {
+    if (tie_) untie();
+  }
+
+ private:
+  friend class GeneratorTie;
+  void untie() noexcept;
+
+  std::shared_ptr<GeneratorTie> tie_;
+};
+
+}  // namespace detail
 
 /// A value depends only on the seed, the counter and its row-major position, so a copy of a generator repeats
 /// its draws. Each draw adds 1 to the counter. One thread may use a generator at a time.
 struct Generator {
   std::uint64_t seed = 0;
   std::uint64_t counter = 0;
+  detail::GeneratorLink link{};
 };
 
 /// Floats in [0, 1): the multiples of the dtype's spacing just below 1, all equally likely.

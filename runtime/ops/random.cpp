@@ -3,6 +3,7 @@
 
 #include <frit/random.h>
 
+#include "runtime/graphs/capture.h"
 #include "runtime/ops/primitives.h"
 
 namespace frit {
@@ -10,17 +11,15 @@ namespace {
 
 using ops::rounded;
 
-/// 64 bits for each element. The second `round` takes its bits from positions that no tensor reaches.
-Tensor random_bits(const Generator& generator, const Dims& shape, Device device, std::uint64_t round = 0) {
+/// 64 bits for each element. The last `round` of a draw, 0, advances the generator. The others take their
+/// bits from positions that no tensor reaches.
+Tensor draw_bits(Generator& generator, const Dims& shape, Device device, std::uint64_t round = 0) {
   Tensor positions = ops::iota(shape, DType::u64, device);
   if (round != 0) positions = positions | (round << 56);
-  return ops::submit(positions,
-                     {.code = OpCode::philox, .inputs = {positions, generator.counter, generator.seed}});
-}
-
-Tensor draw_bits(Generator& generator, const Dims& shape, Device device) {
-  Tensor bits = random_bits(generator, shape, device);
-  ++generator.counter;
+  Tensor bits = ops::submit(
+      positions, {.code = OpCode::philox, .inputs = {positions, generator.counter, generator.seed}});
+  detail::Capture::note_draw(generator, bits, round == 0);
+  if (round == 0) ++generator.counter;
   return bits;
 }
 
@@ -56,9 +55,9 @@ Tensor normal(Generator& generator, const Dims& shape, DType dtype, Device devic
   // The Box-Muller transform of two fractions. For f32, one word has enough bits for both.
   const DType working = ops::working_dtype(dtype);
   const int count = working == DType::f64 ? 53 : 31;
-  const Generator start = generator;
+  Tensor second = working == DType::f64 ? draw_bits(generator, shape, device, 1) : Tensor();
   const Tensor first = draw_bits(generator, shape, device);
-  const Tensor second = working == DType::f64 ? random_bits(start, shape, device, 1) : first << 32;
+  if (!second.defined()) second = first << 32;
   const Tensor radius = sqrt(-2 * log(fraction(first, count, working) + std::ldexp(1.0, -count)));
   return rounded(radius * cos(fraction(second, count, working) * (2 * std::numbers::pi)), dtype);
 }

@@ -1,0 +1,106 @@
+#include "runtime/binding.h"
+
+#include "support/arithmetic.h"
+
+namespace frit::runtime {
+
+using fusion::Plan;
+
+void Binding::Memory::commit(const Plan& plan, Slots slots) {
+  for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
+    const auto [bytes, incoming, outgoing] = plan.blocks[i];
+    if (incoming != Plan::no_slot && incoming != outgoing) {
+      blocks[i] = std::move(slots[incoming]->contents.buffer);
+    }
+  }
+  for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
+    const auto [bytes, incoming, outgoing] = plan.blocks[i];
+    if (outgoing != Plan::no_slot && incoming != outgoing) {
+      slots[outgoing]->contents.buffer = std::move(blocks[i]);
+    }
+  }
+}
+
+Binding::Memory Binding::bind(const Subject& subject) {
+  const Plan& plan = subject.plan;
+  const Slots slots = subject.batch.storages;
+  devices::Allocator& allocator = backend_.allocator();
+  for (const int slot : plan.replaced_slots) slots[slot]->contents.buffer = {};
+
+  start();
+  Memory memory = {std::vector<devices::Buffer>(plan.blocks.size())};
+  for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
+    const int slot = plan.blocks[i].incoming_slot;
+    if (slot == Plan::no_slot) {
+      memory.blocks[i] = allocator.allocate(subject.registers[plan.blocks[i].bytes], subject.lane);
+      add_block(memory.blocks[i].data(), true);
+    } else {
+      // The plan may store anything in the block of an input that does not outlive it.
+      add_block(memory_of(*slots[slot], allocator, subject.lane),
+                subject.window.slots[slot].fate != ir::Fate::lives || subject.batch.is_written[slot] != 0);
+    }
+  }
+  memory.checks = finish(subject);
+  return memory;
+}
+
+Binding::Memory Binding::bind_in_place(const Subject& subject, ScratchPool& scratch) {
+  constexpr std::int64_t alignment = 256;
+  const auto scratch_bytes = [&](const Plan::Block& block) {
+    return block.outgoing_slot == Plan::no_slot ? round_up(subject.registers[block.bytes], alignment) : 0;
+  };
+  devices::Allocator& allocator = backend_.allocator();
+  std::int64_t total = 0;
+  for (const Plan::Block& block : subject.plan.blocks) total += scratch_bytes(block);
+  std::byte* next = scratch.reserve(total, allocator, subject.lane);
+
+  start();
+  if (total > 0) accesses_.push_back({next, true});
+  for (const Plan::Block& block : subject.plan.blocks) {
+    // A block that holds an input before the run holds it afterwards too, since a tape pins its inputs.
+    const int slot = block.outgoing_slot;
+    if (slot == Plan::no_slot) {
+      bases_.push_back(reinterpret_cast<ir::Word>(std::exchange(next, next + scratch_bytes(block))));
+    } else {
+      add_block(memory_of(*subject.batch.storages[slot], allocator, subject.lane),
+                subject.batch.is_written[slot] != 0);
+    }
+  }
+  return {.checks = finish(subject)};
+}
+
+void Binding::start() {
+  bases_.assign(Plan::first_block_base, 0);
+  accesses_.clear();
+}
+
+void Binding::add_block(void* data, bool writes) {
+  bases_.push_back(reinterpret_cast<ir::Word>(data));
+  accesses_.push_back({data, writes});
+}
+
+/// Fills in the launches, and returns the plan's check records.
+devices::Buffer Binding::finish(const Subject& subject) {
+  const Plan& plan = subject.plan;
+  bases_.insert(bases_.end(), subject.window.scalars.begin(), subject.window.scalars.end());
+  devices::Buffer checks;
+  if (!plan.checked_ops.empty()) {
+    const std::vector<Plan::CheckRecord> blank(plan.checked_ops.size());
+    checks = backend_.allocator().allocate(std::ssize(std::as_bytes(std::span(blank))), subject.lane);
+    upload(backend_, subject.lane, checks.data(), std::as_bytes(std::span(blank)));
+    bases_[Plan::checks_base] = reinterpret_cast<ir::Word>(checks.data());
+    accesses_.push_back({checks.data(), true});
+  }
+
+  arguments_.resize(plan.arguments.size());
+  for (std::size_t i = 0; i < arguments_.size(); ++i) {
+    arguments_[i] = subject.registers[plan.arguments[i].offset] + bases_[plan.arguments[i].base];
+  }
+  launches_.clear();
+  for (const Plan::Launch& launch : plan.launches) {
+    launches_.push_back({subject.executables[launch.kernel].get(), plan.arguments_of(launch, arguments_)});
+  }
+  return checks;
+}
+
+}  // namespace frit::runtime

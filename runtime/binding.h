@@ -1,0 +1,57 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "devices/kernel_cache.h"
+#include "fusion/plan.h"
+#include "runtime/graphs/scratch_pool.h"
+#include "runtime/runner.h"
+#include "streams/batch.h"
+
+namespace frit::runtime {
+
+/// Gives a plan its memory and its arguments, for one run at a time. It keeps its arrays to spare the heap.
+class Binding {
+ public:
+  struct Subject {
+    const fusion::Plan& plan;
+    std::span<const std::int64_t> registers;
+    const devices::KernelCache::Executables& executables;
+    const ir::Window& window;
+    const streams::Batch& batch;
+    devices::Lane lane;
+  };
+
+  /// The memory that a run has allocated.
+  struct Memory {
+    std::vector<devices::Buffer> blocks;
+    devices::Buffer checks;
+
+    /// After the run: hands the blocks to the slots that keep them, and takes those that slots give up.
+    void commit(const fusion::Plan& plan, Slots slots);
+  };
+
+  explicit Binding(devices::Backend& backend) : backend_(backend) {}
+
+  Memory bind(const Subject& subject);
+  /// For a taped batch: no storage changes its memory, and there is nothing to commit.
+  Memory bind_in_place(const Subject& subject, ScratchPool& scratch);
+
+  std::span<const ir::Word> bases() const { return bases_; }
+  std::span<const devices::Launch> launches() const { return launches_; }
+  std::span<const devices::Access> accesses() const { return accesses_; }
+
+ private:
+  void start();
+  void add_block(void* data, bool writes);
+  devices::Buffer finish(const Subject& subject);
+
+  devices::Backend& backend_;
+  std::vector<ir::Word> bases_;
+  std::vector<ir::Word> arguments_;
+  std::vector<devices::Launch> launches_;
+  std::vector<devices::Access> accesses_;
+};
+
+}  // namespace frit::runtime

@@ -1,0 +1,76 @@
+#include "runtime/graphs/draws.h"
+
+#include <algorithm>
+#include <mutex>
+
+namespace frit {
+
+/// How graphs reach a generator. It takes the generator's place when that ends.
+class detail::GeneratorTie {
+ public:
+  static const std::shared_ptr<GeneratorTie>& of(Generator& generator) {
+    if (!generator.link.tie_) generator.link.tie_ = std::make_shared<GeneratorTie>(generator);
+    return generator.link.tie_;
+  }
+
+  explicit GeneratorTie(Generator& generator) : generator_(&generator) {}
+
+  /// Returns the generator as it was before.
+  Generator advance(std::uint64_t draws) {
+    const std::scoped_lock lock(mutex_);
+    return {generator_->seed, std::exchange(generator_->counter, generator_->counter + draws)};
+  }
+
+  void take_over() {
+    const std::scoped_lock lock(mutex_);
+    successor_ = *generator_;
+    generator_ = &successor_;
+  }
+
+ private:
+  std::mutex mutex_;
+  Generator* generator_;
+  Generator successor_;
+};
+
+void detail::GeneratorLink::untie() noexcept { tie_->take_over(); }
+
+namespace runtime {
+
+void Draws::add(Generator& generator, const Tensor& bits, bool advances) {
+  const std::shared_ptr<detail::GeneratorTie>& tie = detail::GeneratorTie::of(generator);
+  const auto known = std::ranges::find(sources_, tie, &Source::tie);
+  Source& source = known != sources_.end() ? *known : sources_.emplace_back(Source{tie});
+  source.draw_of[streams::Storage::of(bits.handle())] = source.draw_count;
+  if (advances) ++source.draw_count;
+}
+
+void Draws::finish(const streams::Tape& tape) {
+  for (Source& source : sources_) source.tie->advance(-source.draw_count);
+  for (std::size_t window = 0; window < tape.windows.size(); ++window) {
+    const streams::Batch& batch = *tape.windows[window].batch;
+    for (const ir::OpRecord& op : batch.window.ops) {
+      if (op.code != OpCode::philox) continue;
+      for (Source& source : sources_) {
+        const auto found = source.draw_of.find(batch.storages[op.result.slot]);
+        if (found == source.draw_of.end()) continue;
+        source.sites.push_back({window, op.operands[1].data, op.operands[2].data, found->second});
+      }
+    }
+  }
+}
+
+std::vector<Draws::Replacement> Draws::next() const {
+  std::vector<Replacement> replacements;
+  for (const Source& source : sources_) {
+    const Generator start = source.tie->advance(source.draw_count);
+    for (const Site& site : source.sites) {
+      replacements.push_back({site.window, site.counter, start.counter + site.draw});
+      replacements.push_back({site.window, site.seed, start.seed});
+    }
+  }
+  return replacements;
+}
+
+}  // namespace runtime
+}  // namespace frit

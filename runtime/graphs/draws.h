@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include <frit/random.h>
+
+#include "streams/tape.h"
+
+namespace frit::runtime {
+
+/// The random draws of an explicit capture. A draw's seed and counter are scalars of its window, so a replay
+/// gets fresh numbers by replacing them with those that running the ops one by one would have used.
+class Draws {
+ public:
+  /// The generator's next draw gives those bits. `advances` is false for more bits of the same draw.
+  void add(Generator& generator, const Tensor& bits, bool advances);
+
+  /// Nothing ran, so this gives the generators their counters back, and finds the draws on the tape.
+  void finish(const streams::Tape& tape);
+
+  struct Replacement {
+    std::size_t window;
+    std::uint32_t scalar;
+    ir::Word value;
+  };
+
+  /// Advances the generators by one replay.
+  std::vector<Replacement> next() const;
+
+ private:
+  struct Site {
+    std::size_t window;
+    std::uint32_t counter;  ///< Among the window's scalars, as is the seed.
+    std::uint32_t seed;
+    std::uint64_t draw;
+  };
+
+  struct Source {
+    std::shared_ptr<detail::GeneratorTie> tie;
+    std::uint64_t draw_count = 0;
+    std::unordered_map<const streams::Storage*, std::uint64_t> draw_of;
+    std::vector<Site> sites;
+  };
+
+  std::vector<Source> sources_;
+};
+
+}  // namespace frit::runtime
