@@ -17,8 +17,17 @@
 
 namespace frit::devices {
 
+/// A point in a lane's work.
+class Milestone {
+ public:
+  virtual ~Milestone() = default;
+
+  /// Blocks until the lane has passed it. Any thread may call it.
+  virtual void wait() = 0;
+};
+
 /// One device. A lane's work runs in the order of the calls, which may come from any thread, and the caller
-/// orders different lanes through `lanes()`. `run`, `download` and a graph's members are called by one
+/// orders different lanes through `lanes()`. `run` and a graph's members are called by one
 /// thread at a time; the others at any time.
 class Backend {
  public:
@@ -48,6 +57,32 @@ class Backend {
 
   /// Prepares this thread for native calls, and returns the stream that they should use.
   virtual void* native_stream(Lane lane) = 0;
+
+  // Moves and collectives wait and copy on threads of their own, beside the lanes. No queued work conflicts
+  // with one of these copies, and each is over when it returns. The defaults are right, but use the lanes.
+
+  /// Whether the host can address the device's memory.
+  virtual bool has_host_memory() const { return false; }
+
+  /// Marks all that is queued on the lane. Null if that is done already.
+  virtual std::unique_ptr<Milestone> mark(Lane lane) {
+    wait(lane);
+    return nullptr;
+  }
+
+  virtual void copy_in(void* destination, std::span<const std::byte> source) {
+    upload(0, destination, source);
+    wait(0);
+  }
+  virtual void copy_out(std::span<std::byte> destination, const void* source) {
+    download(0, destination, source);
+  }
+
+  /// Copies from another device's memory, or returns false if that has to pass through the host.
+  virtual bool copy_from_peer(void* /*destination*/, Backend& /*peer*/, const void* /*source*/,
+                              std::size_t /*bytes*/) {
+    return false;
+  }
 };
 
 /// A kind of device. Each has one line in `registry.cpp`.

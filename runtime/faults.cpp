@@ -1,6 +1,7 @@
 #include "runtime/faults.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -73,7 +74,7 @@ void FaultLog::report(std::optional<int> stream) {
   FaultPointer oldest;
   std::erase_if(entries_, [&](const Entry& entry) {
     if (stream.value_or(entry.stream) != entry.stream) return false;
-    if (!oldest && !entry.fault->reported) oldest = entry.fault;
+    if (!std::exchange(entry.fault->reported, true) && !oldest) oldest = entry.fault;
     return true;
   });
   if (oldest) throw ExecutionError(oldest->message);

@@ -50,6 +50,9 @@ struct Batch {
 
   /// Runs on the server after the ops, while the storages are still held. It must not throw.
   std::function<void(const Batch&)> completion;
+  /// What the completion touches. One that has a stream and touches nothing follows all of that stream's
+  /// work.
+  std::vector<Use> uses;
 };
 
 }  // namespace frit::streams

@@ -76,6 +76,7 @@ Ticket DeviceQueues::submit(Queue& queue, std::span<const Use> uses, Completion 
   if (pin) {
     for (const Use& use : uses) use.storage->pinned = true;
   }
+  queue.window.batch().uses.assign(uses.begin(), uses.end());
   queue.window.batch().completion = std::move(completion);
   return close(queue);
 }
@@ -153,6 +154,11 @@ DeviceQueues::Hold DeviceQueues::lock_and_claim(Queue& queue, std::span<const Us
   std::unique_lock lock(queue.mutex);
   if (try_claim_all(queue.window, uses)) return {std::move(lock)};
   lock.unlock();
+  Promises& promises = pool_.promises();
+  if (std::ranges::any_of(uses, [&](Use use) { return promises.is_open(*use.storage); })) {
+    promises.call_in();
+    flush(queue);
+  }
   return take_over(queue, uses);
 }
 

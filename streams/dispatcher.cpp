@@ -164,6 +164,7 @@ void Dispatcher::run_next(std::unique_lock<std::mutex>& lock) {
 
 void Dispatcher::retire(Batch& batch) {
   batch.completion = nullptr;
+  batch.uses.clear();
   std::size_t dead = 0;
   for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
     Storage* storage = batch.storages[slot];

@@ -46,6 +46,7 @@ bool OpenWindow::try_claim(Use use) {
   Storage& storage = *use.storage;
   const int slot = find_slot(storage);
   if (slot != no_slot && (is_exclusive(slot) || !use.writes)) return true;
+  if (pool_.promises().is_open(storage)) return false;
 
   const std::uint64_t own = slot == no_slot ? 0 : Storage::one_claim;
   const std::uint64_t added = Storage::one_claim - own + (use.writes ? Storage::exclusive : 0);

@@ -14,12 +14,6 @@
 
 namespace frit::streams {
 
-/// A storage that an op or a task is about to touch.
-struct Use {
-  Storage* storage = nullptr;
-  bool writes = false;
-};
-
 /// The window that one stream is filling on one device. It holds a claim on each storage in it: shared to
 /// read, exclusive to write. Its queue's mutex guards it.
 class OpenWindow {
@@ -29,7 +23,7 @@ class OpenWindow {
   bool has_work() const { return !batch_->storages.empty(); }
   Batch& batch() { return *batch_; }
 
-  /// Fails if another window's claim is in the way.
+  /// Fails if another window's claim is in the way, or the storage is an open promise.
   bool try_claim(Use use);
 
   /// Whether this window's claim is in the way of `use` by another.

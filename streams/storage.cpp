@@ -26,6 +26,16 @@ void TensorHandle::release() const noexcept {
 
 namespace streams {
 
+void Promises::call_in(bool is_last) {
+  const Keeper keeper = keeper_;
+  if (keeper == nullptr) return;
+  const std::uint64_t made = made_;
+  std::uint64_t called_in = called_in_;
+  while (called_in < made && !called_in_.compare_exchange_weak(called_in, made)) {
+  }
+  keeper(device_, is_last);
+}
+
 Storage* StoragePool::take() {
   if (free_.empty()) {
     // Room for every record, so that `recycle` cannot fail.
@@ -63,6 +73,7 @@ void StoragePool::recycle(std::span<Storage* const> storages) noexcept {
     if (contents.buffer || contents.fault || storage->pinned) contents = {};
     storage->pinned = false;
     storage->written = false;
+    storage->promise = 0;
   }
   const std::scoped_lock lock(mutex_);
   free_.insert(free_.end(), storages.begin(), storages.end());

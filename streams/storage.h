@@ -76,6 +76,7 @@ struct Storage {
   bool pinned = false;
   bool written = false;  ///< Whether it will have memory once the closed windows have run.
   std::int64_t bytes = 0;
+  std::uint64_t promise = 0;  ///< Its number among the device's `Promises`, if it is one.
   streams::StoragePool* pool = nullptr;
   streams::Contents contents;
 };
@@ -86,13 +87,46 @@ namespace frit::streams {
 
 using detail::Storage;
 
+/// A storage that an op or a task is about to touch.
+struct Use {
+  Storage* storage = nullptr;
+  bool writes = false;
+};
+
+/// The results of a device's collectives that no op has asked for yet. The first op that does ends its
+/// window, so that the ops before it run while the value is on its way, and calls in all the promises, which
+/// starts the collectives that were waiting for company. Neither depends on timing. Thread-safe.
+class Promises {
+ public:
+  /// `is_last` says that the device will be given no more work.
+  using Keeper = void (*)(Device device, bool is_last);
+
+  explicit Promises(Device device) : device_(device) {}
+
+  void set_keeper(Keeper keeper) { keeper_ = keeper; }
+  /// For a storage that no other thread has a handle to.
+  void make(Storage& storage) { storage.promise = ++made_; }
+  bool is_open(const Storage& storage) const {
+    return storage.promise > called_in_.load(std::memory_order_relaxed);
+  }
+  void call_in(bool is_last = false);
+
+ private:
+  Device device_;
+  std::atomic<Keeper> keeper_ = nullptr;
+  std::atomic<std::uint64_t> made_ = 0;
+  std::atomic<std::uint64_t> called_in_ = 0;
+};
+
 /// Recycles one device's storage records, so that registering an op never calls the heap. Thread-safe.
 class StoragePool {
  public:
-  StoragePool(Device device, detail::FusionServer& server) : device_(device), server_(server) {}
+  StoragePool(Device device, detail::FusionServer& server)
+      : device_(device), server_(server), promises_(device) {}
 
   Device device() const { return device_; }
   detail::FusionServer& server() const { return server_; }
+  Promises& promises() { return promises_; }
 
   /// A storage with one handle and nothing in it.
   TensorHandle create(std::int64_t bytes);
@@ -108,6 +142,7 @@ class StoragePool {
 
   Device device_;
   detail::FusionServer& server_;
+  Promises promises_;
   std::mutex mutex_;
   std::deque<Storage> records_;
   std::vector<Storage*> free_;

@@ -60,6 +60,28 @@ std::optional<bool> flag_setting(const char* variable) {
   return *value != 0;
 }
 
+std::optional<int> count_setting(const char* variable, int most) {
+  const auto text = text_setting(variable);
+  if (!text) return std::nullopt;
+  int count = 0;
+  const auto [rest, error] = std::from_chars(text->data(), text->data() + text->size(), count);
+  if (error != std::errc() || *rest != '\0' || count < 1 || count > most) {
+    fail("{}: '{}' is not valid; use a number from 1 to {}", variable, *text, most);
+  }
+  return count;
+}
+
+std::optional<double> seconds_setting(const char* variable) {
+  const auto text = text_setting(variable);
+  if (!text) return std::nullopt;
+  double seconds = 0;
+  const auto [rest, error] = std::from_chars(text->data(), text->data() + text->size(), seconds);
+  if (error != std::errc() || *rest != '\0' || !(seconds > 0)) {
+    fail("{}: '{}' is not valid; use a number of seconds such as 30 or 0.5", variable, *text);
+  }
+  return seconds;
+}
+
 std::optional<std::int64_t> bytes_setting(const char* variable) {
   const auto text = text_setting(variable);
   if (!text) return std::nullopt;

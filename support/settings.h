@@ -23,6 +23,12 @@ std::optional<std::string> text_setting(const char* variable);
 std::optional<int> choice_setting(const char* variable, std::span<const Choice> choices);
 std::optional<bool> flag_setting(const char* variable);
 
+/// A whole number from 1 to `most`.
+std::optional<int> count_setting(const char* variable, int most);
+
+/// A positive number of seconds, as `30` or `0.5`.
+std::optional<double> seconds_setting(const char* variable);
+
 /// A count of bytes, with an optional binary unit: `4096`, `64M`, `1.5 GiB`.
 std::optional<std::int64_t> bytes_setting(const char* variable);
 

@@ -22,6 +22,8 @@
 
 namespace frit {
 
+class CollectiveGroup;
+
 namespace detail {
 class FusionServer;
 }
@@ -80,11 +82,31 @@ class FRIT_API GlobalFusionClient {
   NativeTensor resolve_tensor_int(const Tensor& tensor, Stream stream = Stream::current()) const;
   NativeTensor resolve_tensor_bool(const Tensor& tensor, Stream stream = Stream::current()) const;
 
+  /// Queues a copy of the value that the tensor has at this point of the stream, and returns it at once: a
+  /// contiguous tensor of `destination`. If that is this client, the result is the tensor itself. A tensor of
+  /// another kind throws `InvalidArgument`.
+  Tensor change_client_float(const Tensor& tensor, GlobalFusionClient destination,
+                             Stream stream = Stream::current()) const;
+  Tensor change_client_int(const Tensor& tensor, GlobalFusionClient destination,
+                           Stream stream = Stream::current()) const;
+  Tensor change_client_bool(const Tensor& tensor, GlobalFusionClient destination,
+                            Stream stream = Stream::current()) const;
+  QuantizedTensor change_client_quantized(const QuantizedTensor& tensor, GlobalFusionClient destination,
+                                          Stream stream = Stream::current()) const;
+
+  /// The group in which `devices[i]` of this process has rank `i`; this client's device must be one of them.
+  /// Every caller gets the same group, until that fails, and none waits for another.
+  CollectiveGroup ensure_collective_init(const std::vector<Device>& devices) const;
+
+  /// Starts the device's collectives and waits for them. Throws the first failure among them that no read or
+  /// sync has reported.
+  void sync_collective() const;
+
   /// Starts what is queued on the stream, and does not wait for it.
   void flush_queue(Stream stream = Stream::current()) const;
 
-  /// Executes the stream's queue and waits for the device. Throws the first failure on the stream that no
-  /// read or sync has reported.
+  /// Executes the stream's queue, its moves and collectives included, and waits for the device. Throws the
+  /// first failure on the stream that no read or sync has reported.
   void sync(Stream stream = Stream::current()) const {
     sync([] {}, stream);
   }
@@ -143,6 +165,10 @@ class FRIT_API GlobalFusionClient {
 
   detail::FusionServer* server_;
 };
+
+/// `change_client` for any kind of tensor, on the current stream.
+FRIT_API Tensor to_device(const Tensor& tensor, Device device);
+FRIT_API QuantizedTensor to_device(const QuantizedTensor& tensor, Device device);
 
 /// Finishes all queued work and stops every server. Afterwards tensors can only be dropped. A program need
 /// not call it.

@@ -20,6 +20,7 @@ struct FRIT_API Device {
 
   static constexpr Device cpu(int index = 0) { return {DeviceType::cpu, index}; }
   static constexpr Device cuda(int index = 0) { return {DeviceType::cuda, index}; }
+  static constexpr Device xpu(int index = 0) { return {DeviceType::xpu, index}; }
 
   /// Reads `cpu`, `cuda`, `cuda:1` or `gpu` (the first accelerator). The error lists what is valid here.
   static Device parse(std::string_view text);

@@ -4,6 +4,7 @@
 
 // IWYU pragma: begin_exports
 #include <frit/client.h>
+#include <frit/collectives.h>
 #include <frit/convolution.h>
 #include <frit/creation.h>
 #include <frit/elementwise.h>

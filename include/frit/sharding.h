@@ -31,8 +31,7 @@ struct ShardedTensor {
   std::vector<Tensor> shards;
 };
 
-// These make copies. Elements that go to another device pass through host memory, and the call waits for
-// them.
+// These queue copies on the current stream, and do not wait for them.
 
 FRIT_API ShardedTensor shard(const Tensor& tensor, const Sharding& sharding);
 
