@@ -76,13 +76,16 @@ Ticket DeviceQueues::submit(Queue& queue, std::span<const Use> uses, Completion 
   if (pin) {
     for (const Use& use : uses) use.storage->pinned = true;
   }
-  queue.window.batch().uses.assign(uses.begin(), uses.end());
-  queue.window.batch().completion = std::move(completion);
-  return close(queue);
+  return close_with(queue, uses, std::move(completion));
 }
 
 Ticket DeviceQueues::submit_repeatable(Queue& queue, std::span<const Use> uses, Completion completion) {
   const Hold hold = lock_and_claim(queue, uses, "the call");
+  return close_with(queue, uses, std::move(completion));
+}
+
+Ticket DeviceQueues::close_with(Queue& queue, std::span<const Use> uses, Completion completion) {
+  queue.window.batch().uses.assign(uses.begin(), uses.end());
   queue.window.batch().completion = std::move(completion);
   return close(queue);
 }

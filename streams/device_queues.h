@@ -83,6 +83,7 @@ class DeviceQueues {
   std::vector<Queue*> all_queues();
   void flush_if(Queue& queue, bool (OpenWindow::*condition)() const);
   Ticket close(Queue& queue);
+  Ticket close_with(Queue& queue, std::span<const Use> uses, Completion completion);
 
   const int number_;
   StoragePool& pool_;
