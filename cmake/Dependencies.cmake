@@ -17,7 +17,7 @@ if(NOT llvm_version MATCHES "^22\\.")
   message(FATAL_ERROR "Frit needs LLVM 22, but ${FRIT_LLVM_CONFIG} is ${llvm_version}. Set FRIT_LLVM_CONFIG.")
 endif()
 frit_ask_llvm(llvm_include --includedir)
-frit_ask_llvm(llvm_libraries --link-static --libfiles nativecodegen nvptx runtimedyld executionengine)
+frit_ask_llvm(llvm_libraries --link-static --libfiles nativecodegen nvptx spirv runtimedyld executionengine)
 
 add_library(frit_llvm INTERFACE)
 target_include_directories(frit_llvm SYSTEM INTERFACE ${llvm_include})

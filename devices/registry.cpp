@@ -5,22 +5,21 @@
 
 #include "devices/cpu/backend.h"
 #include "devices/cuda/backend.h"
+#include "devices/xpu/backend.h"
 #include "support/error.h"
 
 namespace frit::devices {
 namespace {
 
-const BackendFactory* factory_of(DeviceType type) {
-  if (type == DeviceType::cpu) return &cpu_factory;
-  if (type == DeviceType::cuda) return &cuda_factory;
-  return nullptr;
+const BackendFactory& factory_of(DeviceType type) {
+  constexpr std::array<const BackendFactory*, all_device_types.size()> factories = {
+      &cpu_factory, &cuda_factory, &xpu_factory};
+  return *factories.at(static_cast<std::size_t>(type));
 }
 
 Availability probe(DeviceType type) {
-  const BackendFactory* factory = factory_of(type);
-  if (factory == nullptr) return {0, fmt::format("Frit has no {} back end", name_of(type))};
   try {
-    return {factory->count_devices(), ""};
+    return {factory_of(type).count_devices(), ""};
   } catch (const DeviceError& error) {
     return {0, error.what()};
   }
@@ -46,7 +45,7 @@ std::unique_ptr<Backend> open_backend(Device device) {
     fail<DeviceError>("there is no {}: the last is {}", to_string(device),
                       to_string(Device{device.type, count - 1}));
   }
-  return factory_of(device.type)->open(device.index);
+  return factory_of(device.type).open(device.index);
 }
 
 }  // namespace frit::devices

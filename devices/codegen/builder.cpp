@@ -86,7 +86,6 @@ void Builder::define(std::string_view name, int parameter_count,
   const std::vector<llvm::Type*> types(parameter_count, ir.getInt64Ty());
   llvm::Function* function = new_function(*llvm_, llvm::FunctionType::get(ir.getVoidTy(), types, false), name,
                                           llvm::GlobalValue::ExternalLinkage);
-  if (llvm_->module.getTargetTriple().isNVPTX()) function->setCallingConv(llvm::CallingConv::PTX_Kernel);
   std::vector<Value> parameters;
   for (llvm::Argument& parameter : function->args()) parameters.emplace_back(*this, &parameter, DType::u64);
   ir.SetInsertPoint(llvm::BasicBlock::Create(llvm_->context, "", function));
@@ -153,9 +152,18 @@ Pointer Builder::table(std::string_view name, std::span<const Scalar> numbers, D
     }
     return new llvm::GlobalVariable(llvm_->module, type, true, llvm::GlobalValue::PrivateLinkage,
                                     llvm::ConstantArray::get(type, constants), name, nullptr,
-                                    llvm::GlobalValue::NotThreadLocal, llvm_->global_address_space());
+                                    llvm::GlobalValue::NotThreadLocal, llvm_->constant_address_space());
   });
   return {*this, global, element};
+}
+
+Pointer Builder::shared_array(DType element, int count) {
+  llvm::ArrayType* type = llvm::ArrayType::get(llvm_->stored_type_of(element), count);
+  auto* array = new llvm::GlobalVariable(llvm_->module, type, false, llvm::GlobalValue::InternalLinkage,
+                                         llvm::UndefValue::get(type), "shared", nullptr,
+                                         llvm::GlobalValue::NotThreadLocal, LlvmState::shared_address_space);
+  array->setAlignment(llvm::Align(16));
+  return {*this, array, element};
 }
 
 void Builder::when(Value condition, const Body& then, const Body& otherwise) {

@@ -49,7 +49,7 @@ class Builder {
 
   using Body = std::function<void()>;
 
-  /// Defines an exported function of u64 parameters that returns nothing. On a GPU it is a kernel.
+  /// Defines an exported function of u64 parameters that returns nothing.
   void define(std::string_view name, int parameter_count,
               const std::function<void(std::span<const Value>)>& body);
 
@@ -59,7 +59,8 @@ class Builder {
   Value call(std::string_view name, std::span<const Value> arguments,
              const std::function<Value(std::span<const Value>)>& body);
 
-  /// Calls an LLVM intrinsic that is not overloaded, by its full name. Without a `result`, returns nothing.
+  /// Calls an LLVM intrinsic that is not overloaded, or a built-in function of the machine, by its full name.
+  /// Without a `result`, returns nothing.
   Value intrinsic(std::string_view name, std::span<const Value> arguments,
                   std::optional<DType> result = std::nullopt);
 
@@ -72,6 +73,8 @@ class Builder {
   Pointer pointer(Value address, DType element);
   /// Read-only data that is part of the module.
   Pointer table(std::string_view name, std::span<const Scalar> numbers, DType element);
+  /// On a GPU: a new array, aligned to 16 bytes, that a block's threads share.
+  Pointer shared_array(DType element, int count);
 
   void when(Value condition, const Body& then, const Body& otherwise = nullptr);
   /// `when`, for a branch that is seldom taken.
@@ -83,7 +86,7 @@ class Builder {
     loop(begin, end, begin.like(1), body);
   }
 
-  /// Optimises the module and returns its object file, or its assembly for a GPU. Throws `DeviceError`.
+  /// Optimises the module and returns its object file, PTX or SPIR-V. Throws `DeviceError`.
   std::string compile();
 
   /// For the few files that include `llvm_state.h`.

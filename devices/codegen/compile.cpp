@@ -11,12 +11,14 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils.h>
 
 #include "devices/codegen/llvm_state.h"
+#include "devices/codegen/spirv_subset.h"
 #include "support/error.h"
 
 extern "C" {
@@ -24,6 +26,10 @@ void LLVMInitializeNVPTXTargetInfo();
 void LLVMInitializeNVPTXTarget();
 void LLVMInitializeNVPTXTargetMC();
 void LLVMInitializeNVPTXAsmPrinter();
+void LLVMInitializeSPIRVTargetInfo();
+void LLVMInitializeSPIRVTarget();
+void LLVMInitializeSPIRVTargetMC();
+void LLVMInitializeSPIRVAsmPrinter();
 }
 
 namespace frit::codegen {
@@ -38,6 +44,12 @@ void register_targets() {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
+    LLVMInitializeSPIRVTargetInfo();
+    LLVMInitializeSPIRVTarget();
+    LLVMInitializeSPIRVTargetMC();
+    LLVMInitializeSPIRVAsmPrinter();
+    // Only an option allows an extension. This LLVM is Frit's own copy, so nobody else sees it.
+    llvm::cl::getRegisteredOptions()["spirv-ext"]->addOccurrence(0, "spirv-ext", "+SPV_INTEL_subgroups");
   });
 }
 
@@ -46,6 +58,18 @@ void record_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
   llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
   llvm::DiagnosticPrinterRawOStream printer(stream);
   diagnostic->print(printer);
+}
+
+void clean_up(LlvmState& state) {
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(state.target_machine->getTargetIRAnalysis()));
+  passes.add(llvm::createPromoteMemoryToRegisterPass());
+  passes.add(llvm::createInstSimplifyLegacyPass());
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createLICMPass());
+  passes.add(llvm::createDeadCodeEliminationPass());
+  passes.run(state.module);
 }
 
 }  // namespace
@@ -71,9 +95,10 @@ LlvmState::LlvmState(const Machine& machine) {
 
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  // SPIR-V is only a way to hand the module to the driver's compiler, which does the optimising.
+  const auto level = triple.isSPIRV() ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less;
   target_machine.reset(target->createTargetMachine(triple, machine.processor, machine.features, options,
-                                                   llvm::Reloc::PIC_, llvm::CodeModel::Small,
-                                                   llvm::CodeGenOptLevel::Less));
+                                                   llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
   module.setTargetTriple(triple);
   module.setDataLayout(target_machine->createDataLayout());
 }
@@ -84,21 +109,21 @@ std::string Builder::compile() {
   if (llvm::verifyModule(state.module, &complaints)) {
     fail<DeviceError>("code generation made an invalid module: {}", state.errors);
   }
+  clean_up(state);
+  if (state.is_spirv()) require_spirv_subset(state.module);
 
   llvm::SmallVector<char, 0> code;
   llvm::raw_svector_ostream output(code);
   llvm::legacy::PassManager passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(state.target_machine->getTargetIRAnalysis()));
-  passes.add(llvm::createPromoteMemoryToRegisterPass());
-  passes.add(llvm::createInstSimplifyLegacyPass());
-  passes.add(llvm::createCFGSimplificationPass());
-  passes.add(llvm::createEarlyCSEPass());
-  passes.add(llvm::createLICMPass());
-  passes.add(llvm::createDeadCodeEliminationPass());
-  const auto kind = state.is_gpu() ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+  const auto kind = state.module.getTargetTriple().isNVPTX() ? llvm::CodeGenFileType::AssemblyFile
+                                                             : llvm::CodeGenFileType::ObjectFile;
   if (state.target_machine->addPassesToEmitFile(passes, output, nullptr, kind)) {
     fail<DeviceError>("LLVM cannot emit code for {}", state.module.getTargetTriple().str());
   }
+  // LLVM's SPIR-V printer numbers a module's values in a static table.
+  static std::mutex spirv_mutex;
+  const auto turn = state.is_spirv() ? std::unique_lock(spirv_mutex) : std::unique_lock<std::mutex>();
   passes.run(state.module);
   if (!state.errors.empty()) fail<DeviceError>("LLVM could not compile a kernel: {}", state.errors);
   return {code.begin(), code.end()};

@@ -54,6 +54,9 @@ Value binary(Value a, Value b, Opcode for_float, Opcode for_signed, Opcode for_u
 Value compare(Value a, Value b, Predicate for_float, Predicate for_signed, Predicate for_unsigned) {
   unify(a, b);
   const Predicate predicate = by_dtype(a.dtype(), for_float, for_signed, for_unsigned);
+  // SPIR-V has no order of booleans.
+  if (a.dtype() == DType::boolean && predicate == Predicate::ICMP_ULT) return ~a & b;
+  if (a.dtype() == DType::boolean && predicate == Predicate::ICMP_ULE) return ~a | b;
   return {a.builder(), ir_of(a).CreateCmp(predicate, a.raw(), b.raw()), DType::boolean};
 }
 
@@ -233,7 +236,7 @@ Value Pointer::address() const {
 
 Pointer Pointer::operator+(Value count) const {
   LlvmState& state = builder_->llvm();
-  llvm::Type* type = state.type_of(element_ == DType::boolean ? DType::u8 : element_);
+  llvm::Type* type = state.stored_type_of(element_);
   return {*builder_, state.ir.CreateGEP(type, raw_, convert(count, DType::i64).raw()), element_};
 }
 

@@ -21,7 +21,7 @@ constexpr int block_threads = 256;
 /// Whether the inner axes may be walked in any order, and the partial results of a block fit in shared
 /// memory.
 bool allows_teams(const ir::Kernel& kernel, int lanes) {
-  constexpr int max_shared_bytes = 32 << 10;
+  constexpr int max_partial_bytes = 32 << 10;
   int shared_bytes = 0;
   for (const ir::Instruction& instruction : kernel.code) {
     const bool is_scatter = instruction.step == ir::Step::store && instruction.inputs[1] != ir::no_value;
@@ -30,7 +30,7 @@ bool allows_teams(const ir::Kernel& kernel, int lanes) {
       shared_bytes += block_threads * lanes * size_of(instruction.dtype);
     }
   }
-  return shared_bytes > 0 && shared_bytes <= max_shared_bytes;
+  return shared_bytes > 0 && shared_bytes <= max_partial_bytes;
 }
 
 class Columns final : public Schedule {
@@ -140,7 +140,7 @@ class Columns final : public Schedule {
     std::vector<Partial> partials;
     for (const auto& [id, lanes] : folds) {
       for (const Variable& lane : lanes) {
-        const Pointer array = dialect().shared_array(builder, kernel().code[id].dtype, block_threads);
+        const Pointer array = builder.shared_array(kernel().code[id].dtype, block_threads);
         partials.push_back({&kernel().code[id], lane, array + place.column});
       }
     }

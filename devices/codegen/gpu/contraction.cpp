@@ -56,7 +56,7 @@ class Square {
         blocking_(blocking),
         thread_(convert(dialect.thread_index(builder_), DType::u32)),
         corner_(space.locate(dialect.block_index(builder_), Axes::outer(space.kernel()))),
-        shared_(dialect.shared_array(builder_, dtype, blocking.shared_elements())) {
+        shared_(builder_.shared_array(dtype, blocking.shared_elements())) {
     space.enter(corner_);
     for (Variable& sum : sums_) sum = Variable(builder_.constant(0, dtype));
   }

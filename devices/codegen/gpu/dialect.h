@@ -4,20 +4,26 @@
 
 namespace frit::codegen::gpu {
 
+/// What the schedules ask of a device, for one block.
+inline constexpr int max_block_threads = 512;
+inline constexpr int max_shared_bytes = 48 << 10;
+
+using KernelBody = std::function<void(std::span<const Value> parameters)>;
+
 /// All that the GPU schedules need from an instruction set. Blocks have one dimension, and whole warps.
 struct Dialect {
   int warp_width;
 
-  /// Promises that no block of the kernel being defined has more threads, which sets its register budget.
-  void (*limit_threads)(Builder& builder, int threads);
+  /// Defines a kernel of u64 parameters. No block of it has more than `max_threads`, which sets its register
+  /// budget.
+  void (*define_kernel)(Builder& builder, std::string_view name, int parameter_count, int max_threads,
+                        const KernelBody& body);
 
   /// The thread's place in its block, as i32.
   Value (*thread_index)(Builder& builder);
   /// The block's place in the launch, as i64. A launch may have more blocks than its geometry asks for.
   Value (*block_index)(Builder& builder);
 
-  /// A new array, aligned to 16 bytes, that a block's threads share.
-  Pointer (*shared_array)(Builder& builder, DType element, int count);
   /// Waits for the whole block, and orders its memory accesses.
   void (*barrier)(Builder& builder);
   /// The u32 `word` of the thread whose place in the warp differs by the i32 `bits`. The whole warp calls it.
@@ -25,5 +31,8 @@ struct Dialect {
 };
 
 extern const Dialect nvptx;
+/// For Level Zero. A kernel's only argument is the u64 address of its parameters, so a command list that is
+/// closed can still be given new ones.
+extern const Dialect spirv;
 
 }  // namespace frit::codegen::gpu

@@ -8,14 +8,17 @@ namespace frit::codegen::gpu {
 namespace {
 
 constexpr int warp_width = 32;
-constexpr unsigned shared_address_space = 3;
 
 Value special_register(Builder& builder, const std::string& name) {
   return builder.intrinsic("llvm.nvvm.read.ptx.sreg." + name, {}, DType::u32);
 }
 
-void limit_threads(Builder& builder, int threads) {
-  builder.llvm().ir.GetInsertBlock()->getParent()->addFnAttr("nvvm.maxntid", std::to_string(threads));
+void define_kernel(Builder& builder, std::string_view name, int parameter_count, int max_threads,
+                   const KernelBody& body) {
+  builder.define(name, parameter_count, body);
+  llvm::Function* kernel = builder.llvm().module.getFunction(name);
+  kernel->setCallingConv(llvm::CallingConv::PTX_Kernel);
+  kernel->addFnAttr("nvvm.maxntid", std::to_string(max_threads));
 }
 
 Value thread_index(Builder& builder) { return convert(special_register(builder, "tid.x"), DType::i32); }
@@ -24,16 +27,6 @@ Value thread_index(Builder& builder) { return convert(special_register(builder, 
 Value block_index(Builder& builder) {
   const auto read = [&](const char* name) { return convert(special_register(builder, name), DType::i64); };
   return (read("ctaid.y") * read("nctaid.x")) + read("ctaid.x");
-}
-
-Pointer shared_array(Builder& builder, DType element, int count) {
-  LlvmState& state = builder.llvm();
-  llvm::ArrayType* type = llvm::ArrayType::get(state.ir.getInt8Ty(), std::int64_t{count} * size_of(element));
-  auto* array = new llvm::GlobalVariable(state.module, type, false, llvm::GlobalValue::InternalLinkage,
-                                         llvm::UndefValue::get(type), "shared", nullptr,
-                                         llvm::GlobalValue::NotThreadLocal, shared_address_space);
-  array->setAlignment(llvm::Align(16));
-  return {builder, array, element};
 }
 
 void barrier(Builder& builder) {
@@ -50,10 +43,9 @@ Value shuffle_xor(Value word, Value bits) {
 }  // namespace
 
 const Dialect nvptx = {.warp_width = warp_width,
-                       .limit_threads = limit_threads,
+                       .define_kernel = define_kernel,
                        .thread_index = thread_index,
                        .block_index = block_index,
-                       .shared_array = shared_array,
                        .barrier = barrier,
                        .shuffle_xor = shuffle_xor};
 

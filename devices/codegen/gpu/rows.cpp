@@ -16,7 +16,7 @@
 namespace frit::codegen::gpu {
 namespace {
 
-constexpr int largest_team = 512;
+constexpr int largest_team = max_block_threads;
 constexpr int usual_block = 128;
 
 /// The points of a bounded row that each thread would hold; 0 if the row cannot stay in registers.
@@ -181,7 +181,7 @@ class Rows final : public Schedule {
     const int most_warps = max_team_ / warp;
     std::vector<Pointer> totals;
     for (const auto& [id, value] : partials) {
-      totals.push_back(dialect().shared_array(builder, kernel().code[id].dtype, most_warps));
+      totals.push_back(builder.shared_array(kernel().code[id].dtype, most_warps));
       (totals.back() + (team.member / warp)).store(value.get(), {.mask = equal(team.member % warp, 0)});
     }
     dialect().barrier(builder);

@@ -8,6 +8,8 @@
 #include "devices/codegen/gpu/forms.h"
 #include "devices/codegen/gpu/space.h"
 #include "ir/stages.h"
+#include "support/arithmetic.h"
+#include "support/error.h"
 
 namespace frit::codegen::gpu {
 
@@ -26,11 +28,11 @@ void Schedule::generate(Builder& builder) const {
   for (int entry = 0; entry < entry_count(); ++entry) {
     const Signature& signature = entries_[entry];
     const auto parameter_count = static_cast<int>(signature.parameters().size());
-    builder.define(entry_name(entry), parameter_count, [&](std::span<const Value> parameters) {
-      dialect_.limit_threads(builder, signature.tiling().max_threads);
+    const auto body = [&](std::span<const Value> parameters) {
       Space space(builder, signature, parameters);
       emit(space, entry);
-    });
+    };
+    dialect_.define_kernel(builder, entry_name(entry), parameter_count, signature.tiling().max_threads, body);
   }
 }
 
@@ -64,6 +66,12 @@ int affordable_points(const ir::Kernel& kernel, std::span<const ir::ValueId> val
     points /= 2;
   }
   return points;
+}
+
+Grid fold_into_grid(std::int64_t blocks, std::int64_t max_width, std::int64_t max_height) {
+  const std::int64_t height = ceil_divide(blocks, max_width);
+  if (height > max_height) fail<DeviceError>("a kernel of {} blocks is too large to launch", blocks);
+  return {static_cast<std::uint32_t>(ceil_divide(blocks, height)), static_cast<std::uint32_t>(height)};
 }
 
 ir::Target target_for(int compute_units) {

@@ -50,6 +50,14 @@ class Schedule {
   std::vector<Signature> entries_;
 };
 
+struct Grid {
+  std::uint32_t width;
+  std::uint32_t height;
+};
+
+/// Blocks that do not fit in one line continue on the next. Throws `DeviceError` if they do not fit at all.
+Grid fold_into_grid(std::int64_t blocks, std::int64_t max_width, std::int64_t max_height);
+
 /// The plans that suit these schedules, on a device of that many multiprocessors.
 ir::Target target_for(int compute_units);
 

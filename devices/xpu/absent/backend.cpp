@@ -1,0 +1,19 @@
+// Takes the place of the XPU back end in a build that has no Level Zero headers.
+
+#include "devices/xpu/backend.h"
+
+#include "support/error.h"
+
+namespace frit::devices {
+namespace {
+
+[[noreturn]] void refuse() {
+  fail<DeviceError>("this build of Frit was made without the Level Zero headers");
+}
+
+}  // namespace
+
+const BackendFactory xpu_factory = {.count_devices = []() -> int { refuse(); },
+                                    .open = [](int /*index*/) -> std::unique_ptr<Backend> { refuse(); }};
+
+}  // namespace frit::devices

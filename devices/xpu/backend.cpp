@@ -1,0 +1,114 @@
+#include "devices/xpu/backend.h"
+
+#include <deque>
+
+#include "devices/xpu/events.h"
+#include "devices/xpu/graph.h"
+#include "devices/xpu/memory.h"
+
+namespace frit::devices {
+namespace xpu {
+namespace {
+
+class ListMilestone final : public Milestone {
+ public:
+  explicit ListMilestone(Queue& queue) : list_(queue.create_list()) {
+    list_->record_signal(nullptr);
+    queue.submit(list_);
+  }
+
+  void wait() override { list_->wait(); }
+
+ private:
+  Queue::List list_;
+};
+
+class XpuBackend final : public Backend {
+ public:
+  explicit XpuBackend(const Hardware& hardware)
+      : context_(hardware),
+        target_(codegen::gpu::target_for(hardware.properties.compute_units)),
+        transfers_(context_, hardware.copy_group),
+        events_(context_, queues_),
+        lanes_(events_),
+        memory_(context_, queues_, lanes_),
+        allocator_(memory_, hardware.properties.memory_bytes) {
+    for (Lane lane = 0; lane < max_lanes; ++lane) queues_.emplace_back(context_, hardware.compute_group);
+  }
+
+  const DeviceProperties& properties() const override { return context_.hardware().properties; }
+  const ir::Target& target() const override { return target_; }
+  Allocator& allocator() override { return allocator_; }
+  Lanes& lanes() override { return lanes_; }
+
+  std::string compile(const ir::Kernel& kernel) const override { return xpu::compile(context_, kernel); }
+  std::string compiler_key() const override { return xpu::compiler_key(context_.hardware()); }
+
+  std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) override {
+    return std::make_unique<Module>(context_, kernel, code);
+  }
+
+  void run(Lane lane, std::span<const Launch> launches) override {
+    if (launches.empty()) return;
+    Calls calls;
+    calls.assign(launches);
+    queues_[lane].submit_once([&](CommandList& list) { list.record_calls(calls); });
+  }
+
+  std::unique_ptr<Graph> begin_graph(Lane lane) override { return xpu::begin_graph(queues_[lane]); }
+
+  void upload(Lane lane, void* destination, std::span<const std::byte> source) override {
+    queues_[lane].upload(destination, source);
+  }
+
+  void download(Lane lane, std::span<std::byte> destination, const void* source) override {
+    queues_[lane].download(destination, source);
+  }
+
+  void wait(Lane lane) override { queues_[lane].wait(); }
+
+  void wait_for_all() override {
+    for (Queue& queue : queues_) queue.wait();
+  }
+
+  void* native_stream(Lane lane) override { return &queues_[lane].native(); }
+
+  std::unique_ptr<Milestone> mark(Lane lane) override {
+    return queues_[lane].is_idle() ? nullptr : std::make_unique<ListMilestone>(queues_[lane]);
+  }
+
+  void copy_in(void* destination, std::span<const std::byte> source) override {
+    transfers_.upload(destination, source);
+    transfers_.wait();
+  }
+
+  void copy_out(std::span<std::byte> destination, const void* source) override {
+    transfers_.download(destination, source);
+  }
+
+ private:
+  Context context_;
+  ir::Target target_;
+  std::deque<Queue> queues_;  ///< For each lane.
+  Queue transfers_;
+  QueueEvents events_;
+  Lanes lanes_;
+  DeviceMemory memory_;
+  Allocator allocator_;
+};
+
+const std::vector<Hardware>& all_hardware() {
+  static const auto* const found = new std::vector<Hardware>(discover());
+  return *found;
+}
+
+int count_devices() { return static_cast<int>(all_hardware().size()); }
+
+std::unique_ptr<Backend> open(int index) { return std::make_unique<XpuBackend>(all_hardware().at(index)); }
+
+}  // namespace
+}  // namespace xpu
+
+const BackendFactory xpu_factory = {.count_devices = xpu::count_devices, .open = xpu::open};
+
+}  // namespace frit::devices

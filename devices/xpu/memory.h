@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <unordered_map>
+
+#include "devices/allocator.h"
+#include "devices/xpu/queue.h"
+
+namespace frit::devices::xpu {
+
+/// Its allocator makes one call at a time.
+class DeviceMemory final : public MemorySource {
+ public:
+  DeviceMemory(const Context& context, std::deque<Queue>& queues, Lanes& lanes)
+      : context_(context), queues_(queues), lanes_(lanes) {}
+
+  void* reserve(std::int64_t bytes) override {
+    std::shared_ptr<std::byte> block = context_.allocate_on_device(bytes);
+    if (!block) return nullptr;
+    void* data = block.get();
+    lanes_.add_fresh(data);
+    blocks_.emplace(data, std::move(block));
+    return data;
+  }
+
+  void unreserve(void* data, std::int64_t /*bytes*/) noexcept override {
+    lanes_.forget(data, lanes_.positions());
+    // The driver frees at once, whatever is queued.
+    for (Queue& queue : queues_) queue.drain();
+    blocks_.erase(data);
+  }
+
+ private:
+  const Context& context_;
+  std::deque<Queue>& queues_;
+  Lanes& lanes_;
+  std::unordered_map<void*, std::shared_ptr<std::byte>> blocks_;
+};
+
+}  // namespace frit::devices::xpu

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace frit::test_driver {
+
+/// Ends the process. An error code could be swallowed, as in a destructor, and a real driver would give none.
+template <class... Arguments>
+[[noreturn]] void misuse(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  fmt::print(stderr, "Level Zero misuse: {}\n", fmt::format(format, std::forward<Arguments>(arguments)...));
+  std::abort();
+}
+
+template <class... Arguments>
+void require(bool holds, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  if (!holds) misuse(format, std::forward<Arguments>(arguments)...);
+}
+
+/// The variable `FRIT_TEST_XPU_<name>`; empty if it is not set.
+inline std::string setting(const char* name) {
+  const char* text = std::getenv(fmt::format("FRIT_TEST_XPU_{}", name).c_str());
+  return text != nullptr ? text : "";
+}
+
+/// The device that the driver stands for. Its limits are the least that Frit accepts, and its grid is narrow
+/// so that small tensors fold it.
+struct Model {
+  static constexpr std::uint32_t max_group_size = 512;
+  static constexpr std::uint32_t max_grid_width = 61;
+  static constexpr std::uint32_t max_grid_height = 1U << 24;
+  static constexpr std::uint32_t local_bytes = 48 << 10;
+  static constexpr std::uint64_t memory_bytes = std::uint64_t{12} << 30;
+  /// Group 0 only copies.
+  static constexpr std::uint32_t compute_group = 1;
+
+  int devices = setting("DEVICES").empty() ? 1 : std::stoi(setting("DEVICES"));
+  bool has_f64 = setting("NO_F64").empty();
+  bool can_relax_allocation_limit = setting("MAX_ALLOCATION").empty();
+  std::uint64_t max_allocation =
+      can_relax_allocation_limit ? 1U << 30 : std::stoull(setting("MAX_ALLOCATION"));
+};
+
+inline const Model& model() {
+  static const Model chosen;
+  return chosen;
+}
+
+}  // namespace frit::test_driver
