@@ -6,6 +6,7 @@ machine whose speed drifts treats them alike.
 """
 
 import argparse
+import importlib.util
 import json
 import os
 import statistics
@@ -14,8 +15,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import chart
 from peers import PEERS
-from workloads import WORKLOADS
+from workloads import RELATED, WORKLOADS
 
 HERE = Path(__file__).resolve().parent
 TOLERANCE = 1e-5
@@ -61,30 +63,65 @@ def print_row(workload: str, row: Row) -> None:
     print_line(workload, [*times, f"{speed_up(row):.2f}", f"{max(over_peers(row, 'difference')):.1e}"])
 
 
-def print_means(rows: list[Row]) -> None:
-    times = [statistics.geometric_mean(row[system]["median_ms"] for row in rows) for system in rows[0]]
-    mean_speed_up = statistics.geometric_mean(map(speed_up, rows))
-    print_line("geometric mean", [*(f"{time:.4f}" for time in times), f"{mean_speed_up:.2f}"])
+def print_summary(rows: dict[str, Row]) -> None:
+    def means(measure: str) -> dict[str, float]:
+        systems = next(iter(rows.values()))
+        return {
+            each: statistics.geometric_mean(row[each][measure] for row in rows.values()) for each in systems
+        }
+
+    mean_speed_up = statistics.geometric_mean(map(speed_up, rows.values()))
+    print_line(
+        "geometric mean", [*(f"{time:.4f}" for time in means("median_ms").values()), f"{mean_speed_up:.2f}"]
+    )
+    first = means("first_ms")
+    print_line("first call", [f"{time:.1f}" for time in first.values()])
+    if "jax.jit" in first:
+        print(f"Frit's first call is over {first['jax.jit'] / first['frit']:.2f} times as soon as XLA's.")
+    if eager := rows.get("tiny_chain", {}).get("torch-eager"):
+        ratio = eager["median_ms"] / rows["tiny_chain"]["frit"]["median_ms"]
+        print(
+            f"In tiny_chain, an op with its share of the kernel takes 1/{ratio:.1f} of PyTorch eager's time."
+        )
+
+
+def usable_peers(device: str) -> list[str]:
+    suited = {name: peer for name, peer in PEERS.items() if device != "cpu" or not peer.needs_gpu}
+    missing = {peer.package for peer in suited.values() if importlib.util.find_spec(peer.package) is None}
+    for package in sorted(missing):
+        print(f"warning: {package} is not installed, so its peers are left out", file=sys.stderr)
+    return [name for name, peer in suited.items() if peer.package not in missing]
 
 
 def parse_options() -> argparse.Namespace:
     # The second place is where a bundle has it.
     places = [HERE.parent / "build/bin/frit-bench", HERE.parent / "bin/frit-bench"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="the workloads to run; all by default")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="the workloads to run; the twelve by default"
+    )
+    parser.add_argument("--related", action="store_true", help="without names, run the related workloads")
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:1")
-    parser.add_argument("--peer", dest="peers", action="append", choices=PEERS, help="all by default")
+    parser.add_argument(
+        "--peer", dest="peers", action="append", choices=PEERS, help="by default, all that are installed"
+    )
     parser.add_argument("--small", action="store_true", help="use odd sizes of a few thousand elements")
     parser.add_argument("--warmup", type=int, default=10, help="untimed iterations after the first")
     parser.add_argument("--iterations", type=int, default=10, help="time at least this many iterations")
     parser.add_argument("--seconds", type=float, default=1.0, help="time for at least this long")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
+    parser.add_argument(
+        "--chart", type=Path, metavar="FILE", help="by default, compare-DEVICE.svg beside bin/"
+    )
     parser.add_argument("--frit-bench", type=Path, default=next(filter(Path.exists, places), places[0]))
     options = parser.parse_args()
-    options.names = options.names or list(WORKLOADS)
-    options.peers = list(dict.fromkeys(options.peers or PEERS))
-    if unknown := set(options.names) - set(WORKLOADS):
-        parser.error(f"there is no workload {', '.join(unknown)}; use some of {', '.join(WORKLOADS)}")
+    options.names = options.names or list(RELATED if options.related else WORKLOADS)
+    options.peers = list(dict.fromkeys(options.peers or usable_peers(options.device)))
+    options.chart = options.chart or options.frit_bench.parent.parent / f"compare-{options.device}.svg"
+    if not options.peers:
+        parser.error("no peer is installed; tools/dev compare installs them")
+    if unknown := set(options.names) - set(known := WORKLOADS | RELATED):
+        parser.error(f"there is no workload {', '.join(unknown)}; use some of {', '.join(known)}")
     if not options.frit_bench.exists():
         parser.error(f"{options.frit_bench} does not exist; run tools/dev build")
     return options
@@ -100,7 +137,12 @@ def main() -> None:
     for workload in options.names:
         rows[workload] = compare(workload, options)
         print_row(workload, rows[workload])
-    print_means(list(rows.values()))
+    print_summary(rows)
+    times = {
+        name: {system: result["median_ms"] for system, result in row.items()} for name, row in rows.items()
+    }
+    options.chart.write_text(chart.draw(f"Time on {options.device}, as a multiple of Frit's", times))
+    print(f"The chart is {options.chart}")
     if options.json:
         options.json.write_text(json.dumps(rows, indent=2) + "\n")
     if wrong := [name for name, row in rows.items() if max(over_peers(row, "difference")) > TOLERANCE]:

@@ -6,12 +6,14 @@
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include "bench/graphs.h"
 #include "bench/measure.h"
 #include "bench/npy.h"
 #include "bench/quantized.h"
+#include "bench/queue.h"
+#include "bench/report.h"
+#include "bench/scaling.h"
 #include "bench/streams.h"
 
 namespace frit::bench {
@@ -21,55 +23,10 @@ struct Options {
   std::string device = "cpu";
   bool small = false;
   bool json = false;
+  bool related = false;
   Schedule schedule;
   std::vector<std::string> names;
   std::filesystem::path save_folder;
-};
-
-/// Prints a table as the rows arrive, or one JSON object at the end.
-class Report {
- public:
-  explicit Report(bool json) : json_(json) {}
-
-  void add(std::string_view name, const Measurement& result, double error) {
-    constexpr std::string_view columns = "{:<12} {:>9} {:>10} {:>5} {:>8} {:>14} {:>8}\n";
-    if (!json_) {
-      if (rows_.empty()) {
-        fmt::print(columns, "", "first ms", "median ms", "ops", "kernels", "late compiles", "error");
-      }
-      fmt::print(columns, name, fmt::format("{:.1f}", result.first_ms),
-                 fmt::format("{:.4f}", result.median_ms), result.ops, result.kernels,
-                 result.compiles_after_warmup, fmt::format("{:.1e}", error));
-      std::fflush(stdout);
-    }
-    rows_[name] = {{"first_ms", result.first_ms},
-                   {"median_ms", result.median_ms},
-                   {"kernels", result.kernels},
-                   {"graph_replays", result.graph_replays},
-                   {"compiles_after_warmup", result.compiles_after_warmup},
-                   {"relative_error", error}};
-    if (error > tolerance) wrong_.emplace_back(name);
-  }
-
-  template <class Number>
-  void add_figure(std::string_view name, Number value) {
-    if (!json_)
-      fmt::print("{:<20} {:.{}f}\n", name, static_cast<double>(value), std::is_integral_v<Number> ? 0 : 2);
-    rows_[name] = value;
-  }
-
-  /// Throws if a result was wrong, so that a fast wrong answer cannot pass for a good run.
-  void finish() const {
-    if (json_) std::cout << rows_.dump(2) << '\n';
-    if (!wrong_.empty()) {
-      throw Error(fmt::format("the error is over {} in {}", tolerance, fmt::join(wrong_, ", ")));
-    }
-  }
-
- private:
-  bool json_;
-  nlohmann::ordered_json rows_ = nlohmann::ordered_json::object();
-  std::vector<std::string> wrong_;
 };
 
 void save(const std::filesystem::path& folder, std::string_view role, const Tensors& tensors) {
@@ -83,7 +40,8 @@ void run_workloads(const Options& options) {
   const Device device = Device::parse(options.device);
   std::vector<Workload> chosen;
   for (const std::string& name : options.names) chosen.push_back(find_workload(name));
-  if (chosen.empty()) chosen.assign(all_workloads().begin(), all_workloads().end());
+  const std::span<const Workload> listed = options.related ? related_workloads() : all_workloads();
+  if (chosen.empty()) chosen.assign(listed.begin(), listed.end());
 
   Report report(options.json);
   for (const Workload& workload : chosen) {
@@ -140,11 +98,43 @@ void run_graphs(const Options& options) {
   report.finish();
 }
 
+void run_queue(const Options& options) {
+  Report report(options.json);
+  const QueueFigures figures = measure_queue(Device::parse(options.device), options.schedule.seconds,
+                                             [&](std::string_view activity) { report.announce(activity); });
+  report.add_figure("register_ns", figures.register_ns);
+  report.add_figure("end_to_end_ns", figures.end_to_end_ns);
+  report.add_figure("read_us", figures.read_us);
+  Report::Json rows;
+  for (const QueueFigures::Contention& row : figures.contention) {
+    rows.push_back({{"threads", row.threads},
+                    {"streams", row.shares_stream ? "shared" : "separate"},
+                    {"ops_per_second", row.ops_per_second},
+                    {"p50_us", row.p50_us},
+                    {"p99_us", row.p99_us}});
+  }
+  report.add_table("throughput", rows);
+  report.finish();
+}
+
+void run_scaling(const Options& options) {
+  Report::Json rows;
+  for (const Growth& row : measure_growth(Device::parse(options.device), options.small, options.schedule)) {
+    rows.push_back({{"name", row.name},
+                    {"base_ms", row.base_ms},
+                    {"tenfold_ms", row.tenfold_ms},
+                    {"ratio", row.tenfold_ms / row.base_ms}});
+  }
+  Report report(options.json);
+  report.add_table("growth", rows);
+  report.finish();
+}
+
 CLI::App& add_benchmark(CLI::App& app, const std::string& name, const std::string& description,
                         Options& options) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.option_defaults()->always_capture_default();
-  command.add_option("--device", options.device, "cpu, cuda, cuda:1 or gpu");
+  command.add_option("--device", options.device, "cpu, cuda, cuda:1, xpu or gpu");
   command.add_flag("--small", options.small, "Use odd sizes of a few thousand elements");
   command.add_flag("--json", options.json, "Print JSON, not a table");
   command.add_option("--warmup", options.schedule.warmup, "Untimed iterations after the first")
@@ -162,8 +152,10 @@ int run(int argc, char** argv) {
   app.require_subcommand(1);
 
   CLI::App& workloads = add_benchmark(app, "workloads", "Time and check op-by-op programs", options);
-  workloads.add_option("NAME", options.names, "The workloads to run; all by default")->default_str("");
+  workloads.add_option("NAME", options.names, "The workloads to run; the twelve by default")->default_str("");
   workloads.add_option("--save", options.save_folder, "Write inputs and outputs under this folder, as .npy");
+  workloads.add_flag("--related", options.related,
+                     "Without names, run the related workloads and not the twelve");
   workloads.callback([&] { run_workloads(options); });
   add_benchmark(app, "quantized", "Time a matrix-vector product with f32, int8 and int4 weights", options)
       .callback([&] { run_quantized(options); });
@@ -171,6 +163,11 @@ int run(int argc, char** argv) {
       .callback([&] { run_streams(options); });
   add_benchmark(app, "graphs", "Time 100 small kernels, launched one by one and replayed", options)
       .callback([&] { run_graphs(options); });
+  add_benchmark(app, "queue", "Time registering and reading, from one thread and from many", options)
+      .callback([&] { run_queue(options); });
+  add_benchmark(app, "scaling", "Time programs at one size and at ten times that", options).callback([&] {
+    run_scaling(options);
+  });
 
   // `first_ms` is to include compiling, whatever an earlier process has left on disk.
   setenv("FRIT_KERNEL_CACHE", "0", /*overwrite=*/1);

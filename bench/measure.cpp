@@ -18,11 +18,6 @@ double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-double median(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
-}
-
 /// A device's client, in the given mode until the end of the scope.
 class ClientInMode : public GlobalFusionClient {
  public:
@@ -53,6 +48,14 @@ double relative_error(const HostData& actual, const HostData& exact) {
 
 }  // namespace
 
+double quantile(std::vector<double> samples, double share) {
+  std::ranges::sort(samples);
+  const double place = share * static_cast<double>(samples.size() - 1);
+  const auto below = static_cast<std::size_t>(place);
+  return std::lerp(samples[below], samples[std::min(below + 1, samples.size() - 1)],
+                   place - std::floor(place));
+}
+
 Measurement measure(Device device, const Program& program, const Schedule& schedule, ExecutionMode mode) {
   const ClientInMode client(device, mode);
   Measurement result;
@@ -81,7 +84,7 @@ Measurement measure(Device device, const Program& program, const Schedule& sched
   samples.push_back(iterate());
   const Stats after = stats(device);
 
-  result.median_ms = median(std::move(samples));
+  result.median_ms = quantile(std::move(samples), 0.5);
   result.compiles_after_warmup = after.compiles - warm.compiles;
   result.ops = after.ops - before_last.ops;
   result.kernels = after.kernels_launched - before_last.kernels_launched;

@@ -29,6 +29,9 @@ struct Measurement {
   Tensors outputs;
 };
 
+/// The value that this share of the samples lies below. There must be one.
+double quantile(std::vector<double> samples, double share);
+
 /// Times iterations that each register all of the program's ops, hold only its outputs, and wait for the
 /// device.
 Measurement measure(Device device, const Program& program, const Schedule& schedule = {},

@@ -1,6 +1,6 @@
 """Times one workload on one peer, in this process, and prints the result as JSON. compare.py runs it.
 
-To add a peer, write a class like `TorchEager` and name it in `PEERS`.
+To add a peer, write a class like `Xla` and name it in `PEERS`.
 """
 
 import argparse
@@ -9,12 +9,13 @@ import math
 import statistics
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from workloads import WORKLOADS, Array, Outputs, Workload
+from workloads import RELATED, WORKLOADS, Array, Outputs, Workload
 
 HostArray = NDArray[np.float32]
 
@@ -28,33 +29,88 @@ class Peer(Protocol):
         ...
 
 
-class TorchEager:
-    def __init__(self, device: str) -> None:
+class Torch:
+    """Eager, or under `torch.compile` in the given mode."""
+
+    def __init__(self, device: str, mode: str | None = None) -> None:
         import torch
 
         torch.set_grad_enabled(False)
         torch.set_float32_matmul_precision("highest")
         self.torch = torch
         self.device = torch.device(device)
+        self.mode = mode
 
     def upload(self, array: HostArray) -> Array:
         # The copy puts it in PyTorch's own memory, which is aligned for its kernels.
-        return self.torch.from_numpy(array).to(self.device, copy=True)
+        tensor = self.torch.from_numpy(array).to(self.device, copy=True)
+        if self.mode == "reduce-overhead":
+            self.torch._dynamo.mark_static_address(tensor)  # Or each replay would copy it first.
+        return tensor
 
     def download(self, array: Array) -> HostArray:
         return np.asarray(array.cpu())
 
     def prepare(self, workload: Workload) -> Callable[..., Outputs]:
+        def eager(*inputs: Array) -> Outputs:
+            return workload(self.torch, *inputs)
+
+        program: Callable[..., Outputs] = eager
+        if self.mode:
+            program = self.torch.compile(eager, mode=self.mode, fullgraph=True, dynamic=False)
+        if self.device.type == "cpu":
+            return program
+
         def run(*inputs: Array) -> Outputs:
-            outputs = workload(self.torch, *inputs)
-            if self.device.type == "cuda":
-                self.torch.cuda.synchronize(self.device)
+            outputs = program(*inputs)
+            self.torch.cuda.synchronize(self.device)
             return outputs
 
         return run
 
 
-PEERS: dict[str, Callable[[str], Peer]] = {"torch-eager": TorchEager}
+class Xla:
+    def __init__(self, device: str) -> None:
+        import jax
+
+        platform, _, index = device.partition(":")
+        jax.config.update("jax_platforms", platform)
+        jax.config.update("jax_default_matmul_precision", "highest")
+        # Each call is awaited at once, so handing it to another thread would only cost time.
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
+        self.jax = jax
+        self.device = jax.devices()[int(index or 0)]
+
+    def upload(self, array: HostArray) -> Array:
+        return self.jax.device_put(array, self.device, may_alias=False).block_until_ready()
+
+    def download(self, array: Array) -> HostArray:
+        return np.asarray(array)
+
+    def prepare(self, workload: Workload) -> Callable[..., Outputs]:
+        program = self.jax.jit(lambda *inputs: workload(self.jax.numpy, *inputs))
+
+        def run(*inputs: Array) -> Outputs:
+            outputs: Outputs = program(*inputs)
+            outputs[0].block_until_ready()  # One executable gives them all at once.
+            return outputs
+
+        return run
+
+
+@dataclass(frozen=True)
+class Entry:
+    package: str
+    start: Callable[[str], Peer]
+    needs_gpu: bool = False
+
+
+PEERS = {
+    "torch-eager": Entry("torch", Torch),
+    "torch.compile": Entry("torch", lambda device: Torch(device, "default")),
+    "reduce-overhead": Entry("torch", lambda device: Torch(device, "reduce-overhead"), needs_gpu=True),
+    "jax.jit": Entry("jax", Xla),
+}
 
 
 def load(folder: Path, role: str) -> list[HostArray]:
@@ -80,7 +136,7 @@ def milliseconds(run: Callable[..., Outputs], inputs: list[Array]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
-    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("workload", choices=WORKLOADS | RELATED)
     parser.add_argument("--saved", type=Path, required=True, help="what `frit-bench workloads --save` wrote")
     parser.add_argument("--device", required=True)
     parser.add_argument("--warmup", type=int, required=True)
@@ -88,10 +144,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, required=True)
     options = parser.parse_args()
 
-    peer = PEERS[options.peer](options.device)
+    peer = PEERS[options.peer].start(options.device)
     folder = options.saved / options.workload
     inputs = [peer.upload(array) for array in load(folder, "input")]
-    run = peer.prepare(WORKLOADS[options.workload])
+    run = peer.prepare((WORKLOADS | RELATED)[options.workload])
 
     first_ms = milliseconds(run, inputs)
     for _ in range(options.warmup):

@@ -10,25 +10,13 @@
 
 #include <frit/client.h>
 #include <frit/creation.h>
-#include <frit/elementwise.h>
 #include <frit/linalg.h>
-#include <frit/reductions.h>
 #include <frit/views.h>
+
+#include "bench/plain_ops.h"
 
 namespace frit::bench {
 namespace {
-
-Tensor row_sum(const Tensor& x) { return sum(x, -1, /*keep_dims=*/true); }
-
-// Frit's own composites are not used: the peers get these definitions, and so does Frit.
-
-Tensor plain_sigmoid(const Tensor& x) { return 1.0 / (1.0 + exp(-x)); }
-Tensor plain_relu(const Tensor& x) { return where(x > 0, x, 0.0); }
-
-Tensor plain_softmax(const Tensor& x) {
-  const Tensor e = exp(x - max(x, -1, /*keep_dims=*/true));
-  return e / row_sum(e);
-}
 
 Tensors tiny_chain(const Tensor& start, const Tensor& y) {
   Tensor x = start;
@@ -115,18 +103,6 @@ Tensors mlp_step(const Tensor& x, const Tensor& y, const Tensor& w1, const Tenso
   return {w1 - 0.01 * matmul(transpose(x), da), w2 - 0.01 * matmul(transpose(h), d)};
 }
 
-/// Calls a function of tensors with the elements of a list.
-template <auto Function, class... Taken>
-Tensors unpacked(const Tensors& inputs, const Taken&... taken) {
-  if constexpr (std::is_invocable_v<decltype(Function), Taken...>) {
-    return Function(taken...);
-  } else {
-    return unpacked<Function>(inputs, taken..., inputs.at(sizeof...(Taken)));
-  }
-}
-
-std::vector<Dims> times(std::size_t count, const Dims& shape) { return {count, shape}; }
-
 std::vector<Workload> make_workloads() {
   const std::vector<Dims> lstm_shapes = {{32, 8, 512}, {8, 128}, {8, 128}, {128, 512}};
   const std::vector<Dims> mlp_shapes = {{64, 784}, {64, 10}, {784, 256}, {256, 10}};
@@ -181,9 +157,11 @@ std::span<const Workload> all_workloads() {
 
 const Workload& find_workload(std::string_view name) {
   std::string valid;
-  for (const Workload& workload : all_workloads()) {
-    if (workload.name == name) return workload;
-    valid.append(valid.empty() ? "" : ", ").append(workload.name);
+  for (const std::span<const Workload> list : {all_workloads(), related_workloads()}) {
+    for (const Workload& workload : list) {
+      if (workload.name == name) return workload;
+      valid.append(valid.empty() ? "" : ", ").append(workload.name);
+    }
   }
   throw InvalidArgument("there is no workload '" + std::string(name) + "'; use one of " + valid);
 }

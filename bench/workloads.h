@@ -25,7 +25,10 @@ struct Workload {
   }
 };
 
+/// The twelve that the headline figures are about.
 std::span<const Workload> all_workloads();
+/// Others of the same families, at odd sizes, which show whether the speed is general.
+std::span<const Workload> related_workloads();
 
 /// Throws `InvalidArgument`, with the valid names, if there is none.
 const Workload& find_workload(std::string_view name);

@@ -1,6 +1,6 @@
-"""The twelve workloads for the peers. Each takes an array module, such as `torch`, and then its inputs.
+"""The workloads for the peers. Each takes an array module, such as `torch`, and then its inputs.
 
-workloads.cpp has the same ops in the same order, and the shapes.
+workloads.cpp and related_workloads.cpp have the same ops in the same order, and the shapes.
 """
 
 import math
@@ -17,7 +17,7 @@ def amax(xp: Module, x: Array, axis: int) -> Array:
     return xp.amax(x, axis, keepdims=True)
 
 
-def total(xp: Module, x: Array, axis: int) -> Array:
+def total(xp: Module, x: Array, axis: int | tuple[int, ...]) -> Array:
     return xp.sum(x, axis, keepdims=True)
 
 
@@ -103,6 +103,41 @@ def mlp_step(xp: Module, x: Array, y: Array, w1: Array, w2: Array) -> Outputs:
     return w1 - 0.01 * (x.T @ da), w2 - 0.01 * (h.T @ d)
 
 
+def normalize(xp: Module, x: Array, axes: int | tuple[int, ...]) -> Outputs:
+    sums = total(xp, x, axes)
+    count = math.prod(x.shape) // math.prod(sums.shape)
+    d = x - sums / count
+    return (d / xp.sqrt(total(xp, d * d, axes) / count + 1e-5),)
+
+
+def rms_norm(xp: Module, x: Array, gain: Array) -> Outputs:
+    return (x / xp.sqrt(total(xp, x * x, -1) / x.shape[-1] + 1e-6) * gain,)
+
+
+def rotary(xp: Module, x: Array, cosines: Array, sines: Array) -> Outputs:
+    half = x.shape[-1] // 2
+    return (x * cosines + xp.concatenate([-x[..., half:], x[..., :half]], -1) * sines,)
+
+
+def cross_entropy(xp: Module, logits: Array, weights: Array) -> Outputs:
+    shifted = logits - amax(xp, logits, -1)
+    logs = shifted - xp.log(total(xp, xp.exp(shifted), -1))
+    return (xp.sum(xp.abs(weights) * logs) / -logits.shape[0],)
+
+
+def squared_error(xp: Module, x: Array, y: Array) -> Outputs:
+    d = x - y
+    return (xp.sum(d * d) / math.prod(x.shape),)
+
+
+def many_small(xp: Module, *inputs: Array) -> Outputs:
+    outputs = []
+    for p, g, m in zip(inputs[::3], inputs[1::3], inputs[2::3], strict=True):
+        momentum = 0.9 * m + g
+        outputs += [p - 0.01 * momentum, momentum]
+    return tuple(outputs)
+
+
 WORKLOADS: dict[str, Workload] = {
     "tiny_chain": tiny_chain,
     "gelu": gelu,
@@ -116,4 +151,21 @@ WORKLOADS: dict[str, Workload] = {
     "attention": attention,
     "lstm": lstm,
     "mlp_step": mlp_step,
+}
+
+RELATED: dict[str, Workload] = {
+    "column_norm": lambda xp, x: normalize(xp, x, 0),
+    "channel_norm": lambda xp, x: normalize(xp, x, 1),
+    "batch_norm": lambda xp, x: normalize(xp, x, (0, 2, 3)),
+    "rms_norm": rms_norm,
+    "short_softmax": lambda xp, x: (softmax(xp, x),),
+    "long_softmax": lambda xp, x: (softmax(xp, x),),
+    "rotary": rotary,
+    "cross_entropy": cross_entropy,
+    "squared_error": squared_error,
+    "add_transposed": lambda xp, x, y: (x + y.T,),
+    "matvec": lambda xp, w, x: (w @ x,),
+    "vecmat": lambda xp, x, w: (x @ w,),
+    "few_rows": lambda xp, x, w: (x @ w.T,),
+    "many_small": many_small,
 }

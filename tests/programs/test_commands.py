@@ -44,6 +44,27 @@ class Bench(unittest.TestCase):
         for figures in report.values():
             self.assertTrue(0 < figures["relative_error"] < 1e-5)
 
+    def test_related_workloads_are_accurate(self) -> None:
+        report = json.loads(run("frit-bench", "workloads", "--related", *BRIEFLY, "--json").stdout)
+        self.assertIn("rotary", report)
+        for figures in report.values():
+            self.assertLess(figures["relative_error"], 1e-5)
+            self.assertEqual(figures["compiles_after_warmup"], 0)
+
+    def test_graphs_give_the_same_values_and_share_a_pool(self) -> None:
+        report = json.loads(run("frit-bench", "graphs", *BRIEFLY, "--json").stdout)
+        self.assertEqual([report[way]["kernels"] for way in ("direct", "automatic", "captured")], [100] * 3)
+        self.assertLess(4 * report["shared_pool_bytes"], report["separate_pool_bytes"])
+
+    def test_queue_has_each_count_of_threads_on_both_kinds_of_stream(self) -> None:
+        report = json.loads(run("frit-bench", "queue", *BRIEFLY, "--json").stdout)
+        self.assertEqual(list(report), ["register_ns", "end_to_end_ns", "read_us", "throughput"])
+        self.assertEqual([row["threads"] for row in report["throughput"]], [1, 2, 4, 16] * 2)
+        self.assertEqual({row["streams"] for row in report["throughput"]}, {"shared", "separate"})
+
+    def test_scaling_prints_a_table(self) -> None:
+        self.assertRegex(run("frit-bench", "scaling", *BRIEFLY).stdout, r"tenfold_ms +ratio\n +ops +\d")
+
     def test_names_what_it_does_not_know(self) -> None:
         errors = run("frit-bench", "workloads", "gelu", "glue", status=1).stderr
         self.assertIn("there is no workload 'glue'; use one of tiny_chain, gelu,", errors)
