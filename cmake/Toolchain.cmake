@@ -40,6 +40,10 @@ function(frit_add_layer name)
   set_target_properties(frit_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                 VISIBILITY_INLINES_HIDDEN ON)
   target_compile_options(frit_${name} PRIVATE -fno-semantic-interposition)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # Generic tuning clears a Tensor with `rep stos`, which is slow to start. The instruction set stays the same.
+    target_compile_options(frit_${name} PRIVATE -mtune=skylake)
+  endif()
   target_link_libraries(frit_${name} PUBLIC fmt::fmt Threads::Threads)
 endfunction()
 

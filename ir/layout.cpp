@@ -20,8 +20,9 @@ constexpr std::int64_t max_elements = std::int64_t{1} << 56;
 std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ",")); }
 
 Layout Layout::contiguous(const Dims& sizes) {
-  Layout layout;
-  ir::make_contiguous(layout, sizes);
+  ir::checked_count(sizes);
+  Layout layout = {sizes};
+  ir::lay_out(layout);
   return layout;
 }
 
@@ -48,17 +49,6 @@ std::int64_t checked_count(const Dims& sizes) {
     }
   }
   return is_empty ? 0 : count;
-}
-
-void make_contiguous(Layout& layout, const Dims& sizes) {
-  checked_count(sizes);
-  for (const std::int64_t size : sizes) {
-    layout.sizes.push_back(size);
-    layout.strides.push_back(1);
-  }
-  for (int axis = sizes.size() - 1; axis > 0; --axis) {
-    layout.strides[axis - 1] = layout.strides[axis] * std::max<std::int64_t>(sizes[axis], 1);
-  }
 }
 
 void check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes) {

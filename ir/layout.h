@@ -16,8 +16,18 @@ bool broadcasts_to(const Dims& shape, const Dims& target);
 /// count as overlapping.
 bool may_overlap_itself(const Layout& layout);
 
-/// `Layout::contiguous`, written into a blank layout so that registering an op need not copy one.
-void make_contiguous(Layout& layout, const Dims& sizes);
+/// Gives a layout row-major strides for its sizes, which have passed `checked_count`. Returns that count.
+inline std::int64_t lay_out(Layout& layout) {
+  layout.strides = layout.sizes;
+  std::int64_t stride = 1;
+  std::int64_t count = 1;
+  for (int axis = layout.rank() - 1; axis >= 0; --axis) {
+    layout.strides[axis] = stride;
+    stride *= std::max<std::int64_t>(layout.sizes[axis], 1);
+    count *= layout.sizes[axis];
+  }
+  return count;
+}
 
 /// The number of elements. Throws `InvalidArgument` if a size is negative or the count is beyond any memory.
 std::int64_t checked_count(const Dims& sizes);

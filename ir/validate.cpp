@@ -15,14 +15,18 @@ class Validator {
  public:
   Validator(const OperationIr& op, const OpInfo& info) : op_(op), info_(info) {}
 
-  Signature run() const {
+  [[gnu::noinline]] Signature run(Layout& result) const {
     check_operands();
-    Signature signature;
-    signature.value_dtype = value_dtype();
-    signature.result_dtype = result_dtype(signature.value_dtype);
-    infer_shape(signature.result_shape);
-    if (op_.destination != nullptr) check_destination(signature);
-    return signature;
+    const DType values = value_dtype();
+    const DType dtype = result_dtype(values);
+    infer_shape(result.sizes);
+    if (op_.destination == nullptr) {
+      checked_count(result.sizes);
+      return {values, dtype, lay_out(result)};
+    }
+    check_destination(dtype, result.sizes);
+    result = op_.destination->layout();
+    return {values, dtype, result.element_count()};
   }
 
  private:
@@ -199,11 +203,10 @@ class Validator {
     shape = target;
   }
 
-  void check_destination(const Signature& signature) const {
+  void check_destination(DType dtype, const Dims& shape) const {
     const Tensor& destination = *op_.destination;
-    if (destination.dtype() != signature.result_dtype || destination.shape() != signature.result_shape) {
-      reject("it gives {}, but the destination is {}",
-             type_text(signature.result_dtype, signature.result_shape),
+    if (destination.dtype() != dtype || destination.shape() != shape) {
+      reject("it gives {}, but the destination is {}", type_text(dtype, shape),
              type_text(destination.dtype(), destination.shape()));
     }
     if (may_overlap_itself(destination.layout())) {
@@ -216,13 +219,38 @@ class Validator {
   const OpInfo& info_;
 };
 
+/// Most ops are arithmetic on one tensor, a scalar or two tensors alike, and need no more checks than these.
+/// Returns a tensor of the result's shape and dtype, or null for any other op.
+const Tensor* model_of_plain_op(const OperationIr& op, const OpInfo& info) {
+  const auto& [first, second, third] = op.inputs;
+  const auto count = [](const Operand& input) { return input.is_tensor() || input.is_scalar() ? 1 : 0; };
+  if (info.kind != OpKind::elementwise || info.typing != Typing::uniform || op.destination != nullptr ||
+      op.shape != nullptr || op.dtype || count(first) == 0 || count(third) != 0 ||
+      1 + count(second) != info.arity) {
+    return nullptr;
+  }
+  const Operand& leader = first.is_tensor() ? first : second;
+  if (!leader.is_tensor()) return nullptr;
+  const Tensor& model = leader.tensor();
+  const auto is_alike = [&](const Tensor& other) {
+    return other.defined() && other.dtype() == model.dtype() && other.shape() == model.shape();
+  };
+  const bool is_plain = model.defined() && info.dtypes.contains(model.dtype()) &&
+                        (&leader == &second || !second.is_tensor() || is_alike(second.tensor()));
+  return is_plain ? &model : nullptr;
+}
+
 }  // namespace
 
-Signature validate(const OperationIr& op) {
+Signature validate(const OperationIr& op, Layout& result) {
   if (static_cast<std::size_t>(op.code) >= op_table.size()) {
     fail("{} is not an op code", static_cast<int>(op.code));
   }
-  return Validator(op, info_of(op.code)).run();
+  const OpInfo& info = info_of(op.code);
+  const Tensor* model = model_of_plain_op(op, info);
+  if (model == nullptr) return Validator(op, info).run(result);
+  result.sizes = model->shape();
+  return {model->dtype(), model->dtype(), lay_out(result)};
 }
 
 }  // namespace frit::ir

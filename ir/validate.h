@@ -10,7 +10,7 @@ namespace frit::ir {
 struct Signature {
   DType value_dtype;  ///< Of the inputs that are neither a condition nor an index.
   DType result_dtype;
-  Dims result_shape;
+  std::int64_t result_count;
 
   /// What a scalar given as that input is converted to.
   DType scalar_dtype(const OpInfo& info, int input) const {
@@ -18,8 +18,8 @@ struct Signature {
   }
 };
 
-/// Checks all that can be known before the op runs. Throws `InvalidArgument`, with the op, its operands and
-/// the broken rule.
-Signature validate(const OperationIr& op);
+/// Checks all that can be known before the op runs, and writes the result's layout into a blank one. Throws
+/// `InvalidArgument`, with the op, its operands and the broken rule.
+Signature validate(const OperationIr& op, Layout& result);
 
 }  // namespace frit::ir

@@ -21,15 +21,10 @@ GlobalFusionClient GlobalFusionClient::of(const Tensor& tensor) {
 Device GlobalFusionClient::device() const { return server_->device(); }
 
 Tensor GlobalFusionClient::register_op(Stream stream, const OperationIr& op) const {
-  const ir::Signature signature = ir::validate(op);
-  streams::DeviceQueues& queues = server_->queues();
   Tensor result;
+  const ir::Signature signature = ir::validate(op, result.layout_);
   result.dtype_ = signature.result_dtype;
-  if (op.destination != nullptr) {
-    result.layout_ = op.destination->layout();
-  } else {
-    ir::make_contiguous(result.layout_, signature.result_shape);
-  }
+  streams::DeviceQueues& queues = server_->queues();
   result.handle_ = queues.enqueue(queues.queue_of(stream), op, signature, result.layout_);
   return result;
 }

@@ -17,6 +17,15 @@ int next_device_number() {
   return number;
 }
 
+InlineVector<Use, 4> uses_of(const OperationIr& op) {
+  InlineVector<Use, 4> uses;
+  for (const Operand& input : op.inputs) {
+    if (input.is_tensor()) uses.push_back({Storage::of(input.tensor().handle()), false});
+  }
+  if (op.destination != nullptr) uses.push_back({Storage::of(op.destination->handle()), true});
+  return uses;
+}
+
 bool try_claim_all(OpenWindow& window, std::span<const Use> uses) {
   return std::ranges::all_of(uses, [&](Use use) { return window.try_claim(use); });
 }
@@ -50,20 +59,14 @@ Queue& DeviceQueues::queue_of(Stream stream) {
 
 TensorHandle DeviceQueues::enqueue(Queue& queue, const OperationIr& op, const ir::Signature& signature,
                                    const Layout& result_layout) {
-  InlineVector<Use, 4> uses;
-  for (const Operand& input : op.inputs) {
-    if (input.is_tensor()) uses.push_back({Storage::of(input.tensor().handle()), false});
+  Hold hold = {std::unique_lock(queue.mutex)};
+  TensorHandle result;
+  while (!queue.window.try_append(op, signature, result_layout, result)) [[unlikely]] {
+    hold.lock.unlock();
+    hold = lock_and_claim(queue, uses_of(op), ir::info_of(op.code).name);
   }
-  if (op.destination != nullptr) uses.push_back({Storage::of(op.destination->handle()), true});
-
-  Hold hold = lock_and_claim(queue, uses, ir::info_of(op.code).name);
-  TensorHandle result =
-      op.destination != nullptr
-          ? op.destination->handle()
-          : queue.window.create_result(result_layout.element_count() * size_of(signature.result_dtype));
-  if (queue.window.record(op, signature, *Storage::of(result), result_layout) && !stays_open(queue)) {
+  if (queue.window.should_close() && !stays_open(queue))
     hold.last_closed = std::max(hold.last_closed, close(queue));
-  }
   hold.lock.unlock();
   if (hold.last_closed != 0) dispatcher_.start(hold.last_closed);
   return result;

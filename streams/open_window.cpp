@@ -3,17 +3,12 @@
 namespace frit::streams {
 namespace {
 
-// Memory that the user has dropped cannot be freed until the window that reads it has run.
-constexpr std::int64_t max_retained_bytes = std::int64_t{256} << 20;
-constexpr std::int64_t retention_check_bytes = max_retained_bytes / 8;
-
 /// What a loop repeats: nothing that depends on sizes, or on where the window began.
-std::uint64_t fingerprint(const OperationIr& op, const ir::Signature& signature) {
+std::uint64_t fingerprint(const ir::OpRecord& op) {
   const auto at_byte = [](auto field, int byte) { return static_cast<std::uint64_t>(field) << (8 * byte); };
-  return mix(0, at_byte(op.code, 0) | at_byte(signature.result_dtype, 1) |
-                    at_byte(signature.result_shape.size(), 2) | at_byte(op.inputs[0].is_scalar(), 3) |
-                    at_byte(op.inputs[1].is_scalar(), 4) | at_byte(op.destination != nullptr, 5) |
-                    at_byte(op.axes, 6));
+  return mix(0, at_byte(op.code, 0) | at_byte(op.result.dtype, 1) | at_byte(op.result.rank, 2) |
+                    at_byte(op.operands[0].is_scalar(), 3) | at_byte(op.operands[1].is_scalar(), 4) |
+                    at_byte(op.axes, 5));
 }
 
 }  // namespace
@@ -42,27 +37,28 @@ inline int OpenWindow::add_slot(Storage& storage, bool exclusive) {
   return slot;
 }
 
-bool OpenWindow::try_claim(Use use) {
+int OpenWindow::claim(Use use) {
   Storage& storage = *use.storage;
-  const int slot = find_slot(storage);
-  if (slot != no_slot && (is_exclusive(slot) || !use.writes)) return true;
-  if (pool_.promises().is_open(storage)) return false;
+  int slot = find_slot(storage);
+  if (slot != no_slot && (is_exclusive(slot) || !use.writes)) return slot;
+  if (pool_.promises().is_open(storage)) return no_slot;
 
   const std::uint64_t own = slot == no_slot ? 0 : Storage::one_claim;
   const std::uint64_t added = Storage::one_claim - own + (use.writes ? Storage::exclusive : 0);
   std::uint64_t uses = storage.uses.load(std::memory_order_relaxed);
   do {
-    if ((uses & Storage::exclusive) != 0 || (use.writes && (uses & Storage::claim_bits) != own)) return false;
+    if ((uses & Storage::exclusive) != 0 || (use.writes && (uses & Storage::claim_bits) != own))
+      return no_slot;
   } while (!storage.uses.compare_exchange_weak(uses, uses + added, std::memory_order_acquire));
 
   if (slot == no_slot) {
-    borrowed_.push_back(add_slot(storage, use.writes));
+    slot = borrowed_.emplace_back(add_slot(storage, use.writes));
     if (storage.written) unchecked_bytes_ += storage.bytes;
   } else {
     batch_->is_written[slot] = 1;
   }
   if (use.writes) storage.written = true;
-  return true;
+  return slot;
 }
 
 bool OpenWindow::blocks(Use use) const {
@@ -70,59 +66,85 @@ bool OpenWindow::blocks(Use use) const {
   return slot != no_slot && (use.writes || is_exclusive(slot));
 }
 
-TensorHandle OpenWindow::create_result(std::int64_t bytes) {
+inline int OpenWindow::slot_for(const TensorHandle& handle, bool writes) {
+  Storage* storage = Storage::of(handle);
+  const std::vector<Storage*>& storages = batch_->storages;
+  const std::uint32_t hint = storage->slot_hint.load(std::memory_order_relaxed);
+  if (!writes && hint < storages.size() && storages[hint] == storage) return static_cast<int>(hint);
+  return storage->pool == &pool_ ? claim({storage, writes}) : no_slot;
+}
+
+inline int OpenWindow::create_result(std::int64_t bytes) {
   if (supply_.empty()) pool_.refill(supply_);
   Storage& storage = *supply_.back();
   storage.bytes = bytes;
-  add_slot(storage, true);
+  const int slot = add_slot(storage, true);
   supply_.pop_back();
   storage.written = true;
   storage.uses.store(Storage::one_handle + Storage::one_claim + Storage::exclusive,
                      std::memory_order_relaxed);
-  return storage.adopt_handle();
+  return slot;
 }
 
 inline bool OpenWindow::holds(LayoutPlace place, const Layout& layout) const {
   if (place.rank != layout.rank()) return false;
   const std::int64_t* recorded = &batch_->window.integers[place.data];
-  bool same = recorded[0] == layout.offset;
-  for (int axis = 0; same && axis < place.rank; ++axis) {
-    same =
-        recorded[1 + axis] == layout.sizes[axis] && recorded[1 + place.rank + axis] == layout.strides[axis];
+  std::int64_t difference = recorded[0] ^ layout.offset;
+  for (int axis = 0; axis < place.rank; ++axis) {
+    difference |=
+        (recorded[1 + axis] ^ layout.sizes[axis]) | (recorded[1 + place.rank + axis] ^ layout.strides[axis]);
   }
-  return same;
+  return difference == 0;
+}
+
+void OpenWindow::store_layout(const Layout& layout) {
+  if (holds(last_layout_, layout)) return;
+  std::vector<std::int64_t>& integers = batch_->window.integers;
+  const auto start = static_cast<std::uint32_t>(integers.size());
+  integers.push_back(layout.offset);
+  for (const std::int64_t size : layout.sizes) integers.push_back(size);
+  for (const std::int64_t stride : layout.strides) integers.push_back(stride);
+  last_layout_ = {start, layout.rank()};
 }
 
 // Most views repeat the storage's last one, or the operand's before them, and then add no integers.
-inline void OpenWindow::record_view(ir::OperandRecord& operand, const Storage& storage, DType dtype,
-                                    const Layout& layout) {
-  const int slot = find_slot(storage);
+inline void OpenWindow::record_view(ir::OperandRecord& operand, int slot, DType dtype, const Layout& layout) {
   LayoutPlace& place = claims_[slot].layout;
   if (holds(place, layout)) {
     last_layout_ = place;
-  } else if (!holds(last_layout_, layout)) {
-    std::vector<std::int64_t>& integers = batch_->window.integers;
-    const auto start = static_cast<std::uint32_t>(integers.size());
-    integers.push_back(layout.offset);
-    for (const std::int64_t size : layout.sizes) integers.push_back(size);
-    for (const std::int64_t stride : layout.strides) integers.push_back(stride);
-    last_layout_ = {start, layout.rank()};
+  } else {
+    store_layout(layout);
+    place = last_layout_;
   }
-  place = last_layout_;
-  operand = {place.data, static_cast<std::uint16_t>(slot), dtype, static_cast<std::uint8_t>(place.rank)};
+  operand = {place.data, static_cast<std::uint16_t>(slot), dtype, static_cast<std::uint8_t>(layout.rank())};
 }
 
-bool OpenWindow::record(const OperationIr& op, const ir::Signature& signature, const Storage& result,
-                        const Layout& result_layout) {
-  ir::Window& window = batch_->window;
+void OpenWindow::note_range() {
   std::vector<Batch::RangeStart>& ranges = batch_->ranges;
   if (peek_range() != (ranges.empty() ? nullptr : ranges.back().range.get())) {
-    ranges.push_back({window.op_count(), current_range()});
+    ranges.push_back({batch_->window.op_count(), current_range()});
   }
+}
+
+bool OpenWindow::try_append(const OperationIr& op, const ir::Signature& signature,
+                            const Layout& result_layout, TensorHandle& result) {
+  const ir::OpInfo& info = ir::info_of(op.code);
+  std::array<int, 3> slots = {};
+  for (int i = 0; i < info.arity; ++i) {
+    if (op.inputs[i].is_tensor()) slots[i] = slot_for(op.inputs[i].tensor().handle(), false);
+    if (slots[i] == no_slot) return false;
+  }
+  const int result_slot = op.destination != nullptr
+                              ? slot_for(op.destination->handle(), true)
+                              : create_result(signature.result_count * size_of(signature.result_dtype));
+  if (result_slot == no_slot) return false;
+  result =
+      op.destination != nullptr ? op.destination->handle() : batch_->storages[result_slot]->adopt_handle();
+  if (has_used_ranges()) note_range();
 
   // Filled where it lies: copying a record whose fields were just written one by one stalls the processor.
+  ir::Window& window = batch_->window;
   ir::OpRecord& record = window.ops.emplace_back();
-  const ir::OpInfo& info = ir::info_of(op.code);
   record.code = op.code;
   if (info.kind != ir::OpKind::elementwise && info.kind != ir::OpKind::iota) {
     record.axes = static_cast<std::uint8_t>(op.axes);
@@ -131,22 +153,19 @@ bool OpenWindow::record(const OperationIr& op, const ir::Signature& signature, c
     for (int i = 0; i < info.arity; ++i) {
       const Operand& input = op.inputs[i];
       if (input.is_tensor()) {
-        const Tensor& tensor = input.tensor();
-        record_view(record.operands[i], *Storage::of(tensor.handle()), tensor.dtype(), tensor.layout());
+        record_view(record.operands[i], slots[i], input.tensor().dtype(), input.tensor().layout());
       } else {
         const DType dtype = signature.scalar_dtype(info, i);
         record.operands[i] = {.data = static_cast<std::uint32_t>(window.scalars.size()), .dtype = dtype};
         window.scalars.push_back(ir::encode(input.scalar(), dtype));
       }
     }
-    record_view(record.result, result, signature.result_dtype, result_layout);
+    record_view(record.result, result_slot, signature.result_dtype, result_layout);
   } catch (const std::bad_alloc&) {
     window.ops.pop_back();
     throw;
   }
-
-  cut_by_ops_ = cuts_.ends_window(fingerprint(op, signature));
-  return cut_by_ops_ || (unchecked_bytes_ >= retention_check_bytes && retains_too_much());
+  return true;
 }
 
 std::int64_t OpenWindow::retained_bytes() const {
@@ -158,7 +177,14 @@ std::int64_t OpenWindow::retained_bytes() const {
   return retained;
 }
 
-bool OpenWindow::retains_too_much() {
+bool OpenWindow::has_reached_bound() {
+  const std::vector<ir::OpRecord>& ops = batch_->window.ops;
+  if (std::ssize(ops) >= CutFinder::span) {
+    for (; scored_ops_ < std::ssize(ops); ++scored_ops_)
+      cut_by_ops_ = cuts_.ends_window(fingerprint(ops[scored_ops_]));
+    if (cut_by_ops_) return true;
+  }
+  if (unchecked_bytes_ < retention_check_bytes) return false;
   unchecked_bytes_ = 0;
   return retained_bytes() >= max_retained_bytes;
 }
@@ -235,6 +261,7 @@ void OpenWindow::start_next() {
   borrowed_.clear();
   last_layout_ = {};
   unchecked_bytes_ = 0;
+  scored_ops_ = 0;
   if (!std::exchange(cut_by_ops_, false)) cuts_.reset();
 }
 

@@ -24,20 +24,24 @@ class OpenWindow {
   Batch& batch() { return *batch_; }
 
   /// Fails if another window's claim is in the way, or the storage is an open promise.
-  bool try_claim(Use use);
+  bool try_claim(Use use) { return claim(use) != no_slot; }
 
   /// Whether this window's claim is in the way of `use` by another.
   bool blocks(Use use) const;
 
-  /// A new storage that this window is about to write.
-  TensorHandle create_result(std::int64_t bytes);
+  /// Claims the op's storages, appends it, and sets `result` to the storage that it writes. Fails as
+  /// `try_claim` does, or if a storage is another device's.
+  bool try_append(const OperationIr& op, const ir::Signature& signature, const Layout& result_layout,
+                  TensorHandle& result);
 
-  /// Appends an op whose storages are claimed. Returns whether the window should now close.
-  bool record(const OperationIr& op, const ir::Signature& signature, const Storage& result,
-              const Layout& result_layout);
+  /// Whether the op that was appended last has reached one of the bounds. Ask once for each op.
+  bool should_close() {
+    return (batch_->window.op_count() >= CutFinder::span || unchecked_bytes_ >= retention_check_bytes) &&
+           has_reached_bound();
+  }
 
-  /// For a window that is kept open past the cuts that `record` asks for: whether it could run out of slots
-  /// before the next.
+  /// For a window that is kept open past the cuts that `should_close` asks for: whether it could run out of
+  /// slots before the next.
   bool is_nearly_full() const;
 
   /// Whether running it now would free more memory than its results would take.
@@ -50,6 +54,9 @@ class OpenWindow {
 
  private:
   static constexpr int no_slot = -1;
+  // Memory that the user has dropped cannot be freed until the window that reads it has run.
+  static constexpr std::int64_t max_retained_bytes = std::int64_t{256} << 20;
+  static constexpr std::int64_t retention_check_bytes = max_retained_bytes / 8;
 
   /// Where a layout is in the window's integers.
   struct LayoutPlace {
@@ -65,10 +72,15 @@ class OpenWindow {
   bool is_exclusive(int slot) const { return batch_->is_written[slot] != 0; }
   int find_slot(const Storage& storage) const;
   int add_slot(Storage& storage, bool exclusive);
-  void record_view(ir::OperandRecord& operand, const Storage& storage, DType dtype, const Layout& layout);
+  int claim(Use use);
+  int slot_for(const TensorHandle& handle, bool writes);
+  int create_result(std::int64_t bytes);
+  void record_view(ir::OperandRecord& operand, int slot, DType dtype, const Layout& layout);
+  void store_layout(const Layout& layout);
+  void note_range();
   bool holds(LayoutPlace place, const Layout& layout) const;
   std::int64_t retained_bytes() const;
-  bool retains_too_much();
+  bool has_reached_bound();
   std::uint64_t claim_of(int slot) const {
     return Storage::one_claim + (is_exclusive(slot) ? Storage::exclusive : 0);
   }
@@ -81,8 +93,9 @@ class OpenWindow {
   std::vector<int> borrowed_;  ///< The slots of storages that are older than the window.
   std::vector<Storage*> supply_;
   LayoutPlace last_layout_;
-  std::int64_t unchecked_bytes_ = 0;  ///< Borrowed since `retains_too_much` last looked.
+  std::int64_t unchecked_bytes_ = 0;  ///< Borrowed since `has_reached_bound` last looked.
   bool cut_by_ops_ = false;
+  int scored_ops_ = 0;  ///< Those that `cuts_` has seen. It never sees a short window.
   CutFinder cuts_;
 };
 

@@ -20,6 +20,7 @@ thread_local Owner owner;
 }  // namespace
 
 void open_range(std::string_view name, bool is_module) {
+  if (!has_used_ranges()) detail::has_used_ranges = true;
   Range range = {std::string(name), std::string(name), wall_seconds(), current_range(), is_module};
   if (range.parent) range.path = range.parent->path + '/' + range.name;
   nvtx::push(range.name);

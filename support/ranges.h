@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,6 +16,13 @@ struct Range {
   std::shared_ptr<const Range> parent;
   bool is_module = false;  ///< Whether the capture policy goes by its name.
 };
+
+namespace detail {
+inline std::atomic<bool> has_used_ranges = false;
+}
+
+/// Whether any thread has ever opened one. It is quicker to ask than a thread's own variable.
+inline bool has_used_ranges() { return detail::has_used_ranges.load(std::memory_order_relaxed); }
 
 void open_range(std::string_view name, bool is_module = false);
 /// False if none is open.
