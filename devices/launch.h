@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "ir/band.h"
 #include "ir/bits.h"
 
 namespace frit::devices {
@@ -15,6 +16,7 @@ class Executable {
 struct Launch {
   const Executable* executable;
   std::span<const ir::Word> arguments;  ///< Laid out as `ir::Kernel` says; read before the call returns.
+  ir::Band band;
 };
 
 }  // namespace frit::devices

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "fusion/bands.h"
 #include "fusion/draft.h"
 #include "fusion/memory.h"
 #include "fusion/partition.h"
@@ -43,11 +44,11 @@ class PlanWriter {
     }
   }
 
-  void add(const Draft& draft) {
+  void add(const Draft& draft, ir::Band band) {
     const auto [known, is_new] = kernels_.try_emplace(draft.kernel, static_cast<int>(plan_.kernels.size()));
     if (is_new) plan_.kernels.push_back(draft.kernel);
     plan_.launches.push_back({known->second, static_cast<int>(plan_.arguments.size()), draft.ops,
-                              producers_of(draft), draft.reason});
+                              producers_of(draft), draft.reason, band});
 
     for (const Size extent : draft.space.extents) pass(extent);
     pass(draft.ragged_extent);
@@ -113,8 +114,10 @@ Plan make_plan(const ir::Window& window, const ir::Target& target, bool fuse) {
   find_dependencies(graph);
   const std::vector<Draft> drafts = draft_kernels(graph, target, fuse);
   const MemoryPlan memory = plan_memory(graph.buffers, drafts);
+  const std::vector<ir::Band> bands =
+      find_bands(drafts, graph.buffers, memory, fuse ? target.max_band_shared_bytes : 0);
   PlanWriter writer(graph, memory, sizes);
-  for (const Draft& draft : drafts) writer.add(draft);
+  for (std::size_t i = 0; i < drafts.size(); ++i) writer.add(drafts[i], bands[i]);
   return std::move(writer).finish();
 }
 

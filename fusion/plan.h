@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fusion/size.h"
+#include "ir/band.h"
 #include "ir/kernel.h"
 #include "ir/target.h"
 #include "ir/window.h"
@@ -46,6 +47,7 @@ struct Plan {
     std::vector<int> ops;     ///< The window's ops that it computes, in whole or in part.
     std::vector<int> after;   ///< The launches whose results it reads.
     std::string_view reason;  ///< Why fusion stopped after it.
+    ir::Band band;
     std::vector<Result> results;
   };
 

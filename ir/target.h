@@ -23,6 +23,9 @@ struct Target {
   /// A float contraction of at least this many multiply-adds is left bare (two loads and a store) for a
   /// library to run. 0 means never.
   std::int64_t library_contraction_work = 0;
+
+  /// For a device that runs bands, the most that a kernel in one may read again for each slice. Otherwise 0.
+  std::int64_t max_band_shared_bytes = 0;
 };
 
 }  // namespace frit::ir

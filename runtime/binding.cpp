@@ -98,7 +98,8 @@ devices::Buffer Binding::finish(const Subject& subject) {
   }
   launches_.clear();
   for (const Plan::Launch& launch : plan.launches) {
-    launches_.push_back({subject.executables[launch.kernel].get(), plan.arguments_of(launch, arguments_)});
+    launches_.push_back(
+        {subject.executables[launch.kernel].get(), plan.arguments_of(launch, arguments_), launch.band});
   }
   return checks;
 }

@@ -4,10 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "devices/cpu/contraction.h"
 #include "devices/cpu/launch_list.h"
-#include "devices/cpu/loops.h"
 #include "devices/cpu/memory.h"
+#include "devices/cpu/routine.h"
 
 namespace frit::devices {
 namespace {
@@ -21,8 +20,7 @@ class CpuBackend : public Backend {
   Lanes& lanes() override { return lanes_; }
 
   std::string compile(const ir::Kernel& kernel) const override {
-    return (kernel.form == ir::Form::contraction ? cpu::compile_contraction : cpu::compile_loops)(kernel,
-                                                                                                  hardware_);
+    return cpu::compile_routine(kernel, hardware_);
   }
 
   std::string compiler_key() const override {
@@ -32,17 +30,16 @@ class CpuBackend : public Backend {
   }
 
   std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) override {
-    return (kernel.form == ir::Form::contraction ? cpu::load_contraction : cpu::load_loops)(kernel, code,
-                                                                                            hardware_);
+    return cpu::load_routine(kernel, code, hardware_);
   }
 
   void run(Lane /*lane*/, std::span<const Launch> launches) override {
-    for (const Launch& launch : launches) {
-      static_cast<const cpu::Routine*>(launch.executable)->run(launch.arguments);
-    }
+    cpu::run_launches(launches, hardware_.working_set_bytes());
   }
 
-  std::unique_ptr<Graph> begin_graph(Lane /*lane*/) override { return std::make_unique<cpu::LaunchList>(); }
+  std::unique_ptr<Graph> begin_graph(Lane /*lane*/) override {
+    return std::make_unique<cpu::LaunchList>(hardware_.working_set_bytes());
+  }
 
   void upload(Lane /*lane*/, void* destination, std::span<const std::byte> source) override {
     std::ranges::copy(source, static_cast<std::byte*>(destination));
@@ -58,7 +55,8 @@ class CpuBackend : public Backend {
 
  private:
   cpu::Hardware hardware_ = cpu::detect_hardware();
-  ir::Target target_;
+  ir::Target target_ = {.row_classes = {hardware_.properties.vector_lanes},
+                        .max_band_shared_bytes = hardware_.working_set_bytes() / 2};
   Lanes lanes_;
   cpu::HostMemory memory_;
   Allocator allocator_{memory_, hardware_.properties.memory_bytes};

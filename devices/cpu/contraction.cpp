@@ -14,8 +14,6 @@
 namespace frit::devices::cpu {
 namespace {
 
-using Strides = std::array<std::int64_t, ir::max_axes>;
-
 constexpr std::int64_t max_depth = 1024;
 constexpr std::int64_t max_columns = 512;
 constexpr std::int64_t max_panels = max_columns / 4;
@@ -28,33 +26,26 @@ constexpr std::int64_t max_rows_unpacked = 12;
 constexpr std::int64_t min_task_work = 1 << 20;
 constexpr int tasks_per_thread = 4;
 
-/// The size of each of the fewest equal blocks, of at most `limit`, that cover `total`.
-std::int64_t even_block(std::int64_t total, std::int64_t limit, std::int64_t multiple) {
-  return round_up(ceil_divide(total, ceil_divide(total, std::max(limit, multiple))), multiple);
-}
-
 /// One launch of a contraction.
 template <class T>
 class Product {
  public:
+  /// It aims at `tasks` tasks, for `threads` threads.
   Product(const ir::Kernel& kernel, const ContractionParts& parts, const Microkernels<T>& micro,
-          std::int64_t l2_bytes, std::span<const ir::Word> arguments)
-      : kernel_(kernel), parts_(parts), micro_(micro), arguments_(arguments) {
-    for (int axis = 0; axis < kernel.rank(); ++axis) {
-      whole_.extents[axis] = static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
-      if (axis < row_axis_) batches_ *= whole_.extents[axis];
-    }
+          std::int64_t cache_bytes, Arguments arguments, std::int64_t tasks, int threads)
+      : kernel_(kernel), parts_(parts), micro_(micro), arguments_(arguments), wanted_tasks_(tasks) {
+    for (int axis = 0; axis < row_axis_; ++axis) batches_ *= whole_.extents[axis];
     for (; depth_axis_ > kernel.outer_rank && depth_pitch_ * whole_.extents[depth_axis_] <= max_depth;
          --depth_axis_) {
       depth_pitch_ *= whole_.extents[depth_axis_];
     }
     for (int axis = kernel.outer_rank; axis < depth_axis_; ++axis) depth_rounds_ *= whole_.extents[axis];
-    choose_blocks(l2_bytes);
+    choose_blocks(cache_bytes, threads);
   }
 
   void run() const {
     const std::int64_t tasks = batches_ * row_blocks() * column_blocks();
-    const std::int64_t groups = std::clamp<std::int64_t>(wanted_tasks(), 1, tasks);
+    const std::int64_t groups = std::min(wanted_tasks_, tasks);
     parallel_for(groups, [&](std::int64_t group) {
       for (std::int64_t task = group * tasks / groups; task < (group + 1) * tasks / groups; ++task) {
         run_task(task);
@@ -74,23 +65,15 @@ class Product {
   }
   bool carries_sums() const { return depth_blocks() > 1; }
 
-  std::int64_t wanted_tasks() const {
-    const std::int64_t work =
-        batches_ * rows() * columns() * depth_rounds_ * whole_.extents[depth_axis_] * depth_pitch_;
-    return thread_count() == 1 ? 1
-                               : std::min<std::int64_t>(work / min_task_work,
-                                                        std::int64_t{thread_count()} * tasks_per_thread);
-  }
-
   // Narrower blocks of B cost little, while more blocks of rows each pack B again.
-  void choose_blocks(std::int64_t l2_bytes) {
+  void choose_blocks(std::int64_t cache_bytes, int threads) {
     depth_block_ = even_block(whole_.extents[depth_axis_], max_depth / depth_pitch_, 1);
-    const std::int64_t parts = std::max<std::int64_t>(ceil_divide(wanted_tasks(), batches_), 1);
-    const std::int64_t fitting = l2_bytes / 2 / (block_depth() * static_cast<std::int64_t>(sizeof(T)));
+    const std::int64_t parts = ceil_divide(wanted_tasks_, batches_);
+    const std::int64_t fitting = cache_bytes / (block_depth() * static_cast<std::int64_t>(sizeof(T)));
     const std::int64_t widest = std::min({fitting, ceil_divide(columns(), parts), max_columns});
     column_block_ = even_block(columns(), widest / panel_width() * panel_width(), panel_width());
     const std::int64_t tallest =
-        ceil_divide(rows(), ceil_divide(std::min<std::int64_t>(parts, thread_count()), column_blocks()));
+        ceil_divide(rows(), ceil_divide(std::min<std::int64_t>(parts, threads), column_blocks()));
     row_block_ = even_block(rows(), carries_sums() ? std::min(tallest, max_carried_rows) : tallest,
                             Microkernels<T>::max_rows);
   }
@@ -118,7 +101,7 @@ class Product {
   /// Runs a prologue. `pitch` is the tile's stride along the depth if the factor runs along its own axis.
   Matrix pack(const TileMap& map, bool runs_along_depth, int own_axis, const Box& box, T* tile,
               std::int64_t pitch) const {
-    Strides strides{};
+    Extents strides{};
     std::int64_t stride = runs_along_depth ? 1 : pitch;
     for (int axis = kernel_.rank() - 1; axis >= depth_axis_; --axis) {
       strides[axis] = stride;
@@ -156,24 +139,17 @@ class Product {
     return {panel, 1, pitch};
   }
 
-  /// Narrows an axis to the block that the lowest digit of `number` picks, and removes that digit.
-  static void take_block(Box& box, int axis, std::int64_t size, std::int64_t& number) {
-    const std::int64_t blocks = ceil_divide(box.extents[axis], size);
-    box = box.narrowed(axis, number % blocks * size, size);
-    number /= blocks;
-  }
-
   Box box_of(std::int64_t task) const {
     Box box = whole_;
-    take_block(box, column_axis_, column_block_, task);
-    take_block(box, row_axis_, row_block_, task);
-    for (int axis = row_axis_ - 1; axis >= 0; --axis) take_block(box, axis, 1, task);
+    box.take_block(column_axis_, column_block_, task);
+    box.take_block(row_axis_, row_block_, task);
+    for (int axis = row_axis_ - 1; axis >= 0; --axis) box.take_block(axis, 1, task);
     return box;
   }
 
   Box depth_block_of(Box box, std::int64_t number) const {
-    take_block(box, depth_axis_, depth_block_, number);
-    for (int axis = depth_axis_ - 1; axis >= kernel_.outer_rank; --axis) take_block(box, axis, 1, number);
+    box.take_block(depth_axis_, depth_block_, number);
+    for (int axis = depth_axis_ - 1; axis >= kernel_.outer_rank; --axis) box.take_block(axis, 1, number);
     return box;
   }
 
@@ -200,7 +176,7 @@ class Product {
         T* const c_strip = carries_sums() ? c + (row * c_pitch) : c;
         multiply(strip, left_strip(strip, staging), panels, c_strip, c_pitch, step > 0);
         if (step + 1 < depth_blocks()) continue;
-        Strides strides{};
+        Extents strides{};
         strides[row_axis_] = c_pitch;
         parts_.epilogue.run(kernel_, arguments_, strip, c_strip, strides);
       }
@@ -233,13 +209,14 @@ class Product {
   const ir::Kernel& kernel_;
   const ContractionParts& parts_;
   const Microkernels<T>& micro_;
-  std::span<const ir::Word> arguments_;
+  Arguments arguments_;
+  std::int64_t wanted_tasks_;
   int row_axis_ = kernel_.outer_rank - 2;
   int column_axis_ = kernel_.outer_rank - 1;
   /// The inner axis that is cut into blocks. Those before it are taken an index at a time, and those after it
   /// whole.
   int depth_axis_ = kernel_.rank() - 1;
-  Box whole_;
+  Box whole_ = Box::of(kernel_, arguments_);
   std::int64_t batches_ = 1;
   std::int64_t depth_rounds_ = 1;  ///< The points of the inner axes before it,
   std::int64_t depth_pitch_ = 1;   ///< and after it.
@@ -252,24 +229,24 @@ template <class T>
 class Contraction : public Routine {
  public:
   Contraction(const ir::Kernel& kernel, const std::string& code, const Hardware& hardware)
-      : kernel_(kernel),
+      : Routine(kernel, min_task_work),
         parts_(kernel),
         object_(code),
         micro_(microkernels_for<T>(hardware.vector_unit)),
-        l2_bytes_(hardware.properties.l2_cache_bytes) {
+        cache_bytes_(hardware.working_set_bytes()) {
     for (const auto& [name, map] : parts_.maps()) map->attach(object_.find<KernelFunction>(name));
   }
 
-  void run(std::span<const ir::Word> arguments) const override {
-    Product<T>(kernel_, parts_, micro_, l2_bytes_, arguments).run();
+  void run(Arguments arguments, int threads) const override {
+    const std::int64_t tasks = task_count(arguments, threads, tasks_per_thread);
+    Product<T>(kernel(), parts_, micro_, cache_bytes_, arguments, tasks, threads).run();
   }
 
  private:
-  ir::Kernel kernel_;
   ContractionParts parts_;
   codegen::LoadedObject object_;
   Microkernels<T> micro_;
-  std::int64_t l2_bytes_;
+  std::int64_t cache_bytes_;
 };
 
 }  // namespace

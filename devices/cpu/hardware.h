@@ -14,6 +14,9 @@ struct Hardware {
   codegen::Machine machine;
   VectorUnit vector_unit = VectorUnit::baseline;
   DeviceProperties properties;
+
+  /// What a thread can expect to find in its own cache again.
+  std::int64_t working_set_bytes() const { return properties.l2_cache_bytes / 2; }
 };
 
 /// The host, narrowed to the vector unit that `FRIT_CPU_ISA` allows.

@@ -3,44 +3,36 @@
 #include <algorithm>
 #include <vector>
 
-#include "devices/cpu/routine.h"
+#include "devices/cpu/launcher.h"
 #include "devices/graph.h"
 
 namespace frit::devices::cpu {
 
-/// The CPU's graph: routines, and a copy of their arguments.
+/// The CPU's graph: launches, with a copy of their arguments.
 class LaunchList final : public Graph {
  public:
+  explicit LaunchList(std::int64_t cache_bytes) : cache_bytes_(cache_bytes) {}
+
   void add(const Launch& launch) override {
-    calls_.push_back({static_cast<const Routine*>(launch.executable), launch.arguments.size()});
-    arguments_.insert(arguments_.end(), launch.arguments.begin(), launch.arguments.end());
+    launches_.push_back(launch);
+    launches_.back().arguments = arguments_.emplace_back(launch.arguments.begin(), launch.arguments.end());
   }
   void end() override {}
   void instantiate() override {}
 
   void update(std::span<const Launch> launches) override {
-    auto next = arguments_.begin();
-    for (const Launch& launch : launches) next = std::ranges::copy(launch.arguments, next).out;
-  }
-
-  void replay() override {
-    std::span<const ir::Word> rest = arguments_;
-    for (const auto& [routine, argument_count] : calls_) {
-      routine->run(rest.first(argument_count));
-      rest = rest.subspan(argument_count);
+    for (std::size_t i = 0; i < launches.size(); ++i) {
+      std::ranges::copy(launches[i].arguments, arguments_[i].begin());
     }
   }
 
+  void replay() override { run_launches(launches_, cache_bytes_); }
   std::vector<void*> native_graphs() const override { return {}; }
 
  private:
-  struct Call {
-    const Routine* routine;
-    std::size_t argument_count;
-  };
-
-  std::vector<Call> calls_;
-  std::vector<ir::Word> arguments_;
+  std::int64_t cache_bytes_;
+  std::vector<Launch> launches_;
+  std::vector<std::vector<ir::Word>> arguments_;
 };
 
 }  // namespace frit::devices::cpu

@@ -10,6 +10,9 @@
 
 namespace frit::devices::cpu {
 
+/// For `Routine`.
+std::int64_t points_per_task(const ir::Kernel& kernel);
+
 std::string compile_loops(const ir::Kernel& kernel, const Hardware& hardware);
 std::unique_ptr<Routine> load_loops(const ir::Kernel& kernel, const std::string& code,
                                     const Hardware& hardware);

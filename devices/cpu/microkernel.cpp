@@ -46,65 +46,15 @@ template <class T, int Bytes, int Rows, int Vectors>
   }
 }
 
-/// Interleaving the first half of the rows with the second, log2(lanes) times over, transposes a square.
-template <class T, int Bytes, std::size_t... Lane>
-[[gnu::always_inline]] inline void transpose_square(const T* from, std::int64_t from_stride, T* to,
-                                                    std::int64_t to_stride,
-                                                    std::index_sequence<Lane...> /*lanes*/) {
-  using Vector = typename Lanes<T, Bytes>::Vector;
-  constexpr int lanes = sizeof...(Lane);
-  constexpr int half = lanes / 2;
-  Vector rows[lanes];  // NOLINT(modernize-avoid-c-arrays)
-  (std::memcpy(&rows[Lane], from + (static_cast<std::int64_t>(Lane) * from_stride), Bytes), ...);
-#pragma GCC unroll 4
-  for (int width = 1; width < lanes; width *= 2) {
-    Vector mixed[lanes];  // NOLINT(modernize-avoid-c-arrays)
-#pragma GCC unroll 8
-    for (int r = 0; r < half; ++r) {
-      mixed[2 * r] = __builtin_shufflevector(rows[r], rows[r + half], ((Lane / 2) + (Lane % 2 * lanes))...);
-      mixed[(2 * r) + 1] =
-          __builtin_shufflevector(rows[r], rows[r + half], (half + (Lane / 2) + (Lane % 2 * lanes))...);
-    }
-    ((rows[Lane] = mixed[Lane]), ...);
-  }
-  (std::memcpy(to + (static_cast<std::int64_t>(Lane) * to_stride), &rows[Lane], Bytes), ...);
-}
-
-template <class T, int Bytes>
-[[gnu::always_inline]] inline void transpose_matrix(const T* from, std::int64_t from_stride, T* to,
-                                                    std::int64_t to_stride, std::int64_t rows,
-                                                    std::int64_t columns) {
-  constexpr int lanes = Lanes<T, Bytes>::count;
-  const std::int64_t whole_rows = rows / lanes * lanes;
-  const std::int64_t whole_columns = columns / lanes * lanes;
-  for (std::int64_t row = 0; row < whole_rows; row += lanes) {
-    for (std::int64_t column = 0; column < whole_columns; column += lanes) {
-      transpose_square<T, Bytes>(from + (row * from_stride) + column, from_stride,
-                                 to + (column * to_stride) + row, to_stride,
-                                 std::make_index_sequence<lanes>());
-    }
-  }
-  for (std::int64_t row = 0; row < rows; ++row) {
-    for (std::int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column) {
-      to[(column * to_stride) + row] = from[(row * from_stride) + column];
-    }
-  }
-}
-
-// The bodies above are inlined into these, and so take on their instruction set.
-#define FRIT_VECTOR_UNIT(Name, vector_bytes, vectors, ...)                                               \
-  struct Name {                                                                                          \
-    static constexpr int bytes = vector_bytes;                                                           \
-    static constexpr int max_vectors = vectors;                                                          \
-    template <class T, int Rows, int Vectors>                                                            \
-    __VA_ARGS__ static void multiply(const TileProduct<T>& tile) {                                       \
-      multiply_tile<T, bytes, Rows, Vectors>(tile);                                                      \
-    }                                                                                                    \
-    template <class T>                                                                                   \
-    __VA_ARGS__ static void transpose(const T* from, std::int64_t from_stride, T* to,                    \
-                                      std::int64_t to_stride, std::int64_t rows, std::int64_t columns) { \
-      transpose_matrix<T, bytes>(from, from_stride, to, to_stride, rows, columns);                       \
-    }                                                                                                    \
+// The body above is inlined into these, and so takes on their instruction set.
+#define FRIT_VECTOR_UNIT(Name, vector_bytes, vectors, ...)         \
+  struct Name {                                                    \
+    static constexpr int bytes = vector_bytes;                     \
+    static constexpr int max_vectors = vectors;                    \
+    template <class T, int Rows, int Vectors>                      \
+    __VA_ARGS__ static void multiply(const TileProduct<T>& tile) { \
+      multiply_tile<T, bytes, Rows, Vectors>(tile);                \
+    }                                                              \
   }
 
 // A tile takes three quarters of the registers: 32 with AVX-512 and NEON, and otherwise 16.
@@ -119,7 +69,7 @@ FRIT_VECTOR_UNIT(Baseline, 16, 4);
 template <class T, class Unit, int... Shape>
 Microkernels<T> collect(std::integer_sequence<int, Shape...> /*shapes*/) {
   constexpr int across = Unit::max_vectors;
-  Microkernels<T> kernels = {Lanes<T, Unit::bytes>::count, across, {}, &Unit::template transpose<T>};
+  Microkernels<T> kernels = {Lanes<T, Unit::bytes>::count, across};
   ((kernels.multiply[Shape / across][Shape % across] =
         &Unit::template multiply<T, (Shape / across) + 1, (Shape % across) + 1>),
    ...);
@@ -134,12 +84,14 @@ Microkernels<T> collect() {
 }  // namespace
 
 template <class T>
-Microkernels<T> microkernels_for([[maybe_unused]] VectorUnit unit) {
+Microkernels<T> microkernels_for(VectorUnit unit) {
+  Microkernels<T> kernels = collect<T, Baseline>();
 #ifdef __x86_64__
-  if (unit == VectorUnit::avx512) return collect<T, Avx512>();
-  if (unit == VectorUnit::avx2) return collect<T, Avx2>();
+  if (unit == VectorUnit::avx512) kernels = collect<T, Avx512>();
+  if (unit == VectorUnit::avx2) kernels = collect<T, Avx2>();
 #endif
-  return collect<T, Baseline>();
+  kernels.transpose = transpose_for(unit, sizeof(T));
+  return kernels;
 }
 
 template Microkernels<float> microkernels_for(VectorUnit unit);

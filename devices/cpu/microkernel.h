@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "devices/cpu/hardware.h"
+#include "devices/cpu/transpose.h"
 
 // The innermost loops of a contraction. They do not depend on what is fused around them, so they are compiled
 // ahead of time, once for each vector unit.
@@ -35,9 +36,7 @@ struct Microkernels {
   /// By rows - 1 and vectors - 1.
   std::array<std::array<void (*)(const TileProduct<T>&), 4>, max_rows> multiply;
 
-  /// `to[column * to_stride + row] = from[row * from_stride + column]`
-  void (*transpose)(const T* from, std::int64_t from_stride, T* to, std::int64_t to_stride, std::int64_t rows,
-                    std::int64_t columns);
+  Transpose* transpose;
 };
 
 /// For float and double.

@@ -73,6 +73,7 @@ class Scheduler {
     // Two registers of the widest dtype, so that each dependency chain has another to overlap with.
     lanes_ =
         walks_rows_ && kernel.form == Form::columns ? 1 : 2 * hardware.properties.vector_lanes * 4 / widest;
+    if (kernel.row_bound != 0) lanes_ = kernel.row_bound;
     frame_.outlines_maths = transcendentals > max_inlined_transcendentals;
   }
 
@@ -257,6 +258,8 @@ class Scheduler {
     const Value width = builder_.index(lanes_);
     if (lanes_ == 1) {
       builder_.loop(range.begin, range.end, [&](Value index) { body(index, {}, {}); });
+    } else if (kernel_.row_bound != 0) {
+      body(range.begin, mask_from(range.begin), {});
     } else if (ir::cost_of(kernel_, varying) > max_cost_with_separate_tail) {
       builder_.loop(range.begin, range.end, width,
                     [&](Value index) { body(index, mask_from(index), index + width <= range.end); });

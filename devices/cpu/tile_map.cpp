@@ -62,8 +62,8 @@ TileMap TileMap::epilogue(const ir::Kernel& whole, ValueId reduction, const std:
   return {whole, stores, reduction, axes};
 }
 
-void TileMap::run(const ir::Kernel& whole, std::span<const ir::Word> arguments, const Box& box, void* tile,
-                  const std::array<std::int64_t, ir::max_axes>& tile_strides) const {
+void TileMap::run(const ir::Kernel& whole, Arguments arguments, const Box& box, void* tile,
+                  const Extents& tile_strides) const {
   auto* const own = static_cast<ir::Word*>(alloca(kernel_.argument_count() * sizeof(ir::Word)));
   std::int64_t points = 1;
   for (int axis = 0; axis < kernel_.rank(); ++axis) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -24,8 +23,8 @@ class TileMap {
   void attach(KernelFunction* function) { function_ = function; }
 
   /// Runs over a box of the whole kernel. The tile's strides are indexed by the whole kernel's axes.
-  void run(const ir::Kernel& whole, std::span<const ir::Word> arguments, const Box& box, void* tile,
-           const std::array<std::int64_t, ir::max_axes>& tile_strides) const;
+  void run(const ir::Kernel& whole, Arguments arguments, const Box& box, void* tile,
+           const Extents& tile_strides) const;
 
  private:
   TileMap(const ir::Kernel& whole, std::span<const ir::ValueId> roots, ir::ValueId leaf,

@@ -1,0 +1,20 @@
+#include "devices/cpu/routine.h"
+
+#include "devices/cpu/contraction.h"
+#include "devices/cpu/loops.h"
+#include "devices/cpu/transposing_map.h"
+
+namespace frit::devices::cpu {
+
+std::string compile_routine(const ir::Kernel& kernel, const Hardware& hardware) {
+  if (kernel.form == ir::Form::contraction) return compile_contraction(kernel, hardware);
+  return (transposes(kernel) ? compile_transposing_map : compile_loops)(kernel, hardware);
+}
+
+std::unique_ptr<Routine> load_routine(const ir::Kernel& kernel, const std::string& code,
+                                      const Hardware& hardware) {
+  if (kernel.form == ir::Form::contraction) return load_contraction(kernel, code, hardware);
+  return (transposes(kernel) ? load_transposing_map : load_loops)(kernel, code, hardware);
+}
+
+}  // namespace frit::devices::cpu
