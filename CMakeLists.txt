@@ -3,6 +3,7 @@ project(frit VERSION 0.1.0 DESCRIPTION "A lazy-fusion tensor runtime" LANGUAGES 
 
 option(FRIT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FRIT_BUILD_PROGRAMS "Build the tools, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(FRIT_INSTALL "Add Frit to what is installed" ${PROJECT_IS_TOP_LEVEL})
 option(FRIT_FULL_TESTS "Have CTest run the big matrices whole" OFF)
 option(FRIT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
@@ -23,13 +24,22 @@ target_compile_features(frit PUBLIC cxx_std_20)
 # LLVM is linked in and hidden, so that another LLVM in the process cannot meet it. Server threads outlive any
 # dlclose, so the library is never unloaded.
 target_link_options(frit PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:-z,nodelete
-                                 LINKER:--no-undefined LINKER:-Bsymbolic-functions LINKER:--build-id)
+                                 LINKER:--no-undefined LINKER:-Bsymbolic-functions LINKER:--build-id
+                                 LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# Before 1.0, each minor version may change the ABI.
+set_target_properties(frit PROPERTIES VERSION ${PROJECT_VERSION}
+                                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 if(FRIT_BUILD_PROGRAMS)
   include(cmake/Programs.cmake)
   add_subdirectory(bench)
   add_subdirectory(tools)
   add_subdirectory(examples)
+endif()
+
+if(FRIT_INSTALL)
+  include(cmake/Package.cmake)
 endif()
 
 if(FRIT_BUILD_TESTS)

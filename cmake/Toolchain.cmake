@@ -39,7 +39,8 @@ function(frit_add_layer name)
   frit_set_options(frit_${name})
   set_target_properties(frit_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                 VISIBILITY_INLINES_HIDDEN ON)
-  target_compile_options(frit_${name} PRIVATE -fno-semantic-interposition)
+  # A project that includes Frit and names no build type would otherwise get it unoptimised.
+  target_compile_options(frit_${name} PRIVATE -fno-semantic-interposition $<$<CONFIG:>:-O2>)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     # Generic tuning clears a Tensor with `rep stos`, which is slow to start. The instruction set stays the same.
     target_compile_options(frit_${name} PRIVATE -mtune=skylake)

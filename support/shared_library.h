@@ -19,9 +19,10 @@ class SharedLibrary {
   std::string file_;
 };
 
-/// Throws `DeviceError` unless a status is success. There is one for each library's status type.
+/// Throws `DeviceError` unless a status is success. There is one for each library's status type,
+/// which g++ would export unless told not to.
 template <class Status>
-void check_status(Status status, const char* call);
+[[gnu::visibility("hidden")]] void check_status(Status status, const char* call);
 
 template <class Signature>
 class LibraryFunction;
