@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
+#include "bench/collectives.h"
 #include "bench/graphs.h"
 #include "bench/measure.h"
 #include "bench/npy.h"
@@ -130,6 +131,24 @@ void run_scaling(const Options& options) {
   report.finish();
 }
 
+void run_collectives(const Options& options) {
+  Report::Json rows;
+  for (const AllReduceTimes& row :
+       time_all_reduces(Device::parse(options.device), options.small, options.schedule)) {
+    rows.push_back({{"name", row.name},
+                    {"ranks", row.ranks},
+                    {"calls", row.calls},
+                    {"frit_ms", row.frit_ms},
+                    {"mpi_ms", row.mpi_ms},
+                    {"mpi_in_place_ms", row.mpi_in_place_ms},
+                    {"ratio", row.frit_ms / row.mpi_ms}});
+  }
+  if (rows.empty()) return;
+  Report report(options.json);
+  report.add_table("all_reduce", rows);
+  report.finish();
+}
+
 CLI::App& add_benchmark(CLI::App& app, const std::string& name, const std::string& description,
                         Options& options) {
   CLI::App& command = *app.add_subcommand(name, description);
@@ -168,6 +187,11 @@ int run(int argc, char** argv) {
   add_benchmark(app, "scaling", "Time programs at one size and at ten times that", options).callback([&] {
     run_scaling(options);
   });
+  add_benchmark(app, "collectives", "Time all-reduces beside bare MPI, in two processes", options)
+      .callback([&] {
+        ensure_two_processes(argv);
+        run_collectives(options);
+      });
 
   // `first_ms` is to include compiling, whatever an earlier process has left on disk.
   setenv("FRIT_KERNEL_CACHE", "0", /*overwrite=*/1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -55,8 +56,10 @@ class Backend {
   virtual void wait(Lane lane) = 0;
   virtual void wait_for_all() = 0;
 
-  /// Prepares this thread for native calls, and returns the stream that they should use.
+  /// The stream that native calls should use.
   virtual void* native_stream(Lane lane) = 0;
+  /// Prepares this thread for native calls while `code` runs. It may be a caller's, so it is left as it was.
+  virtual void run_native(const std::function<void()>& code) { code(); }
 
   // Moves and collectives wait and copy on threads of their own, beside the lanes. No queued work conflicts
   // with one of these copies, and each is over when it returns. The defaults are right, but use the lanes.

@@ -85,11 +85,13 @@ TensorHandle GlobalFusionClient::register_tensor_handle(NativeBuffer buffer) con
 void GlobalFusionClient::flush_queue(Stream stream) const {
   streams::DeviceQueues& queues = server_->queues();
   queues.flush(queues.queue_of(stream));
+  server_->storages().promises().call_in();
 }
 
 void GlobalFusionClient::sync_all() const {
   server_->dispatcher().require_may_wait();
   server_->queues().flush_all();
+  server_->dispatcher().settle();
   server_->finish([&](const streams::Batch&) {
     server_->backend().wait_for_all();
     server_->faults().report(std::nullopt);
@@ -109,6 +111,8 @@ std::optional<CallError> GlobalFusionClient::call_on_server(const std::function<
   };
   try {
     if (synced) {
+      server_->dispatcher().require_may_wait();
+      server_->storages().promises().call_in();
       server_->finish(*synced, {}, std::cref(task));
     } else {
       server_->finish(std::cref(task));

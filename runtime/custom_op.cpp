@@ -63,10 +63,9 @@ class CustomOp {
       return all;
     };
     const std::span<const NativeTensor> views = views_;
-    backend.lanes().order(lane, accesses, [&] {
-      operation_({server.device(), backend.native_stream(lane), views.first(read_count_),
-                  views.subspan(read_count_)});
-    });
+    const OperationContext context = {server.device(), backend.native_stream(lane), views.first(read_count_),
+                                      views.subspan(read_count_)};
+    backend.lanes().order(lane, accesses, [&] { backend.run_native([&] { operation_(context); }); });
   }
 
   std::string name_;

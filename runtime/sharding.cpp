@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <frit/client.h>
 #include <frit/creation.h>
 #include <frit/sharding.h>
 #include <frit/views.h>
@@ -55,7 +56,7 @@ void copy_overlap(const Piece& from, const Piece& to) {
     source = slice(source, axis, start - from.origin[axis], stop - from.origin[axis]);
     target = slice(target, axis, start - to.origin[axis], stop - to.origin[axis]);
   }
-  assign(target, source.device() == target.device() ? source : from_host(source.read(), target.device()));
+  assign(target, to_device(source, target.device()));
 }
 
 ShardedTensor lay_out(std::string_view call, const ShardedTensor& whole, const Sharding& sharding) {

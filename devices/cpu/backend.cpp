@@ -7,9 +7,12 @@
 #include "devices/cpu/launch_list.h"
 #include "devices/cpu/memory.h"
 #include "devices/cpu/routine.h"
+#include "support/settings.h"
 
 namespace frit::devices {
 namespace {
+
+constexpr int max_cpu_devices = 32;
 
 /// Work is done by the time that `run` returns, so there is never anything to wait for.
 class CpuBackend : public Backend {
@@ -52,6 +55,7 @@ class CpuBackend : public Backend {
   void wait(Lane /*lane*/) override {}
   void wait_for_all() override {}
   void* native_stream(Lane /*lane*/) override { return nullptr; }
+  bool has_host_memory() const override { return true; }
 
  private:
   cpu::Hardware hardware_ = cpu::detect_hardware();
@@ -65,7 +69,7 @@ class CpuBackend : public Backend {
 }  // namespace
 
 const BackendFactory cpu_factory = {
-    .count_devices = [] { return 1; },
+    .count_devices = [] { return count_setting("FRIT_CPU_DEVICES", max_cpu_devices).value_or(1); },
     .open = [](int /*index*/) -> std::unique_ptr<Backend> { return std::make_unique<CpuBackend>(); },
 };
 

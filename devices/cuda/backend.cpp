@@ -2,10 +2,12 @@
 
 #include <deque>
 
+#include "devices/cuda/copier.h"
 #include "devices/cuda/events.h"
 #include "devices/cuda/graph.h"
 #include "devices/cuda/hardware.h"
 #include "devices/cuda/memory.h"
+#include "devices/cuda/queue_of.h"
 #include "support/error.h"
 
 namespace frit::devices {
@@ -23,6 +25,7 @@ class CudaBackend final : public Backend {
         memory_(*queue_, lanes_),
         allocator_(memory_, hardware_.properties.memory_bytes),
         downloads_(*queue_),
+        copier_(*queue_),
         launcher_(*queue_, hardware_.max_grid_width) {
     target_.library_contraction_work = library_contraction_work;
     for (Lane lane = 0; lane < max_lanes; ++lane) uploads_.emplace_back(*queue_);
@@ -74,10 +77,30 @@ class CudaBackend final : public Backend {
     driver().wait_for_stream(queue_->stream(lane));
   }
 
-  void* native_stream(Lane lane) override {
-    driver().set_context(queue_->context());
-    return queue_->stream(lane);
+  void* native_stream(Lane lane) override { return queue_->stream(lane); }
+
+  void run_native(const std::function<void()>& code) override {
+    const ContextScope scope = queue_->enter();
+    code();
   }
+
+  std::unique_ptr<Milestone> mark(Lane lane) override {
+    return std::make_unique<StreamMilestone>(*queue_, lane);
+  }
+  void copy_in(void* destination, std::span<const std::byte> source) override {
+    copier_.copy_in(destination, source);
+  }
+  void copy_out(std::span<std::byte> destination, const void* source) override {
+    copier_.copy_out(destination, source);
+  }
+
+  bool copy_from_peer(void* destination, Backend& peer, const void* source, std::size_t bytes) override {
+    const auto* other = dynamic_cast<const CudaBackend*>(&peer);
+    if (other != nullptr) copier_.copy_from_peer(destination, other->queue(), source, bytes);
+    return other != nullptr;
+  }
+
+  const Queue& queue() const { return *queue_; }
 
  private:
   Hardware hardware_;
@@ -90,6 +113,7 @@ class CudaBackend final : public Backend {
   // Apart, so that an upload never waits behind a download that is waiting for the device.
   std::deque<Staging> uploads_;  ///< For each lane.
   Staging downloads_;
+  Copier copier_;
   Launcher launcher_;
 };
 
@@ -116,6 +140,9 @@ std::unique_ptr<Backend> open(int index) {
 }
 
 }  // namespace
+
+const Queue& queue_of(Backend& device) { return dynamic_cast<CudaBackend&>(device).queue(); }
+
 }  // namespace cuda
 
 const BackendFactory cuda_factory = {.count_devices = cuda::count_devices, .open = cuda::open};

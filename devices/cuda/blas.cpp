@@ -7,13 +7,21 @@
 
 #include <cublasLt.h>
 
+#include "devices/cuda/hardware.h"
 #include "support/error.h"
 #include "support/log.h"
 
 template <>
 void frit::check_status(cublasStatus_t status, const char* call) {
-  if (status != CUBLAS_STATUS_SUCCESS) {
-    fail<DeviceError>("{} failed with status {}", call, static_cast<int>(status));
+  switch (status) {
+    case CUBLAS_STATUS_SUCCESS: return;
+    case CUBLAS_STATUS_NOT_INITIALIZED: fail<DeviceError>("{} failed: the library could not start", call);
+    case CUBLAS_STATUS_ALLOC_FAILED: fail<DeviceError>("{} failed: out of memory", call);
+    case CUBLAS_STATUS_INVALID_VALUE: fail<DeviceError>("{} failed: a parameter is not valid", call);
+    case CUBLAS_STATUS_ARCH_MISMATCH: fail<DeviceError>("{} failed: the device lacks a feature", call);
+    case CUBLAS_STATUS_EXECUTION_FAILED: fail<DeviceError>("{} failed: CUDA reported an error", call);
+    case CUBLAS_STATUS_NOT_SUPPORTED: fail<DeviceError>("{} failed: it is not supported", call);
+    default: fail<DeviceError>("{} failed with status {}", call, static_cast<int>(status));
   }
 }
 
@@ -24,8 +32,16 @@ namespace {
 constexpr std::uint64_t workspace_bytes = std::uint64_t{32} << 20;
 constexpr std::size_t most_plans = 1024;
 
+/// Version 13 loads anywhere, but works only with a driver for CUDA 13, and has no kernels for Volta.
+SharedLibrary newest_library_for(CUdevice device) {
+  int driver_version = 0;
+  driver().get_version(&driver_version);
+  if (driver_version < 13000 || compute_capability(device) < 75) return SharedLibrary{"libcublasLt.so.12"};
+  return SharedLibrary{"libcublasLt.so.13", "libcublasLt.so.12"};
+}
+
 struct Library {
-  SharedLibrary library{"libcublasLt.so.13", "libcublasLt.so.12"};
+  SharedLibrary library;
 
   FRIT_IMPORT(create, cublasLtCreate);
   FRIT_IMPORT(destroy, cublasLtDestroy);
@@ -88,7 +104,10 @@ struct Plan {
 
 class Blas::Session {
  public:
-  explicit Session(const Queue& queue) : queue_(queue), handle_(make(library_.create, library_.destroy)) {
+  explicit Session(const Queue& queue)
+      : queue_(queue),
+        library_{newest_library_for(queue.device())},
+        handle_(make(library_.create, library_.destroy)) {
     driver().allocate(&spare_workspace_, workspace_bytes);
   }
   ~Session() {
@@ -192,7 +211,7 @@ class Blas::Session {
     const cublasStatus_t status =
         library_.find_algorithms.attempt(handle_.get(), plan.operation.get(), left.get(), right.get(),
                                          result.get(), result.get(), preference.get(), 1, &best, &count);
-    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return std::nullopt;
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH) return std::nullopt;
     check_status(status, "cublasLtMatmulAlgoGetHeuristic");
     return count > 0 && best.state == CUBLAS_STATUS_SUCCESS ? std::optional(best.algo) : std::nullopt;
   }

@@ -5,7 +5,26 @@ namespace frit::devices::cuda {
 Context::Context(CUdevice device) : device_(device) { driver().retain_context(&context_, device); }
 Context::~Context() { warn_unless_done(driver().release_context.attempt(device_), "release a context"); }
 
+ContextScope::ContextScope(CUcontext context) { check_status(enter(context), "cuCtxPushCurrent"); }
+
+ContextScope::ContextScope(CUcontext context, std::nothrow_t /*tag*/) noexcept {
+  warn_unless_done(enter(context), "switch contexts");
+}
+
+CUresult ContextScope::enter(CUcontext context) noexcept {
+  const CUresult status = driver().push_context.attempt(context);
+  is_entered_ = status == CUDA_SUCCESS;
+  if (is_entered_) exchange_capture_mode();
+  return status;
+}
+
+void ContextScope::exchange_capture_mode() noexcept {
+  warn_unless_done(driver().exchange_capture_mode.attempt(&other_mode_), "set the thread's capture mode");
+}
+
 ContextScope::~ContextScope() {
+  if (!is_entered_) return;
+  exchange_capture_mode();
   CUcontext popped = nullptr;
   warn_unless_done(driver().pop_context.attempt(&popped), "restore the thread's context");
 }
@@ -13,9 +32,15 @@ ContextScope::~ContextScope() {
 Queue::Queue(CUdevice device) : context_(device) {
   const ContextScope scope = enter();
   for (Lane lane = 0; lane < max_lanes; ++lane) {
-    driver().create_stream(&streams_[lane], CU_STREAM_NON_BLOCKING);
-    owned_streams_[lane] = own(streams_[lane], driver().destroy_stream);
+    owned_streams_[lane] = create_stream();
+    streams_[lane] = owned_streams_[lane].get();
   }
+}
+
+Owned<CUstream> Queue::create_stream() const {
+  CUstream stream = nullptr;
+  driver().create_stream(&stream, CU_STREAM_NON_BLOCKING);
+  return own(stream, driver().destroy_stream);
 }
 
 Owned<CUevent> Queue::create_event() const {

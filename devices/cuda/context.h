@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <new>
 #include <span>
 #include <type_traits>
 
@@ -18,6 +19,7 @@ class Context {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
+  CUdevice device() const { return device_; }
   CUcontext get() const { return context_; }
 
  private:
@@ -26,12 +28,26 @@ class Context {
 };
 
 /// Makes a context current until the end of the scope. Callers' threads do Frit's work, and keep their own.
+///
+/// It also relaxes the thread's capture mode. While the host program captures a stream, an allocation or a
+/// wait on any thread would otherwise fail, and ruin that capture.
 class ContextScope {
  public:
-  explicit ContextScope(CUcontext context) { driver().push_context(context); }
+  explicit ContextScope(CUcontext context);
+  /// For destructors: logs a failure, after which the scope is false.
+  ContextScope(CUcontext context, std::nothrow_t /*tag*/) noexcept;
   ~ContextScope();
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
+
+  explicit operator bool() const { return is_entered_; }
+
+ private:
+  CUresult enter(CUcontext context) noexcept;
+  void exchange_capture_mode() noexcept;
+
+  CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool is_entered_ = false;
 };
 
 /// Destroys an object of a context, from any thread, once the work on the `users` streams is done with it.
@@ -42,16 +58,12 @@ struct Destroy {
   std::span<const CUstream> users;
 
   void operator()(Handle handle) const noexcept {
-    CUresult status = driver().push_context.attempt(context);
-    if (status == CUDA_SUCCESS) {
-      for (CUstream user : users) {
-        warn_unless_done(driver().wait_for_stream.attempt(user), "finish queued work");
-      }
-      warn_unless_done(destroy->attempt(handle), "destroy an object");
-      CUcontext popped = nullptr;
-      status = driver().pop_context.attempt(&popped);
+    const ContextScope scope(context, std::nothrow);
+    if (!scope) return;
+    for (CUstream user : users) {
+      warn_unless_done(driver().wait_for_stream.attempt(user), "finish queued work");
     }
-    warn_unless_done(status, "switch contexts");
+    warn_unless_done(destroy->attempt(handle), "destroy an object");
   }
 };
 
@@ -64,10 +76,12 @@ class Queue {
   explicit Queue(CUdevice device);
 
   CUstream stream(Lane lane) const { return streams_[lane]; }
+  CUdevice device() const { return context_.device(); }
   CUcontext context() const { return context_.get(); }
   [[nodiscard]] ContextScope enter() const { return ContextScope(context()); }
 
   // These need the context to be current.
+  Owned<CUstream> create_stream() const;
   Owned<CUevent> create_event() const;
   void wait_for_all() const;
 

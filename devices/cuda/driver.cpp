@@ -1,5 +1,7 @@
 #include "devices/cuda/driver.h"
 
+#include <algorithm>
+#include <array>
 #include <string>
 
 #include "support/error.h"
@@ -7,6 +9,15 @@
 
 namespace frit::devices::cuda {
 namespace {
+
+/// After one of these, every call in the process fails in the same way.
+bool is_sticky(CUresult status) {
+  constexpr std::array sticky = {
+      CUDA_ERROR_ILLEGAL_ADDRESS,       CUDA_ERROR_LAUNCH_TIMEOUT,      CUDA_ERROR_ASSERT,
+      CUDA_ERROR_HARDWARE_STACK_ERROR,  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
+      CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC,          CUDA_ERROR_LAUNCH_FAILED};
+  return std::ranges::count(sticky, status) > 0;
+}
 
 std::string describe(CUresult status) {
   const char* name = nullptr;
@@ -36,5 +47,10 @@ void warn_unless_done(CUresult status, const char* action) noexcept {
 
 template <>
 void frit::check_status(CUresult status, const char* call) {
-  if (status != CUDA_SUCCESS) fail<DeviceError>("{} failed: {}", call, devices::cuda::describe(status));
+  if (status == CUDA_SUCCESS) return;
+  fail<DeviceError>(
+      "{} failed: {}{}", call, devices::cuda::describe(status),
+      devices::cuda::is_sticky(status)
+          ? "; an earlier kernel caused this, and CUDA stays unusable until the process restarts"
+          : "");
 }

@@ -28,11 +28,12 @@ struct Driver {
   FRIT_IMPORT(release_context, cuDevicePrimaryCtxRelease);
   FRIT_IMPORT(push_context, cuCtxPushCurrent);
   FRIT_IMPORT(pop_context, cuCtxPopCurrent);
-  FRIT_IMPORT(set_context, cuCtxSetCurrent);
+  FRIT_IMPORT(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
 
   FRIT_IMPORT(create_stream, cuStreamCreate);
   FRIT_IMPORT(destroy_stream, cuStreamDestroy);
   FRIT_IMPORT(wait_for_stream, cuStreamSynchronize);
+  FRIT_IMPORT(query_stream, cuStreamQuery);
   FRIT_IMPORT(hold_stream, cuStreamWaitEvent);
   FRIT_IMPORT(create_event, cuEventCreate);
   FRIT_IMPORT(destroy_event, cuEventDestroy);
@@ -45,6 +46,9 @@ struct Driver {
   FRIT_IMPORT(free_pinned, cuMemFreeHost);
   FRIT_IMPORT(copy_to_device, cuMemcpyHtoDAsync);
   FRIT_IMPORT(copy_to_host, cuMemcpyDtoHAsync);
+  FRIT_IMPORT(can_access_peer, cuDeviceCanAccessPeer);
+  FRIT_IMPORT(enable_peer_access, cuCtxEnablePeerAccess);
+  FRIT_IMPORT(copy_from_peer, cuMemcpyPeerAsync);
 
   FRIT_IMPORT(load_module, cuModuleLoadDataEx);
   FRIT_IMPORT(unload_module, cuModuleUnload);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "devices/backend.h"
 #include "devices/cuda/context.h"
 
 namespace frit::devices::cuda {
@@ -28,6 +29,24 @@ class StreamEvents final : public LaneEvents {
  private:
   const Queue& queue_;
   std::array<std::array<Owned<CUevent>, events_per_lane>, max_lanes> events_;
+};
+
+class StreamMilestone final : public Milestone {
+ public:
+  StreamMilestone(const Queue& queue, Lane lane) : queue_(queue) {
+    const ContextScope scope = queue.enter();
+    event_ = queue.create_event();
+    driver().record_event(event_.get(), queue.stream(lane));
+  }
+
+  void wait() override {
+    const ContextScope scope = queue_.enter();
+    driver().wait_for_event(event_.get());
+  }
+
+ private:
+  const Queue& queue_;
+  Owned<CUevent> event_;
 };
 
 }  // namespace frit::devices::cuda

@@ -9,9 +9,9 @@ namespace frit::devices::cuda {
 namespace {
 
 struct Architecture {
-  int capability;  ///< 90 for compute capability 9.0.
-  int ptx;         ///< The first PTX version with this target, but at least 8.1, for its 32 KB of parameters.
-  int f32_units;   ///< Of one multiprocessor.
+  int capability;
+  int ptx;        ///< The first PTX version with this target, but at least 8.1, for its 32 KB of parameters.
+  int f32_units;  ///< Of one multiprocessor.
 };
 
 // A driver compiles PTX for any later device, and knows the PTX of each device that it runs.
@@ -38,23 +38,27 @@ Architecture newest_for(int capability, const char* device_name) {
   return *std::prev(newer);
 }
 
+int attribute_of(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  driver().get_device_attribute(&value, which, device);
+  return value;
+}
+
 }  // namespace
 
+int compute_capability(CUdevice device) {
+  return (10 * attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)) +
+         attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
 Hardware inspect(CUdevice device) {
-  const auto attribute = [&](CUdevice_attribute which) {
-    int value = 0;
-    driver().get_device_attribute(&value, which, device);
-    return value;
-  };
+  const auto attribute = [&](CUdevice_attribute which) { return attribute_of(device, which); };
   std::array<char, 256> name{};
   driver().get_device_name(name.data(), name.size() - 1, device);
   std::size_t memory_bytes = 0;
   driver().get_device_memory(&memory_bytes, device);
 
-  const Architecture architecture =
-      newest_for((10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)) +
-                     attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-                 name.data());
+  const Architecture architecture = newest_for(compute_capability(device), name.data());
   const std::string processor = fmt::format("sm_{}", architecture.capability);
   const int units = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   const int grid_width = attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);

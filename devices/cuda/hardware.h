@@ -14,6 +14,9 @@ struct Hardware {
   int max_grid_width = 0;
 };
 
+/// 90 for compute capability 9.0.
+int compute_capability(CUdevice device);
+
 /// Throws `DeviceError` if the device is too old.
 Hardware inspect(CUdevice device);
 

@@ -73,7 +73,7 @@ void set_graph_config(const GraphConfig& config) {
   streams::Dispatcher::require_unforked();
   for (FusionServer* server : FusionServer::started()) {
     server->queues().flush_all();
-    server->dispatcher().drain();
+    server->dispatcher().catch_up();
   }
   Policies::get().choose(config);
 }

@@ -25,9 +25,13 @@ set_property(SOURCE simulator/assembler.cpp PROPERTY COMPILE_DEFINITIONS FRIT_DE
              FRIT_DEFAULT_PTX_CACHE="${simulator_folder}/ptx")
 frit_add_simulated(frit-blas-simulator cublasLt 13 simulator/blas)
 target_link_libraries(frit-blas-simulator PRIVATE frit-cuda-simulator)
-add_dependencies(frit-tests frit-blas-simulator)
+file(MAKE_DIRECTORY ${simulator_folder})
+file(CREATE_LINK libcublasLt.so.13 ${simulator_folder}/libcublasLt.so.12 SYMBOLIC)
+frit_add_simulated(frit-nccl-simulator nccl 2 simulator/nccl)
+target_link_libraries(frit-nccl-simulator PRIVATE frit-cuda-simulator)
+add_dependencies(frit-tests frit-blas-simulator frit-nccl-simulator)
 
-add_test(NAME cuda-simulated COMMAND frit-tests --device cuda "[device]~[large]")
+add_test(NAME cuda-simulated COMMAND frit-tests --device cuda "[device]~[large],[simulator]")
 add_test(NAME cuda-simulated-without-library COMMAND frit-tests --device cuda "[without-library]")
 set_tests_properties(cuda-simulated-without-library PROPERTIES ENVIRONMENT FRIT_SIMULATOR_REFUSES_BLAS=1)
 set_tests_properties(cuda-simulated cuda-simulated-without-library PROPERTIES

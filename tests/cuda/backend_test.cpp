@@ -5,6 +5,7 @@
 
 #include "tests/cuda/driver_calls.h"
 #include "tests/cuda/inputs.h"
+#include "tests/harness/child.h"
 
 namespace frit::test {
 namespace {
@@ -77,6 +78,21 @@ TEST_CASE("a large product with strides that the library lacks is generated", "[
 // Hidden, since it needs the simulator to be told to refuse.
 TEST_CASE("a large product is generated when the library does not start", "[.without-library]") {
   check_library_calls(0, signs({520, 128}), signs({128, 512}));
+}
+
+TEST_CASE("multiply two large matrices", "[.child]") {
+  check_library_calls(1, signs({520, 128}), signs({128, 512}));
+}
+
+TEST_CASE("the version of the library is one that the driver can run", "[.simulator]") {
+  for (const std::string major : {"12", "13"}) {
+    const ChildResult child = run_child("multiply two large matrices",
+                                        {"FRIT_SIMULATOR_DRIVER_VERSION=" + major + "080", "LD_DEBUG=files"});
+    CHECK(child.status == 0);
+    CHECK(child.output.find("file=libcublasLt.so." + major) != std::string::npos);
+  }
+  CHECK_THAT(run_child("multiply two large matrices", {"FRIT_SIMULATOR_DRIVER_VERSION=12000"}).output,
+             Catch::Contains("the NVIDIA driver has CUDA 12.0, and Frit needs 12.1 or later"));
 }
 
 /// Three kernels that cannot fuse.

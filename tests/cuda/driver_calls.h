@@ -11,15 +11,19 @@ namespace frit::test {
 
 using simulator::Counters;
 
+/// A function of the CUDA driver, real or simulated. Null unless a CUDA device is under test, and has it.
+inline void* driver_symbol(const char* name) {
+  const std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), dlclose);
+  return driver && device().type == DeviceType::cuda ? dlsym(driver.get(), name) : nullptr;
+}
+
 /// Checks how far one of the simulator's counters moves during `work`.
 inline void check_driver_calls(std::int64_t Counters::* counter, std::int64_t expected,
                                const std::function<void()>& work) {
   // A sync would put the streams in order, and so hide a race.
   client().flush_queue();
   ops_run();
-  const std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), dlclose);
-  void* symbol =
-      driver && device().type == DeviceType::cuda ? dlsym(driver.get(), "frit_simulator_counters") : nullptr;
+  void* symbol = driver_symbol("frit_simulator_counters");
   const auto read = [&] {
     Counters counters;
     if (symbol != nullptr) reinterpret_cast<decltype(&frit_simulator_counters)>(symbol)(&counters);

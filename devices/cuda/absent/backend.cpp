@@ -2,6 +2,7 @@
 
 #include "devices/cuda/backend.h"
 
+#include "devices/cuda/nccl.h"
 #include "support/error.h"
 
 namespace frit::devices {
@@ -14,4 +15,11 @@ namespace {
 const BackendFactory cuda_factory = {.count_devices = []() -> int { refuse(); },
                                      .open = [](int /*index*/) -> std::unique_ptr<Backend> { refuse(); }};
 
+std::unique_ptr<Communicator> connect_with_nccl(const NcclId& /*id*/, std::span<Backend* const> /*devices*/,
+                                                int /*first_rank*/, int /*size*/, Deadline /*deadline*/) {
+  refuse();
+}
+
 }  // namespace frit::devices
+
+frit::NcclId frit::create_nccl_id() { devices::refuse(); }

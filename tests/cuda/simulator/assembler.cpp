@@ -53,9 +53,9 @@ void assemble(const std::string& ptx) {
   const std::string name = fmt::format("{:016x}", std::hash<std::string>()(ptx));
   if (contents_of(folder / (name + ".ptx")) == ptx) return;
 
-  // Other processes share the folder, so a module takes its final name only once it is accepted.
+  // Other threads and processes share the folder, so a module takes its final name only once it is accepted.
   fs::create_directories(folder);
-  const fs::path source = folder / fmt::format("{}.{}.pending", name, getpid());
+  const fs::path source = folder / fmt::format("{}.{}.pending", name, gettid());
   const fs::path report = folder / (name + ".txt");
   std::ofstream(source) << ptx;
   if (!run_ptxas(source, report)) {

@@ -13,6 +13,8 @@ struct Counters {
   std::int64_t library_calls = 0;
   std::int64_t recorded_events = 0;
   std::int64_t stream_waits = 0;  ///< Of one stream for another.
+  std::int64_t peer_copies = 0;
+  std::int64_t nccl_groups = 0;
 };
 
 }  // namespace frit::simulator

@@ -18,7 +18,10 @@ CUresult report(CUresult status, const char* text) {
 void finish(CUstream stream, std::int64_t count) {
   try {
     for (; stream->finished < count; ++stream->finished) {
-      stream->work.front()();
+      const CUstream_st::Work& next = stream->work.front();
+      require(!next.can_start || next.can_start(), "blocked on a collective that a rank may never join",
+              CUDA_ERROR_LAUNCH_TIMEOUT);
+      next.run();
       stream->work.pop_front();
     }
   } catch (const Fault& fault) {
@@ -51,8 +54,8 @@ CUresult serve(Needs needs, const std::function<void()>& body) {
     require(needs == Needs::nothing || device().is_initialised, "cuInit was not called",
             CUDA_ERROR_NOT_INITIALIZED);
     if (needs == Needs::context) {
-      require(!context_stack().empty() && device().context_users > 0, "the thread has no current context",
-              CUDA_ERROR_INVALID_CONTEXT);
+      require(!context_stack().empty() && context_stack().back()->users > 0,
+              "the thread has no current context", CUDA_ERROR_INVALID_CONTEXT);
       if (device().broken_by) return report(device().broken_by->status(), device().broken_by->what());
     }
     body();
@@ -64,15 +67,27 @@ CUresult serve(Needs needs, const std::function<void()>& body) {
   }
 }
 
-void enqueue(CUstream stream, std::function<void()> work) {
+void enqueue(CUstream stream, std::function<void()> work, std::function<bool()> can_start) {
   constexpr std::int64_t queue_length = 1024;
   require(stream != nullptr, "used the default stream", CUDA_ERROR_INVALID_HANDLE);
   merge(stream->clock, device().host_clock);
   finish(stream, stream->clock[stream->number]++ - queue_length);
-  stream->work.emplace_back([work = std::move(work), number = stream->number, clock = stream->clock] {
+  const auto run = [work = std::move(work), stream, clock = stream->clock] {
     work();
-    device().memory.check_order(number, clock);
-  });
+    device().memory.check_owner(stream->context);
+    device().memory.check_order(stream->number, clock);
+  };
+  stream->work.push_back({run, std::move(can_start)});
+}
+
+bool poll(CUstream stream) {
+  if (stream->work.empty()) {
+    wait_on_host(event_after(stream));
+    return true;
+  }
+  const auto& can_start = stream->work.front().can_start;
+  if (!can_start || can_start()) finish(stream, stream->finished + 1);
+  return false;
 }
 
 void wait_on_host(const CUevent_st& event) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <map>
@@ -19,9 +20,18 @@
 
 // The driver's header leaves these types to the driver.
 // NOLINTBEGIN(readability-identifier-naming)
-struct CUctx_st {};
+struct CUctx_st {
+  int users = 0;
+  bool has_peer_access = false;
+};
 struct CUstream_st {
-  std::deque<std::function<void()>> work;
+  struct Work {
+    std::function<void()> run;
+    std::function<bool()> can_start;  ///< Empty, unless it waits for another rank.
+  };
+
+  CUcontext context = nullptr;
+  std::deque<Work> work;
   std::int64_t finished = 0;
   int number = 0;
   frit::simulator::Clock clock;  ///< What its next work comes after.
@@ -29,6 +39,7 @@ struct CUstream_st {
 struct CUevent_st {
   CUstream stream = nullptr;
   frit::simulator::Clock clock;
+  CUcontext context = nullptr;
 };
 struct CUfunc_st {
   std::weak_ptr<frit::simulator::Program> program;
@@ -43,16 +54,20 @@ inline constexpr unsigned max_grid_width = 100;
 inline constexpr unsigned max_grid_height = 65535;
 inline constexpr std::size_t memory_bytes = std::size_t{4} << 30;
 
+inline constexpr int device_count = 2;
+
+/// The state of all devices. They share an address space, and a fault breaks them all.
 struct Device {
   std::mutex mutex;
   bool is_initialised = false;
-  CUctx_st context;
-  int context_users = 0;
+  std::array<CUctx_st, device_count> contexts;
   std::optional<Fault> broken_by;
   /// The host faults on these addresses.
   Memory memory{Word{1} << 52, Word{1} << 32};
   std::map<const std::byte*, std::vector<std::byte>> pinned;
   int stream_count = 0;
+  /// What has become of the host program's capture in global mode, while there is one.
+  std::optional<CUresult> capture;
   Clock host_clock;  ///< What the host has waited for.
   Counters counters;
 };
@@ -72,9 +87,11 @@ inline CUresult serve(const std::function<void()>& body) { return serve(Needs::c
 /// What the thread's last failed call was told.
 const char* last_message();
 
-void enqueue(CUstream stream, std::function<void()> work);
+void enqueue(CUstream stream, std::function<void()> work, std::function<bool()> can_start = {});
+/// Runs one piece of the stream's work, if it can, and returns whether there was none.
+bool poll(CUstream stream);
 /// An event for all that is queued on the stream.
-inline CUevent_st event_after(CUstream stream) { return {stream, stream->clock}; }
+inline CUevent_st event_after(CUstream stream) { return {stream, stream->clock, stream->context}; }
 void wait_on_host(const CUevent_st& event);
 void wait_on_stream(CUstream stream, const CUevent_st& event);
 

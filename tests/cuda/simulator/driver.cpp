@@ -1,6 +1,8 @@
-// The driver's calls for devices, contexts, streams and memory. It describes an H100 with little memory.
+// The driver's calls for devices, contexts, streams and memory. It describes two H100s with little memory.
 
+#include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "tests/cuda/simulator/device.h"
@@ -20,6 +22,18 @@ void require_pinned(const void* data, std::size_t bytes) {
           "an asynchronous copy used host memory that is not pinned");
 }
 
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+/// For a call that the driver takes to be unsafe during a capture.
+CUresult serve_unsafe(const std::function<void()>& body) {
+  return serve([&] {
+    const bool is_allowed = !device().capture || capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (!is_allowed) device().capture = CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    require(is_allowed, "a stream is being captured", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    body();
+  });
+}
+
 }  // namespace
 
 CUresult cuInit(unsigned /*flags*/) {
@@ -27,7 +41,8 @@ CUresult cuInit(unsigned /*flags*/) {
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  return serve(Needs::nothing, [&] { *version = CUDA_VERSION; });
+  const char* chosen = std::getenv("FRIT_SIMULATOR_DRIVER_VERSION");
+  return serve(Needs::nothing, [&] { *version = chosen != nullptr ? std::stoi(chosen) : 13000; });
 }
 
 CUresult cuGetErrorName(CUresult /*status*/, const char** name) {
@@ -41,13 +56,13 @@ CUresult cuGetErrorString(CUresult /*status*/, const char** text) {
 }
 
 CUresult cuDeviceGetCount(int* count) {
-  return serve(Needs::initialisation, [&] { *count = 1; });
+  return serve(Needs::initialisation, [&] { *count = device_count; });
 }
 
 CUresult cuDeviceGet(CUdevice* handle, int ordinal) {
   return serve(Needs::initialisation, [&] {
-    require(ordinal == 0, "there is no such device", CUDA_ERROR_INVALID_DEVICE);
-    *handle = 0;
+    require(ordinal >= 0 && ordinal < device_count, "there is no such device", CUDA_ERROR_INVALID_DEVICE);
+    *handle = ordinal;
   });
 }
 
@@ -76,21 +91,22 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return serve(Needs::initialisation, [&] { *value = attributes.at(attribute); });
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice handle) {
   return serve(Needs::initialisation, [&] {
-    ++device().context_users;
-    *context = &device().context;
+    *context = &device().contexts.at(handle);
+    ++(*context)->users;
   });
 }
 
-CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) {
+CUresult cuDevicePrimaryCtxRelease(CUdevice handle) {
   return serve(Needs::initialisation,
-               [] { require(device().context_users-- > 0, "the context is not retained"); });
+               [&] { require(device().contexts.at(handle).users-- > 0, "the context is not retained"); });
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
   return serve(Needs::initialisation, [&] {
-    require(context == &device().context, "there is no such context", CUDA_ERROR_INVALID_CONTEXT);
+    require(std::ranges::any_of(device().contexts, [&](const CUctx_st& each) { return &each == context; }),
+            "there is no such context", CUDA_ERROR_INVALID_CONTEXT);
     context_stack().push_back(context);
   });
 }
@@ -108,15 +124,42 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return context == nullptr ? CUDA_SUCCESS : cuCtxPushCurrent(context);
 }
 
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return serve(Needs::initialisation,
+               [&] { *context = context_stack().empty() ? nullptr : context_stack().back(); });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  return serve(Needs::initialisation, [&] { std::swap(*mode, capture_mode); });
+}
+
+// A capture records nothing here. It only restricts other calls.
+CUresult cuStreamBeginCapture(CUstream /*stream*/, CUstreamCaptureMode /*mode*/) {
+  return serve([] { device().capture = CUDA_SUCCESS; });
+}
+
+CUresult cuStreamEndCapture(CUstream /*stream*/, CUgraph* graph) {
+  CUresult outcome = CUDA_SUCCESS;
+  const CUresult status = serve([&] { outcome = std::exchange(device().capture, std::nullopt).value(); });
+  if (status != CUDA_SUCCESS) return status;
+  return outcome == CUDA_SUCCESS ? cuGraphCreate(graph, 0) : outcome;
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   return serve([&] {
     const int number = ++device().stream_count;
-    *stream = new CUstream_st{.number = number, .clock = {{number, 0}}};
+    *stream = new CUstream_st{.context = context_stack().back(), .number = number, .clock = {{number, 0}}};
   });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return serve([&] { wait_on_host(event_after(stream)); });
+  return serve_unsafe([&] { wait_on_host(event_after(stream)); });
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  bool is_idle = false;
+  const CUresult status = serve([&] { is_idle = poll(stream); });
+  return status == CUDA_SUCCESS && !is_idle ? CUDA_ERROR_NOT_READY : status;
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
@@ -131,18 +174,20 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
-  return serve([&] { *event = new CUevent_st; });
+  return serve([&] { *event = new CUevent_st{.context = context_stack().back()}; });
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   return serve([&] {
+    require(event->context == stream->context, "the event and the stream are of different devices",
+            CUDA_ERROR_INVALID_HANDLE);
     *event = event_after(stream);
     ++device().counters.recorded_events;
   });
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  return serve([&] { wait_on_host(*event); });
+  return serve_unsafe([&] { wait_on_host(*event); });
 }
 
 CUresult cuEventDestroy(CUevent event) {
@@ -150,20 +195,20 @@ CUresult cuEventDestroy(CUevent event) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
-  return serve([&] {
+  return serve_unsafe([&] {
     require(bytes > 0, "allocated nothing");
     require(bytes <= memory_bytes - device().memory.bytes_in_use(), "out of memory",
             CUDA_ERROR_OUT_OF_MEMORY);
-    *address = device().memory.allocate(bytes);
+    *address = device().memory.allocate(bytes, context_stack().back());
   });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return serve([&] { device().memory.free(address); });
+  return serve_unsafe([&] { device().memory.free(address); });
 }
 
 CUresult cuMemAllocHost(void** data, std::size_t bytes) {
-  return serve([&] {
+  return serve_unsafe([&] {
     std::vector<std::byte> memory(bytes);
     std::byte* first = memory.data();
     device().pinned[first] = std::move(memory);
@@ -172,7 +217,7 @@ CUresult cuMemAllocHost(void** data, std::size_t bytes) {
 }
 
 CUresult cuMemFreeHost(void* data) {
-  return serve([&] {
+  return serve_unsafe([&] {
     require(device().pinned.erase(static_cast<std::byte*>(data)) == 1, "the memory is not pinned");
   });
 }
@@ -192,6 +237,33 @@ CUresult cuMemcpyDtoHAsync(void* destination, CUdeviceptr source, std::size_t by
       require_pinned(destination, bytes);
       std::memcpy(destination, device().memory.find(source, bytes, Touch::read), bytes);
     });
+  });
+}
+
+CUresult cuDeviceCanAccessPeer(int* can, CUdevice handle, CUdevice peer) {
+  return serve(Needs::initialisation, [&] { *can = handle != peer ? 1 : 0; });
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned /*flags*/) {
+  return serve([&] {
+    require(peer != context_stack().back(), "a context is not its own peer", CUDA_ERROR_INVALID_CONTEXT);
+    require(!std::exchange(context_stack().back()->has_peer_access, true), "it is enabled already",
+            CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  });
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr destination, CUcontext to, CUdeviceptr source, CUcontext from,
+                           std::size_t bytes, CUstream stream) {
+  return serve([&] {
+    Memory& memory = device().memory;
+    require(memory.owner_of(destination) == to && memory.owner_of(source) == from,
+            "the memory is of another context");
+    enqueue(stream, [=, &memory] {
+      std::memcpy(memory.find(destination, bytes, Touch::write), memory.find(source, bytes, Touch::read),
+                  bytes);
+      memory.allow_any_owner();
+    });
+    ++device().counters.peer_copies;
   });
 }
 

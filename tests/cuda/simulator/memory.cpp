@@ -11,10 +11,10 @@ void merge(Clock& clock, const Clock& other) {
   for (const auto& [stream, count] : other) clock[stream] = std::max(clock[stream], count);
 }
 
-Word Memory::allocate(std::size_t bytes) {
+Word Memory::allocate(std::size_t bytes, const void* owner) {
   constexpr auto poison = std::byte{0xff};  // A NaN in every float dtype.
   const Word address = next_;
-  allocations_[address] = {.start = address, .data = std::vector(bytes, poison)};
+  allocations_[address] = {.start = address, .owner = owner, .data = std::vector(bytes, poison)};
   next_ += ((bytes / gap_) + 2) * gap_;
   bytes_in_use_ += bytes;
   return address;
@@ -34,6 +34,14 @@ Memory::Allocation& Memory::search(Word address, std::size_t bytes) {
     if (allocation.holds(address, bytes)) return allocation;
   }
   throw Fault(CUDA_ERROR_ILLEGAL_ADDRESS, "the {} bytes at {:#x} are out of bounds", bytes, address);
+}
+
+void Memory::check_owner(const void* context) {
+  if (std::exchange(is_any_owner_allowed_, false)) return;
+  for (const Allocation* allocation : touched_) {
+    require(allocation->owner == nullptr || allocation->owner == context, "used the memory of another device",
+            CUDA_ERROR_ILLEGAL_ADDRESS);
+  }
 }
 
 void Memory::check_order(int stream, const Clock& clock) {

@@ -22,7 +22,8 @@ class Memory {
  public:
   Memory(Word first_address, Word gap) : next_(first_address), gap_(gap) {}
 
-  Word allocate(std::size_t bytes);
+  /// `owner` is a context, or null for memory that any may use.
+  Word allocate(std::size_t bytes, const void* owner = nullptr);
   void free(Word address);
   std::size_t bytes_in_use() const { return bytes_in_use_; }
   /// Past every address.
@@ -38,6 +39,11 @@ class Memory {
     return &recent_->data[address - recent_->start];
   }
 
+  /// Throws if the work that is running has touched memory of another context.
+  void check_owner(const void* context);
+  void allow_any_owner() { is_any_owner_allowed_ = true; }
+  const void* owner_of(Word address) { return search(address, 1).owner; }
+
   /// Ends a piece of work, which `clock` counts as its stream's last. Throws if another stream has used an
   /// allocation that it touched, one of them to write, and nothing ordered the two.
   void check_order(int stream, const Clock& clock);
@@ -45,6 +51,7 @@ class Memory {
  private:
   struct Allocation {
     Word start = 0;
+    const void* owner = nullptr;
     std::vector<std::byte> data;
     Touch touch = Touch::none;  ///< By the work that is running.
     Clock writes;
@@ -61,6 +68,7 @@ class Memory {
   std::map<Word, Allocation> allocations_;
   Allocation* recent_ = nullptr;
   std::vector<Allocation*> touched_;
+  bool is_any_owner_allowed_ = false;  ///< For the work that is running.
   Word next_;
   Word gap_;
   std::size_t bytes_in_use_ = 0;

@@ -73,6 +73,16 @@ TEST_CASE("streams that share an allocation in no order are a fault, unless both
   CHECK_THROWS_WITH(share(Touch::write, Touch::write, {{1, 1}, {2, 1}}), Contains("race"));
 }
 
+TEST_CASE("only a peer copy may touch the memory of another device") {
+  const std::array<CUctx_st, 2> contexts;
+  Memory memory(1 << 20, 1 << 20);
+  memory.find(memory.allocate(8, &contexts[1]), 4, Touch::read);
+  CHECK_NOTHROW(memory.check_owner(&contexts[1]));
+  memory.allow_any_owner();
+  CHECK_NOTHROW(memory.check_owner(contexts.data()));
+  CHECK_THROWS_WITH(memory.check_owner(contexts.data()), Contains("another device"));
+}
+
 TEST_CASE("a barrier or shuffle that some threads miss is a fault") {
   CHECK_THROWS_WITH(run("@%odd bra $L_end; bar.sync 0;"), Contains("part of a warp"));
   CHECK_THROWS_WITH(run("@%odd bra $L_end; shfl.sync.bfly.b32 %word, %word, 1, 31, -1;"),
