@@ -49,7 +49,7 @@ std::vector<Growth> measure_growth(Device device, bool small, const Schedule& sc
   });
   add("ops_planned", small ? 20 : 10'000,
       [&](std::int64_t ops) { return planning_ms(device, x, ops, false, 5); });
-  add("one_window_planned", small ? 20 : 5000,
+  add("one_window_planned", small ? 20 : 10'000,
       [&](std::int64_t ops) { return planning_ms(device, x, ops, true, 5); });
 
   const auto time_rows = [&](std::string_view workload, std::int64_t rows) {

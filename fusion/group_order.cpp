@@ -1,39 +1,78 @@
 #include "fusion/group_order.h"
 
-namespace frit::fusion {
+#include <algorithm>
+#include <utility>
 
-void GroupOrder::put_before(int first, int second) {
-  for (int word = 0; word < words_; ++word) later_[first][word] |= later_[second][word];
-  later_[first][second / 64] |= std::uint64_t{1} << (second % 64);
+namespace frit::fusion {
+namespace {
+
+constexpr int max_groups_searched = 2048;
+
+int pop(std::vector<int>& stack) {
+  const int top = stack.back();
+  stack.pop_back();
+  return top;
+}
+
+}  // namespace
+
+bool GroupOrder::may_precede(int first, int second) const {
+  const int floor = groups_[second].height;
+  if (groups_[first].height <= floor) return false;
+  ++searches_;
+  pending_ = {first};
+  for (int searched = 0; !pending_.empty(); ++searched) {
+    if (searched == max_groups_searched) return true;
+    for (const int next : groups_[pop(pending_)].later) {
+      if (next == second) return true;
+      const Vertex& vertex = groups_[next];
+      if (vertex.height > floor && std::exchange(vertex.last_search, searches_) != searches_) {
+        pending_.push_back(next);
+      }
+    }
+  }
+  return false;
 }
 
 void GroupOrder::require(int first, int second) {
-  if (first == second || precedes(first, second)) return;
-  for (int group = 0; group < count(); ++group) {
-    if (group == first || precedes(group, first)) put_before(group, second);
+  std::vector<int>& later = groups_[first].later;
+  if (first == second || std::ranges::find(later, second) != later.end()) return;
+  later.push_back(second);
+  groups_[second].earlier.push_back(first);
+
+  const auto lift = [&](int group, int above) {
+    if (groups_[group].height > groups_[above].height) return;
+    groups_[group].height = groups_[above].height + 1;
+    pending_.push_back(group);
+  };
+  pending_.clear();
+  lift(first, second);
+  while (!pending_.empty()) {
+    const int lifted = pop(pending_);
+    for (const int earlier : groups_[lifted].earlier) lift(earlier, lifted);
   }
 }
 
 void GroupOrder::merge(int kept, int absorbed) {
-  for (int word = 0; word < words_; ++word) later_[kept][word] |= later_[absorbed][word];
-  for (int group = 0; group < count(); ++group) {
-    if (precedes(group, kept) || precedes(group, absorbed)) put_before(group, kept);
-  }
+  for (const int later : groups_[absorbed].later) require(kept, later);
+  for (const int earlier : groups_[absorbed].earlier) require(earlier, kept);
 }
 
-void GroupOrder::visit(int group, std::vector<bool>& is_placed, std::vector<int>& sequence) const {
-  is_placed[group] = true;
-  for (int earlier = count() - 1; earlier >= 0; --earlier) {
-    if (!is_placed[earlier] && precedes(earlier, group)) visit(earlier, is_placed, sequence);
+std::vector<int> GroupOrder::sequence() && {
+  std::vector<int> stack;
+  for (Vertex& vertex : groups_) {
+    std::ranges::sort(vertex.earlier);
+    stack.push_back(static_cast<int>(stack.size()));
   }
-  sequence.push_back(group);
-}
-
-std::vector<int> GroupOrder::sequence() const {
-  std::vector<bool> is_placed(count());
+  std::vector<bool> is_placed(groups_.size());
   std::vector<int> sequence;
-  for (int group = count() - 1; group >= 0; --group) {
-    if (!is_placed[group]) visit(group, is_placed, sequence);
+  while (!stack.empty()) {
+    if (std::vector<int>& earlier = groups_[stack.back()].earlier; !earlier.empty()) {
+      stack.push_back(pop(earlier));
+    } else if (const int group = pop(stack); !is_placed[group]) {
+      is_placed[group] = true;
+      sequence.push_back(group);
+    }
   }
   return sequence;
 }

@@ -1,20 +1,17 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 namespace frit::fusion {
 
-/// Which groups must run before which, kept transitively closed so that a cycle is seen before it is made.
+/// Which groups must run before which, so that a cycle is seen before it is made.
 class GroupOrder {
  public:
-  explicit GroupOrder(int capacity) : words_((capacity + 63) / 64) {}
+  void add_group() { groups_.emplace_back(); }
 
-  void add_group() { later_.emplace_back(words_); }
-
-  bool precedes(int first, int second) const {
-    return ((later_[first][second / 64] >> (second % 64)) & 1) != 0;
-  }
+  /// Exact in a window of ordinary length. In a longer one it may give up and say yes, which costs a fusion
+  /// and keeps planning linear.
+  bool may_precede(int first, int second) const;
 
   /// `second` must not precede `first`.
   void require(int first, int second);
@@ -24,15 +21,19 @@ class GroupOrder {
 
   /// All groups in a valid order that otherwise follows the program: the newest first, as they were made in
   /// reverse.
-  std::vector<int> sequence() const;
+  std::vector<int> sequence() &&;
 
  private:
-  int count() const { return static_cast<int>(later_.size()); }
-  void put_before(int first, int second);
-  void visit(int group, std::vector<bool>& is_placed, std::vector<int>& sequence) const;
+  struct Vertex {
+    std::vector<int> earlier;
+    std::vector<int> later;
+    int height = 0;  ///< Above that of every later group, so a search need not go below its goal's.
+    mutable int last_search = 0;
+  };
 
-  int words_;
-  std::vector<std::vector<std::uint64_t>> later_;
+  std::vector<Vertex> groups_;
+  mutable int searches_ = 0;
+  mutable std::vector<int> pending_;
 };
 
 }  // namespace frit::fusion

@@ -28,7 +28,6 @@ class Partitioner {
         traits_(find_traits(graph, target)),
         fitter_(graph, traits_),
         fuse_(fuse),
-        order_(graph.node_count()),
         uses_(graph.nodes.size()),
         members_(graph.nodes.size()) {}
 
@@ -38,7 +37,7 @@ class Partitioner {
     }
     merge_readers_of_memory();
     std::vector<std::unique_ptr<Group>> kernels;
-    for (const int number : order_.sequence()) {
+    for (const int number : std::move(order_).sequence()) {
       if (!groups_[number]->members.empty()) kernels.push_back(std::move(groups_[number]));
     }
     return kernels;
@@ -149,7 +148,7 @@ class Partitioner {
     }
     if (group.members.size() >= max_members) return "the kernel that reads it is full";
     for (const Group* waiting : waiting_groups(id, is_stored)) {
-      if (order_.precedes(waiting->number, group.number)) {
+      if (order_.may_precede(waiting->number, group.number)) {
         return "another kernel must run between it and its reader";
       }
     }
@@ -179,8 +178,8 @@ class Partitioner {
     Group& absorbed = second.group();
     if (!fuse_ || &kept == &absorbed || kept.kind != Group::Kind::open ||
         absorbed.kind != Group::Kind::open || kept.members.size() + absorbed.members.size() >= max_members ||
-        order_.precedes(kept.number, absorbed.number) || order_.precedes(absorbed.number, kept.number) ||
-        kept.space.count() != absorbed.space.count() ||
+        order_.may_precede(kept.number, absorbed.number) ||
+        order_.may_precede(absorbed.number, kept.number) || kept.space.count() != absorbed.space.count() ||
         !kept.absorb(absorbed, number_points(kept.space, first.at()),
                      number_points(absorbed.space, second.at()))) {
       return false;

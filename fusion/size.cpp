@@ -93,10 +93,6 @@ bool operator<(Size a, Size b) {
   return holds;
 }
 
-std::size_t SizeRecorder::StepHash::operator()(const SizeProgram::Step& step) const {
-  return mix(mix(static_cast<std::uint64_t>(step.operation) << 56, step.left), step.right);
-}
-
 SizeRecorder::SizeRecorder(std::span<const std::int64_t> inputs)
     : inputs_(inputs), is_bound_(inputs.size()) {}
 
@@ -115,13 +111,25 @@ Register SizeRecorder::place_of(Size size) {
   return (size.symbol_ != nullptr ? size.symbol_ : intern({size.value_, 0, Operation::constant}))->place;
 }
 
-const Size::Symbol* SizeRecorder::intern(const SizeProgram::Step& step) {
-  const Size::Symbol*& symbol = known_steps_[step];
-  if (symbol == nullptr) {
-    symbol = &symbols_.emplace_back(Size::Symbol{this, static_cast<Register>(program_.steps.size())});
-    program_.steps.push_back(step);
+const Size::Symbol*& SizeRecorder::entry_for(const SizeProgram::Step& step) {
+  const std::uint64_t hash =
+      mix(mix(static_cast<std::uint64_t>(step.operation) << 56, step.left), step.right);
+  for (std::size_t place = hash;; ++place) {
+    const Size::Symbol*& entry = table_[place & (table_.size() - 1)];
+    if (entry == nullptr || program_.steps[entry->place] == step) return entry;
   }
-  return symbol;
+}
+
+const Size::Symbol* SizeRecorder::intern(const SizeProgram::Step& step) {
+  const Size::Symbol*& entry = entry_for(step);
+  if (entry != nullptr) return entry;
+  entry = &symbols_.emplace_back(Size::Symbol{this, static_cast<Register>(program_.steps.size())});
+  program_.steps.push_back(step);
+  if (2 * symbols_.size() > table_.size()) {
+    table_.assign(4 * table_.size(), nullptr);
+    for (const Size::Symbol& symbol : symbols_) entry_for(program_.steps[symbol.place]) = &symbol;
+  }
+  return &symbols_.back();
 }
 
 }  // namespace frit::fusion

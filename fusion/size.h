@@ -113,17 +113,15 @@ class SizeRecorder {
  private:
   friend class Size;
 
-  struct StepHash {
-    std::size_t operator()(const SizeProgram::Step& step) const;
-  };
-
   const Size::Symbol* intern(const SizeProgram::Step& step);
+  const Size::Symbol*& entry_for(const SizeProgram::Step& step);
 
   std::span<const std::int64_t> inputs_;
   std::vector<bool> is_bound_;
   SizeProgram program_;
   std::deque<Size::Symbol> symbols_;
-  std::unordered_map<SizeProgram::Step, const Size::Symbol*, StepHash> known_steps_;
+  /// By their steps. It is probed linearly, since every operation on sizes comes here.
+  std::vector<const Size::Symbol*> table_ = std::vector<const Size::Symbol*>(256);
   std::unordered_map<std::int64_t, Size> inputs_by_value_ = {{0, 0}, {1, 1}};
 };
 

@@ -32,6 +32,9 @@ struct KernelExplanation {
   std::string label;       ///< The profiler ranges that were open when its ops were registered.
   std::string reason;      ///< Why fusion stopped after it.
   std::string code;        ///< Its kernel IR.
+  /// On the CPU, how many kernels from this one on a thread can take a slice of the data through, while it is
+  /// in cache. 0 if it begins no such band.
+  int band_length = 0;
   CostAnalysis cost;
 };
 

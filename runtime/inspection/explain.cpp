@@ -61,6 +61,7 @@ std::string to_string(const PlanExplanation& plan) {
     const KernelExplanation& kernel = plan.kernels[number];
     text += "  " + heading(kernel, number);
     if (!kernel.after.empty()) text += fmt::format(", after {}", fmt::join(kernel.after, " and "));
+    if (kernel.band_length > 0) text += fmt::format(", first of a band of {}", kernel.band_length);
     for (const int op : kernel.ops) text += "\n      " + plan.ops[op];
     text += fmt::format("\n    cost: {}; {}\n    fusion stops here: {}\n", work_text(kernel.cost),
                         time_text(kernel.cost), kernel.reason);

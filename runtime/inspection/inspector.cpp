@@ -89,6 +89,7 @@ PlanExplanation Inspector::describe(const BoundPlan& run) const {
          .label = label_of(run, launch.ops),
          .reason = std::string(launch.reason),
          .code = to_string(kernel),
+         .band_length = launch.band.length,
          .cost = fusion::analyze_cost(run.plan, launch, run.registers, backend_.properties())});
   }
   return plan;

@@ -50,6 +50,25 @@ TEST_CASE("maps that threads divide match the reference", "[device][fusion]") {
   check_against_reference([&] { return Tensors{transpose(x) * y + arange(301, DType::f32, device())}; });
 }
 
+TEST_CASE("transposed loads and stores match the reference at every element size", "[device][fusion]") {
+  for (const DType dtype : {DType::u8, DType::bf16, DType::f32, DType::i64}) {
+    for (const Dims& shape : {Dims{2, 3, 5}, Dims{3, 17, 35}, Dims{2, 131, 9}, Dims{1, 150, 270}}) {
+      if (device() != Device::cpu() && shape[2] > 100 && !full()) continue;
+      CAPTURE(name_of(dtype), to_string(shape));
+      const Tensor x = sample(shape, dtype);
+      const Tensor across = permute(sample({shape[0], shape[2], shape[1]}, dtype, 1), {0, 2, 1});
+      const Tensor reversed = permute(sample({shape[2], shape[1], shape[0]}, dtype, 2), {2, 1, 0});
+      check_against_reference([&] { return Tensors{x + across - flip(reversed, 2)}; });
+      check_against_reference([&] {
+        const Tensor turned = transpose(clone(transpose(x)));
+        const Tensor sum = turned + x;
+        assign(turned, sum);
+        return Tensors{turned, sum};
+      });
+    }
+  }
+}
+
 TEST_CASE("one kernel has several outputs", "[device][fusion]") {
   const Tensor x = sample({7, 33});
   CHECK(checked_kernels([&] {
