@@ -14,7 +14,11 @@
 namespace frit::devices::cpu {
 namespace {
 
-constexpr std::int64_t max_depth = 1024;
+/// The most terms that are summed in registers before they are added to C.
+constexpr std::int64_t max_run = 256;
+constexpr std::int64_t max_runs_per_block = 4;
+/// With no more rows than this, the time goes into reading B, which is quicker in shallow blocks.
+constexpr std::int64_t max_rows_shallow = 192;
 constexpr std::int64_t max_columns = 512;
 constexpr std::int64_t max_panels = max_columns / 4;
 constexpr std::int64_t strip_rows = 48;
@@ -35,7 +39,7 @@ class Product {
           std::int64_t cache_bytes, Arguments arguments, std::int64_t tasks, int threads)
       : kernel_(kernel), parts_(parts), micro_(micro), arguments_(arguments), wanted_tasks_(tasks) {
     for (int axis = 0; axis < row_axis_; ++axis) batches_ *= whole_.extents[axis];
-    for (; depth_axis_ > kernel.outer_rank && depth_pitch_ * whole_.extents[depth_axis_] <= max_depth;
+    for (; depth_axis_ > kernel.outer_rank && depth_pitch_ * whole_.extents[depth_axis_] <= max_run;
          --depth_axis_) {
       depth_pitch_ *= whole_.extents[depth_axis_];
     }
@@ -67,7 +71,11 @@ class Product {
 
   // Narrower blocks of B cost little, while more blocks of rows each pack B again.
   void choose_blocks(std::int64_t cache_bytes, int threads) {
-    depth_block_ = even_block(whole_.extents[depth_axis_], max_depth / depth_pitch_, 1);
+    const std::int64_t depth = whole_.extents[depth_axis_];
+    run_ = even_block(depth, max_run / depth_pitch_, 1);
+    // Where A runs across the depth, each step touches a new cache line, and they must all stay in L1.
+    const bool is_shallow = rows() <= max_rows_shallow || !parts_.left.runs_along_depth;
+    depth_block_ = is_shallow ? run_ : even_block(depth, max_runs_per_block * run_, run_);
     const std::int64_t parts = ceil_divide(wanted_tasks_, batches_);
     const std::int64_t fitting = cache_bytes / (block_depth() * static_cast<std::int64_t>(sizeof(T)));
     const std::int64_t widest = std::min({fitting, ceil_divide(columns(), parts), max_columns});
@@ -114,10 +122,7 @@ class Product {
 
   Matrix left_strip(const Box& box, T* scratch) const {
     const Factor& left = parts_.left;
-    // Across the depth, each step touches a new cache line, which pays only while they all stay in L1.
-    constexpr std::int64_t max_bare_depth = 128;
-    const std::optional<Matrix> matrix = bare(left, row_axis_, box);
-    if (matrix && (left.runs_along_depth || block_depth() <= max_bare_depth)) return *matrix;
+    if (const std::optional<Matrix> matrix = bare(left, row_axis_, box)) return *matrix;
     return pack(left.pack.value(), left.runs_along_depth, row_axis_, box, scratch, strip_rows);
   }
 
@@ -188,20 +193,23 @@ class Product {
     const std::int64_t height = strip.extents[row_axis_];
     const std::int64_t width = strip.extents[column_axis_];
     const std::int64_t tile_rows = even_block(height, Microkernels<T>::max_rows, 1);
-    TileProduct<T> tile = {.depth = strip.extents[depth_axis_] * depth_pitch_,
-                           .a_row_stride = a.stride,
-                           .a_depth_stride = a.depth_stride,
-                           .c_row_stride = c_pitch,
-                           .accumulates = accumulates};
+    const std::int64_t depth = strip.extents[depth_axis_] * depth_pitch_;
+    const std::int64_t run = run_ * depth_pitch_;
+    TileProduct<T> tile = {
+        .a_row_stride = a.stride, .a_depth_stride = a.depth_stride, .c_row_stride = c_pitch};
     const Matrix* panel = panels.data();
     for (std::int64_t column = 0; column < width; column += panel_width(), ++panel) {
       const std::int64_t vectors = ceil_divide(std::min(width - column, panel_width()), micro_.lanes);
-      tile.b = panel->data;
       tile.b_depth_stride = panel->depth_stride;
       for (std::int64_t row = 0; row < height; row += tile_rows) {
-        tile.a = a.data + (row * a.stride);
         tile.c = c + (row * c_pitch) + column;
-        micro_.multiply[std::min(tile_rows, height - row) - 1][vectors - 1](tile);
+        for (std::int64_t first = 0; first < depth; first += run) {
+          tile.depth = std::min(run, depth - first);
+          tile.a = a.data + (row * a.stride) + (first * a.depth_stride);
+          tile.b = panel->data + (first * panel->depth_stride);
+          tile.accumulates = accumulates || first > 0;
+          micro_.multiply[std::min(tile_rows, height - row) - 1][vectors - 1](tile);
+        }
       }
     }
   }
@@ -223,6 +231,7 @@ class Product {
   std::int64_t row_block_ = 0;
   std::int64_t column_block_ = 0;
   std::int64_t depth_block_ = 0;
+  std::int64_t run_ = 0;  ///< In indices of the depth axis, as is the block, which is a multiple.
 };
 
 template <class T>

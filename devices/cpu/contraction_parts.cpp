@@ -29,7 +29,7 @@ Factor find_factor(const ir::Kernel& kernel, ValueId reduction, int side) {
   if (code.size() == 1 && kernel.code[value].step == Step::load) {
     factor.bare_load = kernel.code[value];
   }
-  if (factor.bare_load && factor.runs_along_depth && kernel.inner_rank == 1) return factor;
+  if (factor.bare_load && (side == 0 || factor.runs_along_depth) && kernel.inner_rank == 1) return factor;
 
   std::vector<int> axes;
   for (int axis = kernel.outer_rank; axis < kernel.rank(); ++axis) axes.push_back(axis);

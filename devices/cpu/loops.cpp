@@ -28,7 +28,8 @@ class Loops : public Routine {
         object_(code),
         function_(object_.find<KernelFunction>(function_name)),
         scratch_rows_(scratch_rows(kernel)),
-        min_streamed_bytes_(std::max(hardware.properties.l3_cache_bytes / 4, std::int64_t{4} << 20)) {}
+        min_streamed_bytes_(
+            std::clamp<std::int64_t>(hardware.properties.l3_cache_bytes / 4, 4 << 20, 32 << 20)) {}
 
   void run(Arguments arguments, int threads) const override {
     std::int64_t outer = 1;

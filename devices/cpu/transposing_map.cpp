@@ -17,7 +17,7 @@ using ir::Step;
 using ir::Stride;
 
 constexpr std::int64_t tile_points = 1 << 15;
-constexpr std::int64_t tile_side = 128;
+constexpr std::int64_t tile_side = 32;
 /// Added to a long row of scratch, so that rows do not share cache sets.
 constexpr std::int64_t padding = 16;
 constexpr int tasks_per_thread = 8;
