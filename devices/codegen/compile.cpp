@@ -19,6 +19,7 @@
 
 #include "devices/codegen/llvm_state.h"
 #include "devices/codegen/spirv_subset.h"
+#include "devices/codegen/spirv_turn.h"
 #include "support/error.h"
 
 extern "C" {
@@ -110,7 +111,10 @@ std::string Builder::compile() {
     fail<DeviceError>("code generation made an invalid module: {}", state.errors);
   }
   clean_up(state);
-  if (state.is_spirv()) require_spirv_subset(state.module);
+  if (state.is_spirv()) {
+    separate_integer_casts(state.module);
+    require_spirv_subset(state.module);
+  }
 
   llvm::SmallVector<char, 0> code;
   llvm::raw_svector_ostream output(code);
@@ -121,9 +125,7 @@ std::string Builder::compile() {
   if (state.target_machine->addPassesToEmitFile(passes, output, nullptr, kind)) {
     fail<DeviceError>("LLVM cannot emit code for {}", state.module.getTargetTriple().str());
   }
-  // LLVM's SPIR-V printer numbers a module's values in a static table.
-  static std::mutex spirv_mutex;
-  const auto turn = state.is_spirv() ? std::unique_lock(spirv_mutex) : std::unique_lock<std::mutex>();
+  const auto turn = state.is_spirv() ? take_spirv_turn() : std::unique_lock<std::mutex>();
   passes.run(state.module);
   if (!state.errors.empty()) fail<DeviceError>("LLVM could not compile a kernel: {}", state.errors);
   return {code.begin(), code.end()};

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
@@ -41,6 +42,18 @@ bool is_allowed(const llvm::Instruction& instruction) {
 }
 
 }  // namespace
+
+void separate_integer_casts(llvm::Module& module) {
+  const auto changes_width = [](const llvm::Value* value) {
+    return llvm::isa<llvm::TruncInst, llvm::ZExtInst, llvm::SExtInst>(value);
+  };
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& cast : llvm::instructions(function)) {
+      if (!changes_width(&cast) || !changes_width(cast.getOperand(0))) continue;
+      cast.setOperand(0, llvm::IRBuilder<>(&cast).CreateFreeze(cast.getOperand(0)));
+    }
+  }
+}
 
 void require_spirv_subset(const llvm::Module& module) {
   for (const llvm::Function& function : module) {
