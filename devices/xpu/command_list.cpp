@@ -10,8 +10,6 @@
 #include <bit>
 #include <limits>
 
-#include "support/error.h"
-
 namespace frit::devices::xpu {
 namespace {
 
@@ -75,9 +73,8 @@ void CommandList::record_calls(const Calls& calls) {
   const std::span<const std::byte> parameters = std::as_bytes(calls.parameters());
   if (calls_.empty() || calls_ != calls.calls()) {
     begin();
-    if (!parameters.empty())
-      append_copy(parameter_block(parameters.size()), staging(parameters.size()), parameters.size());
-    for (const KernelCall& call : calls.calls()) append_call(call);
+    const std::byte* block = append_parameters(parameters.size());
+    for (const KernelCall& call : calls.calls()) append_call(call, block);
     driver().close_list(get());
     calls_ = calls.calls();
   }
@@ -116,9 +113,21 @@ void CommandList::append_copy(void* destination, const void* source, std::size_t
   append_barrier();
 }
 
-void CommandList::append_call(const KernelCall& call) {
-  const auto address =
-      std::bit_cast<ir::Word>(parameter_block_.data.get() + (call.first_parameter * sizeof(ir::Word)));
+const std::byte* CommandList::append_parameters(std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  const std::byte* staged = staging(bytes);
+  if (parameter_block_.capacity < bytes) {
+    std::shared_ptr<std::byte> block = context_.allocate_on_device(capacity_for(bytes));
+    // Tensors may have filled the device. Kernels can read the host's memory too, if more slowly.
+    if (!block) return staged;
+    parameter_block_ = {std::move(block), capacity_for(bytes)};
+  }
+  append_copy(parameter_block_.data.get(), staged, bytes);
+  return parameter_block_.data.get();
+}
+
+void CommandList::append_call(const KernelCall& call, const std::byte* parameters) {
+  const auto address = std::bit_cast<ir::Word>(parameters + (call.first_parameter * sizeof(ir::Word)));
   const ze_group_count_t grid = {call.grid_width, call.grid_height, 1};
   driver().set_group_size(call.kernel.get(), call.threads, 1, 1);
   driver().set_argument(call.kernel.get(), 0, sizeof address, &address);
@@ -130,15 +139,6 @@ std::byte* CommandList::staging(std::size_t bytes) {
   if (staging_.capacity < bytes)
     staging_ = {context_.allocate_on_host(capacity_for(bytes)), capacity_for(bytes)};
   return staging_.data.get();
-}
-
-std::byte* CommandList::parameter_block(std::size_t bytes) {
-  if (parameter_block_.capacity < bytes) {
-    std::shared_ptr<std::byte> block = context_.allocate_on_device(capacity_for(bytes));
-    if (!block) fail<DeviceError>("out of memory: no room for {} bytes of kernel parameters", bytes);
-    parameter_block_ = {std::move(block), capacity_for(bytes)};
-  }
-  return parameter_block_.data.get();
 }
 
 }  // namespace frit::devices::xpu

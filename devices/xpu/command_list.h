@@ -46,9 +46,10 @@ class CommandList {
   void begin();
   void append_barrier();
   void append_copy(void* destination, const void* source, std::size_t bytes);
-  void append_call(const KernelCall& call);
+  /// Returns where kernels will find what the staging memory holds when the list runs.
+  const std::byte* append_parameters(std::size_t bytes);
+  void append_call(const KernelCall& call, const std::byte* parameters);
   std::byte* staging(std::size_t bytes);
-  std::byte* parameter_block(std::size_t bytes);
 
   const Context& context_;
   Shared<ze_command_queue_handle_t> queue_;

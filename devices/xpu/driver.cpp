@@ -38,7 +38,10 @@ const Driver& driver() {
 }
 
 void warn_unless_done(ze_result_t status, const char* action) noexcept {
-  if (status == ZE_RESULT_SUCCESS || status == ZE_RESULT_ERROR_UNINITIALIZED) return;
+  if (status == ZE_RESULT_SUCCESS || status == ZE_RESULT_ERROR_UNINITIALIZED ||
+      status == ZE_RESULT_ERROR_DEVICE_LOST) {
+    return;
+  }
   try {
     log_message(LogLevel::warning, "Level Zero could not {}: {}", action, describe(status));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is nobody left to tell.

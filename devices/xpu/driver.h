@@ -73,7 +73,8 @@ struct Driver {
 /// Loads the loader on first use. Throws `DeviceError` if there is none.
 const Driver& driver();
 
-/// For destructors: logs a failure, unless it only says that the process is ending.
+/// For destructors: logs a failure, unless it says that the process is ending, or that the device is lost,
+/// which all work on it reports.
 void warn_unless_done(ze_result_t status, const char* action) noexcept;
 
 /// An object of the driver. It is shared, because the driver keeps nothing alive: not for queued work, and

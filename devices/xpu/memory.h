@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <unordered_map>
@@ -26,9 +27,8 @@ class DeviceMemory final : public MemorySource {
 
   void unreserve(void* data, std::int64_t /*bytes*/) noexcept override {
     lanes_.forget(data, lanes_.positions());
-    // The driver frees at once, whatever is queued.
-    for (Queue& queue : queues_) queue.drain();
-    blocks_.erase(data);
+    // The driver frees at once, whatever is queued. A block that may be in use stays until the device closes.
+    if (std::ranges::all_of(queues_, &Queue::drain)) blocks_.erase(data);
   }
 
  private:

@@ -83,8 +83,10 @@ void Queue::wait() {
   retire_finished();
 }
 
-void Queue::drain() noexcept {
-  warn_unless_done(driver().wait_for_queue.attempt(queue_.get(), forever), "finish queued work");
+bool Queue::drain() noexcept {
+  const ze_result_t status = driver().wait_for_queue.attempt(queue_.get(), forever);
+  warn_unless_done(status, "finish queued work");
+  return status == ZE_RESULT_SUCCESS;
 }
 
 void Queue::make_room() {

@@ -40,8 +40,8 @@ class Queue {
 
   bool is_idle();
   void wait();
-  /// `wait` for destructors.
-  void drain() noexcept;
+  /// `wait` for destructors. False if it failed, so that work may still be running.
+  bool drain() noexcept;
 
  private:
   struct Submission {
