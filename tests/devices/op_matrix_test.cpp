@@ -5,6 +5,7 @@
 
 #include "ir/op_table.h"
 #include "tests/devices/elements.h"
+#include "tests/harness/thinning.h"
 
 namespace frit::test {
 namespace {
@@ -60,7 +61,7 @@ std::vector<Cell> all_cells() {
 /// number of dtypes moves through them from one op to the next.
 void for_cells(std::size_t period, const std::function<void(const Cell&)>& check) {
   const std::vector<Cell> cells = all_cells();
-  for (std::size_t index = 0; index < cells.size(); index += full() ? 1 : period) {
+  for (std::size_t index = 0; index < cells.size(); index += full() ? 1 : period * thinning()) {
     const Cell& cell = cells[index];
     CAPTURE(cell.op->name, name_of(cell.input), name_of(cell.result));
     check(cell);

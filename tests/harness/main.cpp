@@ -1,9 +1,11 @@
 #define CATCH_CONFIG_RUNNER
 #include <cstdlib>
 #include <iostream>
+#include <stdexcept>
 #include <string>
 
 #include "tests/harness/harness.h"
+#include "tests/harness/thinning.h"
 
 namespace frit::test {
 namespace {
@@ -12,6 +14,7 @@ constexpr int skipped = 77;  // CTest's SKIP_RETURN_CODE
 
 Device chosen_device;
 bool run_full = false;
+int one_case_in = 1;
 
 int run(int argc, char** argv) {
   // Tests count compiles, so they must not find another run's kernels.
@@ -19,8 +22,10 @@ int run(int argc, char** argv) {
   Catch::Session session;
   std::string device_name = "cpu";
   session.cli(session.cli() | Catch::clara::Opt(device_name, "device")["--device"]("the device to test") |
-              Catch::clara::Opt(run_full)["--full"]("run the big matrices whole"));
+              Catch::clara::Opt(run_full)["--full"]("run the big matrices whole") |
+              Catch::clara::Opt(one_case_in, "N")["--thin"]("run one in N of their usual cases"));
   if (const int status = session.applyCommandLine(argc, argv); status != 0) return status;
+  if (one_case_in < 1) throw std::invalid_argument("--thin takes a number from 1 up");
   for (const DeviceType type : {DeviceType::cuda, DeviceType::xpu}) {
     if (device_name == name_of(type) && !unavailable_reason(type).empty()) {
       std::cout << "skipped: " << unavailable_reason(type) << '\n';
@@ -35,6 +40,7 @@ int run(int argc, char** argv) {
 
 Device device() { return chosen_device; }
 bool full() { return run_full; }
+int thinning() { return one_case_in; }
 
 }  // namespace frit::test
 

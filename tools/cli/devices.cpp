@@ -58,7 +58,7 @@ void show_devices(bool json) {
     report["devices"].push_back(to_json(device, properties));
     if (!json) print(device, properties);
   }
-  for (const DeviceType backend : {DeviceType::cpu, DeviceType::cuda, DeviceType::xpu}) {
+  for (const DeviceType backend : all_device_types) {
     const std::string reason = unavailable_reason(backend);
     if (reason.empty()) continue;
     report["unavailable"][name_of(backend)] = reason;

@@ -20,7 +20,11 @@ xpu_obstacle() {
   fi
 }
 
-need_xpu_runtime() {
+need_xpu_runtime() (
+  need_packages spirv-tools
+  # Another checkout may be installing it.
+  mkdir -p "$cache"
+  exec 9>"$xpu_runtime.lock" && flock 9
   [[ -e $xpu_runtime/complete ]] && return
   say "installing from conda-forge into $xpu_runtime (600 MB): ${xpu_packages[*]}"
   rm -rf "$xpu_runtime"
@@ -31,14 +35,14 @@ need_xpu_runtime() {
   ln -s "$xpu_runtime"/lib/lib{ze_{loader,validation_layer,tracing_layer}.so.1,OpenCL.so.1,stdc++.so.6,tbb.so.12} \
     "$xpu_runtime/shared"
   touch "$xpu_runtime/complete"
-}
+)
 
 prepare_xpu_tests() {
   if [[ -n $(xpu_obstacle) ]]; then
     say "$(xpu_obstacle); its tests will be skipped"
     return
   fi
-  need_packages intel-opencl-icd spirv-tools
+  need_packages intel-opencl-icd
   need_xpu_runtime
 }
 

@@ -14,4 +14,7 @@ std::int64_t frit_test_xpu_live(const char* kind);
 
 /// Makes a function fail `count` times, after it has worked `skip` more times. Replaces any earlier request.
 void frit_test_xpu_fail(const char* function, std::int64_t skip, std::int64_t count);
+
+/// Makes every call from now on fail, as after a hang.
+void frit_test_xpu_lose_device();
 }

@@ -40,7 +40,7 @@ void get_extensions(ze_driver_handle_t /*driver*/, std::uint32_t* count,
 
 void get_devices(ze_driver_handle_t /*driver*/, std::uint32_t* count, ze_device_handle_t* handles) {
   static auto* const devices = new std::vector<const Device*>;
-  while (std::ssize(*devices) < model().devices) devices->push_back(&create<Device>(nullptr));
+  while (devices->size() < model().devices) devices->push_back(&create<Device>(nullptr));
   give_list(devices->size(), count, handles, [](auto& handle, auto i) { (*devices)[i]->give_to(&handle); });
 }
 
@@ -62,8 +62,8 @@ void get_device_properties(ze_device_handle_t /*device*/, ze_device_properties_t
 void get_compute_properties(ze_device_handle_t /*device*/, ze_device_compute_properties_t* properties) {
   require_type(properties, ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES);
   *properties = {.stype = properties->stype,
-                 .maxTotalGroupSize = Model::max_group_size,
-                 .maxGroupSizeX = Model::max_group_size,
+                 .maxTotalGroupSize = model().max_group_size,
+                 .maxGroupSizeX = model().max_group_size,
                  .maxGroupSizeY = 1,
                  .maxGroupSizeZ = 1,
                  .maxGroupCountX = Model::max_grid_width,

@@ -1,6 +1,7 @@
 #include "tests/xpu/driver/entry.h"
 
 #include <limits>
+#include <set>
 #include <string>
 
 #include "tests/xpu/driver/controls.h"
@@ -14,16 +15,13 @@ struct Failure {
   std::int64_t count = 0;
 };
 
-/// `FUNCTION` fails always, and `FUNCTION:N` at its Nth call.
-Failure parse_failure(const std::string& text) {
-  const std::size_t colon = text.find(':');
-  if (colon == std::string::npos) return {text, 0, std::numeric_limits<std::int64_t>::max()};
-  return {text.substr(0, colon), std::stoll(text.substr(colon + 1)) - 1, 1};
-}
-
 struct Calls {
   std::map<std::string, std::int64_t> counts;
-  Failure failure = parse_failure(setting("FAIL"));
+  Failure failure = {setting("FAIL"), 0, std::numeric_limits<std::int64_t>::max()};
+  bool is_device_lost = false;
+
+  std::mutex claims_mutex;
+  std::set<const void*> claimed;
 };
 
 Calls& calls() {
@@ -38,10 +36,23 @@ std::mutex& big_lock() {
   return *mutex;
 }
 
-bool should_fail(const char* function) {
+ze_result_t admit(const char* function) {
   ++calls().counts[function];
+  if (calls().is_device_lost) return ZE_RESULT_ERROR_DEVICE_LOST;
   Failure& failure = calls().failure;
-  return failure.function == function && failure.skip-- <= 0 && failure.count-- > 0;
+  const bool fails = failure.function == function && failure.skip-- <= 0 && failure.count-- > 0;
+  return fails ? ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY : ZE_RESULT_SUCCESS;
+}
+
+void Exclusive::claim_handle(const void* handle) {
+  const std::scoped_lock lock(calls().claims_mutex);
+  require(calls().claimed.insert(handle).second, "two threads use a command list or a kernel at once");
+  handles_.push_back(handle);
+}
+
+Exclusive::~Exclusive() {
+  const std::scoped_lock lock(calls().claims_mutex);
+  for (const void* handle : handles_) calls().claimed.erase(handle);
 }
 
 }  // namespace frit::test_driver
@@ -61,4 +72,9 @@ std::int64_t frit_test_xpu_live(const char* kind) {
 void frit_test_xpu_fail(const char* function, std::int64_t skip, std::int64_t count) {
   const std::scoped_lock lock(big_lock());
   calls().failure = {function, skip, count};
+}
+
+void frit_test_xpu_lose_device() {
+  const std::scoped_lock lock(big_lock());
+  calls().is_device_lost = true;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <type_traits>
+#include <vector>
 
 #include <level_zero/ze_ddi.h>
 
@@ -15,8 +16,32 @@ namespace frit::test_driver {
 /// Held during every call, apart from the time that a kernel takes to compile.
 std::mutex& big_lock();
 
-/// Counts a call, and says whether it is to fail.
-bool should_fail(const char* function);
+/// Counts a call, and returns the failure that a test has asked for, or success.
+ze_result_t admit(const char* function);
+
+/// Only one thread at a time may be in a call on a command list or a kernel.
+class Exclusive {
+ public:
+  template <class... Arguments>
+  explicit Exclusive(Arguments... arguments) {
+    (claim(arguments), ...);
+  }
+  ~Exclusive();
+  Exclusive(const Exclusive&) = delete;
+  Exclusive& operator=(const Exclusive&) = delete;
+
+ private:
+  template <class Argument>
+  void claim(Argument argument) {
+    if constexpr (std::is_same_v<Argument, ze_command_list_handle_t> ||
+                  std::is_same_v<Argument, ze_kernel_handle_t>) {
+      claim_handle(argument);
+    }
+  }
+  void claim_handle(const void* handle);
+
+  std::vector<const void*> handles_;
+};
 
 template <std::size_t Size>
 struct Name {
@@ -27,8 +52,9 @@ struct Name {
 /// `Body` returns a result, or nothing if it always succeeds.
 template <Name Function, auto Body, class... Parameters>
 ze_result_t entry(Parameters... arguments) {
+  const Exclusive exclusive(arguments...);
   const std::scoped_lock lock(big_lock());
-  if (should_fail(Function.text)) return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  if (const ze_result_t failure = admit(Function.text); failure != ZE_RESULT_SUCCESS) return failure;
   if constexpr (std::is_void_v<decltype(Body(arguments...))>) {
     Body(arguments...);
     return ZE_RESULT_SUCCESS;

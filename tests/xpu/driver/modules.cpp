@@ -140,7 +140,7 @@ void set_indirect_access(ze_kernel_handle_t kernel, ze_kernel_indirect_access_fl
 }
 
 void set_group_size(ze_kernel_handle_t kernel, std::uint32_t x, std::uint32_t y, std::uint32_t z) {
-  require(x >= 1 && x <= Model::max_group_size && y == 1 && z == 1,
+  require(x >= 1 && x <= model().max_group_size && y == 1 && z == 1,
           "a group of {} x {} x {} is beyond the limits", x, y, z);
   get<Kernel>(kernel).group_size = x;
 }

@@ -58,7 +58,17 @@ std::string options_from(const std::string& flags) {
   return options;
 }
 
+/// The runtime takes some invalid modules, and crashes on others.
+void validate(const std::string& spirv) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed.
+  std::FILE* validator = popen("spirv-val --target-env spv1.2 -", "we");
+  require(validator != nullptr, "spirv-val did not start");
+  const bool is_sent = std::fwrite(spirv.data(), spirv.size(), 1, validator) == 1;
+  require(pclose(validator) == 0 && is_sent, "spirv-val refuses a module");
+}
+
 Compilation build(const std::string& spirv, const std::string& options) {
+  validate(spirv);
   const Program program(
       make("clCreateProgramWithIL", clCreateProgramWithIL, runtime().context, spirv.data(), spirv.size()),
       clReleaseProgram);

@@ -28,10 +28,13 @@ inline std::string setting(const char* name) {
   return text != nullptr ? text : "";
 }
 
+inline std::uint64_t number(const char* name, std::uint64_t otherwise) {
+  return setting(name).empty() ? otherwise : std::stoull(setting(name));
+}
+
 /// The device that the driver stands for. Its limits are the least that Frit accepts, and its grid is narrow
 /// so that small tensors fold it.
 struct Model {
-  static constexpr std::uint32_t max_group_size = 512;
   static constexpr std::uint32_t max_grid_width = 61;
   static constexpr std::uint32_t max_grid_height = 1U << 24;
   static constexpr std::uint32_t local_bytes = 48 << 10;
@@ -39,11 +42,11 @@ struct Model {
   /// Group 0 only copies.
   static constexpr std::uint32_t compute_group = 1;
 
-  int devices = setting("DEVICES").empty() ? 1 : std::stoi(setting("DEVICES"));
+  std::uint64_t devices = number("DEVICES", 1);
+  std::uint32_t max_group_size = number("GROUP_SIZE", 512);
   bool has_f64 = setting("NO_F64").empty();
   bool can_relax_allocation_limit = setting("MAX_ALLOCATION").empty();
-  std::uint64_t max_allocation =
-      can_relax_allocation_limit ? 1U << 30 : std::stoull(setting("MAX_ALLOCATION"));
+  std::uint64_t max_allocation = number("MAX_ALLOCATION", 1U << 30);
 };
 
 inline const Model& model() {
