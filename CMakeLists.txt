@@ -6,6 +6,7 @@ option(FRIT_BUILD_PROGRAMS "Build the tools, benchmarks and examples" ${PROJECT_
 option(FRIT_INSTALL "Add Frit to what is installed" ${PROJECT_IS_TOP_LEVEL})
 option(FRIT_FULL_TESTS "Have CTest run the big matrices whole" OFF)
 option(FRIT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(FRIT_TORCH_ROOT "" CACHE PATH "Build torch_frit for the LibTorch or the Python package of torch in this folder")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
@@ -42,10 +43,15 @@ if(FRIT_INSTALL)
   include(cmake/Package.cmake)
 endif()
 
+if(FRIT_TORCH_ROOT)
+  add_subdirectory(integrations/torch)
+endif()
+
 if(FRIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   if(FRIT_BUILD_PROGRAMS)
     add_subdirectory(tests/programs)
+    add_subdirectory(tests/torch)
   endif()
 endif()

@@ -1,0 +1,110 @@
+// `copy_`, which also serves `to`, `clone` and `contiguous`. Bytes cross to and from the host as they are, so
+// the device can hold dtypes that Frit cannot compute with.
+
+#include <ATen/MemoryOverlap.h>
+#include <ATen/ops/from_blob.h>
+#include <frit/elementwise.h>
+#include <frit/views.h>
+
+#include "allocation.h"
+#include "devices.h"
+#include "fallback.h"
+#include "library.h"
+#include "registration.h"
+#include "tensors.h"
+
+namespace torch_frit {
+namespace {
+
+/// Host memory, read as `model` reads its own.
+at::Tensor host_tensor_like(const at::Tensor& model, c10::IntArrayRef strides, std::vector<std::byte> bytes) {
+  const auto owner = std::make_shared<std::vector<std::byte>>(std::move(bytes));
+  at::Tensor host = at::from_blob(
+      owner->data(), model.sizes(), strides, [owner](void* /*data*/) {},
+      at::TensorOptions(model.scalar_type()));
+  host._set_conj(model.is_conj());
+  host._set_neg(model.is_neg());
+  return host;
+}
+
+/// With the same strides, gaps included.
+at::Tensor mirror_of(const at::Tensor& tensor) {
+  return host_tensor_like(tensor, tensor.strides(), bytes_of(tensor).read().bytes);
+}
+
+at::Tensor download(const at::Tensor& tensor) {
+  if (tensor.is_non_overlapping_and_dense() || !is_viewable(tensor)) return mirror_of(tensor);
+  const frit::Tensor view = view_of(tensor);
+  return host_tensor_like(tensor, list_of(frit::Layout::contiguous(view.shape()).strides), view.read().bytes);
+}
+
+frit::TensorHandle upload_bytes(const at::Tensor& host, c10::Device device) {
+  return client_of(device).upload(
+      {static_cast<const std::byte*>(host.const_data_ptr()), static_cast<std::size_t>(byte_span(host))});
+}
+
+/// `host` must be a mirror of `destination`.
+void overwrite(const at::Tensor& destination, const at::Tensor& host) {
+  const frit::TensorHandle bytes = upload_bytes(host, destination.device());
+  if (Allocation::find(destination.storage().data_ptr()).allocation.try_take_over(bytes)) return;
+  frit::assign(bytes_of(destination),
+               frit::Tensor(bytes, frit::DType::u8, frit::Layout::contiguous({bytes.size_bytes()})));
+}
+
+bool is_mirror_of(const at::Tensor& host, const at::Tensor& tensor) {
+  return host.is_cpu() && host.dtype() == tensor.dtype() && host.sizes() == tensor.sizes() &&
+         host.strides() == tensor.strides() && host.is_conj() == tensor.is_conj() &&
+         host.is_neg() == tensor.is_neg();
+}
+
+void upload(const at::Tensor& source, const at::Tensor& destination) {
+  const auto staged = [&](c10::IntArrayRef strides) {
+    return host_tensor_like(destination, strides, std::vector<std::byte>(destination.nbytes())).copy_(source);
+  };
+  if (destination.is_non_overlapping_and_dense()) {
+    overwrite(destination, is_mirror_of(source, destination) ? source : staged(destination.strides()));
+  } else if (is_viewable(destination)) {
+    const frit::Tensor view = view_of(destination);
+    const frit::Layout dense = frit::Layout::contiguous(view.shape());
+    frit::assign(view, frit::Tensor(upload_bytes(staged(list_of(dense.strides)), destination.device()),
+                                    view.dtype(), dense));
+  } else {
+    overwrite(destination, mirror_of(destination).copy_(source));
+  }
+}
+
+void copy_on_device(const frit::Tensor& source, const frit::Tensor& destination) {
+  // Frit saturates. The CPU goes through a wide integer, so that -1.0 becomes the byte 255.
+  const bool wraps =
+      is_float(source.dtype()) && is_integer(destination.dtype()) && size_of(destination.dtype()) < 4;
+  frit::assign(destination, wraps ? frit::cast(source, frit::DType::i64) : source);
+}
+
+at::Tensor copy_from(const at::Tensor& source, const at::Tensor& destination, bool /*non_blocking*/) {
+  const frit::StreamGuard guard(stream());
+  at::assert_no_internal_overlap(destination);
+  if (destination.device().type() != device_type) return destination.copy_(download(source));
+  if (source.device().type() != device_type) {
+    upload(source, destination);
+  } else if (source.device() != destination.device()) {
+    upload(download(source), destination);
+  } else if (is_viewable(source) && is_viewable(destination)) {
+    copy_on_device(view_of(source), view_of(destination));
+  } else {
+    upload(download(source), destination);
+    count_fallback("aten::copy_", "Frit lacks the dtype or the rank");
+  }
+  return destination;
+}
+
+}  // namespace
+
+void register_copy() {
+  new_library("aten", dispatch_key).impl("_copy_from", copy_from);
+  // Resolving these bits is itself a copy.
+  for (const c10::DispatchKey key : {c10::DispatchKey::Conjugate, c10::DispatchKey::Negative}) {
+    new_library("aten", key).impl("_copy_from", torch::CppFunction::makeFallthrough());
+  }
+}
+
+}  // namespace torch_frit

@@ -1,0 +1,69 @@
+#include "sharing.h"
+
+#include <ATen/DLConvertor.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+#include <torch_frit/torch_frit.h>
+
+#include "devices.h"
+#include "storage.h"
+#include "tensors.h"
+
+namespace torch_frit {
+namespace {
+
+c10::Device native_device(frit::Device hardware) {
+  if (hardware.type == frit::DeviceType::cpu) return c10::DeviceType::CPU;
+  return {hardware.type == frit::DeviceType::cuda ? c10::DeviceType::CUDA : c10::DeviceType::XPU,
+          static_cast<c10::DeviceIndex>(hardware.index)};
+}
+
+void require_plain(const at::Tensor& tensor) {
+  TORCH_CHECK(
+      !tensor.is_conj() && !tensor.is_neg(),
+      "cannot share a tensor with a pending conjugation or negation: call resolve_conj() or resolve_neg()");
+}
+
+}  // namespace
+
+at::Tensor lend(const at::Tensor& tensor) {
+  require_plain(tensor);
+  const frit::GlobalFusionClient client = client_of(tensor.device());
+  const frit::Tensor bytes = bytes_of(tensor);
+  const c10::Device native = native_device(client.device());
+  return at::for_blob(client.resolve_tensor_int(bytes, stream()).data<void>(), tensor.sizes())
+      .strides(tensor.strides())
+      .deleter([owner = bytes.handle()](void* /*data*/) {})
+      .options(tensor.options().device(native))
+      .target_device(native)
+      .make_tensor();
+}
+
+at::Tensor adopt(const at::Tensor& native) {
+  require_plain(native);
+  const std::vector<frit::Device>& hardware = all_hardware();
+  const auto found = std::ranges::find(hardware, native.device(), native_device);
+  TORCH_CHECK(found != hardware.end(), "cannot share memory on ", native.device(),
+              " with frit, which runs on ", frit::name_of(hardware[0].type), ": copy it with to('frit')");
+  TORCH_CHECK(reinterpret_cast<std::uintptr_t>(native.const_data_ptr()) % native.itemsize() == 0,
+              "cannot share memory that is not aligned for its dtype");
+  if (!native.is_cpu()) {
+    const c10::impl::VirtualGuardImpl guard(native.device().type());
+    guard.synchronizeStream(guard.getStream(native.device()));
+  }
+  const c10::Device device(device_type, static_cast<c10::DeviceIndex>(found - hardware.begin()));
+  const c10::Storage storage =
+      storage_from(client_of(device).register_tensor_handle({native.mutable_data_ptr(), byte_span(native),
+                                                             [owner = native.storage()](void* /*data*/) {}}),
+                   device);
+  storage.unsafeGetStorageImpl()->set_resizable(false);
+  return at::empty({0}, native.options().device(device)).set_(storage, 0, native.sizes(), native.strides());
+}
+
+DLManagedTensor* to_dlpack(const at::Tensor& tensor) { return at::toDLPack(lend(tensor)); }
+
+at::Tensor from_dlpack(DLManagedTensor* source) {
+  initialize();
+  return adopt(at::fromDLPack(source));
+}
+
+}  // namespace torch_frit

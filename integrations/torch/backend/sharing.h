@@ -1,0 +1,16 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+// The same memory as a tensor on frit, and as one on torch's own device for that hardware. DLPack goes
+// through these, so that torch does the rest.
+
+namespace torch_frit {
+
+/// Computes the tensor first.
+at::Tensor lend(const at::Tensor& tensor);
+
+/// Waits for the stream of `native` first.
+at::Tensor adopt(const at::Tensor& native);
+
+}  // namespace torch_frit

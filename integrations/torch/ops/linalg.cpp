@@ -1,0 +1,139 @@
+#include <frit/linalg.h>
+#include <frit/nn.h>
+
+#include "advanced_index.h"
+#include "support.h"
+#include "tables.h"
+
+namespace torch_frit::ops {
+namespace {
+
+template <int left_rank, int right_rank>
+Tensor product(const Tensor& a, const Tensor& b) {
+  require(a.rank() == left_rank && b.rank() == right_rank, "the ranks do not fit");
+  require(left_rank < 3 || a.size(0) == b.size(0), "the batch sizes differ");
+  require_same_dtype(a, {&b});
+  return matmul(a, b);
+}
+
+/// `beta * addend + alpha * term`, where a `beta` of 0 hides NaNs.
+Tensor blend(const Tensor& addend, const Tensor& term, Scalar beta, Scalar alpha) {
+  require(broadcast_shape(addend.shape(), term.shape()) == term.shape(), "the addend does not broadcast");
+  require_same_dtype(term, {&addend});
+  require(is_float(term.dtype()) ||
+              (is_integer(term.dtype()) && !is_float(beta.dtype()) && !is_float(alpha.dtype())),
+          "the factors are not of its kind");
+  Tensor scaled = alpha.as<double>() == 1 ? term : term * alpha;
+  if (beta.as<double>() == 0) return scaled;
+  return scaled + (beta.as<double>() == 1 ? addend : addend * beta);
+}
+
+template <Tensor (*multiply)(const Tensor&, const Tensor&)>
+Tensor added_to(const Tensor& addend, const Tensor& a, const Tensor& b, Scalar beta, Scalar alpha) {
+  return blend(addend, multiply(a, b), beta, alpha);
+}
+
+Tensor summed_products(const Tensor& a, const Tensor& b) {
+  return cast(sum(product<3, 3>(a, b), 0), a.dtype());
+}
+
+Tensor outer_product(const Tensor& a, const Tensor& b) {
+  require(a.rank() == 1 && b.rank() == 1, "it needs vectors");
+  return unsqueeze(a, 1) * b;
+}
+
+Tensor cross(const Tensor& a, const Tensor& b, std::int64_t dimension) {
+  const int axis = axis_of(a, dimension);
+  require(a.rank() == b.rank() && a.size(axis) == 3 && b.size(axis) == 3, "it needs triples");
+  require_same_dtype(a, {&b});
+  const auto turned = [&](const Tensor& x, int places) {
+    return gather(x, axis, fmod(positions_along(x, axis) + places, 3));
+  };
+  return (turned(a, 1) * turned(b, 2)) - (turned(a, 2) * turned(b, 1));
+}
+
+/// `[.., rows of a, rows of b, columns]`.
+Tensor differences(const Tensor& a, const Tensor& b) {
+  require(a.rank() >= 2 && b.rank() >= 2 && a.size(-1) == b.size(-1), "the rows differ in length");
+  return unsqueeze(a, -2) - unsqueeze(b, -3);
+}
+
+Tensor distances(const Tensor& a, const Tensor& b, double order) {
+  require(order >= 0, "the order is negative");
+  return norm_of(differences(a, b), a.size(-1) == 0 ? 1 : order, -1, false);
+}
+
+Tensor distances_backward(const Tensor& gradient, const Tensor& a, const Tensor& b, double order,
+                          const Tensor& result) {
+  const Tensor steps = differences(a, b);
+  const Tensor lengths = unsqueeze(result, -1);
+  const Tensor slopes = order == infinity ? abs(steps) == lengths : pow(abs(steps) / lengths, order - 1);
+  return sum(where((steps == 0) | (order == 0), 0, sign(steps) * slopes * unsqueeze(gradient, -1)), -2);
+}
+
+Tensor pairwise_distances(const Tensor& x, double order) {
+  require(x.rank() == 2, "it needs a matrix");
+  const Tensors pairs =
+      nonzero_coordinates(triu(ones({x.size(0), x.size(0)}, DType::boolean, x.device()), 1));
+  const Tensor steps = index_select(x, 0, pairs[0]) - index_select(x, 0, pairs[1]);
+  return norm_of(steps, x.size(1) == 0 ? 1 : order, 1, false);
+}
+
+Dims other_axes(const Tensor& x, std::int64_t dimension) {
+  require(x.rank() > 0, "it has no dimension");
+  Dims axes = axis_range(0, x.rank());
+  axes.erase(axis_of(x, dimension));
+  return axes;
+}
+
+Tensor renormalize(const Tensor& x, double order, std::int64_t dimension, double limit) {
+  require(order > 0 && limit >= 0 && x.rank() > 1, "it needs slices, and a positive order and limit");
+  const Tensor norms = norm_of(x, order, other_axes(x, dimension), true);
+  return x * where(norms > limit, limit / (norms + 1e-7), 1);
+}
+
+Tensors weight_norm(const Tensor& direction, const Tensor& length, std::int64_t dimension) {
+  const Tensor norms = norm_of(widened(direction), 2, other_axes(direction, dimension), true);
+  return {cast(direction * (reshape(length, norms.shape()) / norms), direction.dtype()),
+          reshape(norms, length.shape())};
+}
+
+Tensors weight_norm_backward(const Tensor& gradient, const Tensor& direction, const Tensor& length,
+                             const Tensor& saved_norms, std::int64_t dimension) {
+  const Tensor overlap = sum(widened(gradient) * direction, other_axes(direction, dimension), true);
+  const Tensor norms = reshape(saved_norms, overlap.shape());
+  const Tensor across = gradient - (direction * (overlap / square(norms)));
+  return {cast(across * (reshape(length, norms.shape()) / norms), direction.dtype()),
+          cast(reshape(overlap / norms, length.shape()), length.dtype())};
+}
+
+}  // namespace
+
+Table linalg_ops() {
+  using In = const Tensor&;
+  return {
+      {"dot vdot", product<1, 1>},
+      {"mv", product<2, 1>},
+      {"mm", product<2, 2>},
+      {"bmm", product<3, 3>},
+      {"addmv", added_to<product<2, 1>>},
+      {"addmm", added_to<product<2, 2>>},
+      {"baddbmm", added_to<product<3, 3>>},
+      {"addbmm", added_to<summed_products>},
+      {"addr", added_to<outer_product>},
+      {"_addmm_activation",
+       [](In addend, In a, In b, Scalar beta, Scalar alpha, bool uses_gelu) {
+         const Tensor total = added_to<product<2, 2>>(addend, a, b, beta, alpha);
+         return uses_gelu ? gelu(total) : relu(total);
+       }},
+      {"linalg_cross", cross},
+      on_floats("_cdist_forward", distances),
+      on_floats("_cdist_backward", distances_backward),
+      on_floats("_pdist_forward", pairwise_distances),
+      on_floats("renorm", renormalize),
+      {"_weight_norm_interface", weight_norm},
+      {"_weight_norm_interface_backward", weight_norm_backward},
+  };
+}
+
+}  // namespace torch_frit::ops

@@ -1,0 +1,103 @@
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "support.h"
+#include "tables.h"
+
+// The special functions that `torch.distributions` and the initialisers need. Each takes as many terms as its
+// dtype can tell apart.
+
+namespace torch_frit::ops {
+namespace {
+
+using std::numbers::inv_sqrtpi;
+using std::numbers::pi;
+
+bool is_double(const Tensor& x) { return x.dtype() == DType::f64; }
+
+/// In the tail, `1 - erf(x)` would cancel. There, this is the even part of Laplace's continued fraction.
+Tensor complementary_erf(const Tensor& x) {
+  const double tail = is_double(x) ? 2 : 1.25;
+  const Tensor base = (2 * square(x)) + 1;
+  Tensor fraction = base;
+  for (int k = is_double(x) ? 28 : 14; k > 0; --k) {
+    fraction = base + (4 * (k - 1)) - ((2 * k * ((2 * k) - 1)) / fraction);
+  }
+  const Tensor small = exp(-square(x)) * (2 * inv_sqrtpi) * x / fraction;
+  return where(x > 30, 0, where(x > tail, small, 1 - erf(x)));
+}
+
+/// Winitzki's estimate, which is within 0.2%, and then Halley's method.
+Tensor inverse_erf(const Tensor& signed_y) {
+  constexpr double a = 0.147;
+  const Tensor y = abs(signed_y);
+  const Tensor logarithm = log1p(-y) + log1p(y);
+  const Tensor middle = (2 / (pi * a)) + (logarithm / 2);
+  const Tensor estimate = sqrt(sqrt(square(middle) - (logarithm / a)) - middle);
+  Tensor x = where(y < 0.1, y / (2 * inv_sqrtpi), estimate);
+  for (int step = is_double(y) ? 3 : 2; step > 0; --step) {
+    const Tensor excess = where(y < 0.5, erf(x) - y, (1 - y) - complementary_erf(x));
+    x = x - (excess / ((exp(-square(x)) * (2 * inv_sqrtpi)) + (x * excess)));
+  }
+  return where(y == 1, infinity, x) * sign(signed_y);
+}
+
+/// The gamma functions are reflected to positive arguments, and shifted up until Stirling's series holds.
+struct Stirling {
+  static constexpr int shift = 9;
+
+  explicit Stirling(const Tensor& x) : positive(where(x < 0, 1 - x, x)), is_small(positive < shift) {}
+
+  Tensor shifted() const { return where(is_small, positive + shift, positive); }
+
+  /// The sum of `B(2k) / divisor(2k) / shifted^(2k - 2)`, where `B` are the Bernoulli numbers.
+  Tensor series(int (*divisor)(int)) const {
+    constexpr std::array bernoulli = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
+                                      5.0 / 66, -691.0 / 2730, 7.0 / 6};
+    const Tensor step = reciprocal(square(shifted()));
+    Tensor total = zeros({}, step.dtype(), step.device());
+    for (int k = is_double(step) ? 7 : 3; k > 0; --k)
+      total = (total * step) + (bernoulli[k - 1] / divisor(2 * k));
+    return total;
+  }
+
+  Tensor positive;
+  Tensor is_small;
+};
+
+Tensor log_gamma(const Tensor& x) {
+  const Stirling stirling(x);
+  const Tensor z = stirling.shifted();
+  Tensor product = stirling.positive;
+  for (int i = 1; i < Stirling::shift; ++i) product = product * (stirling.positive + i);
+  const Tensor of_shifted = ((z - 0.5) * (log(z) - 1)) + ((std::log(2 * pi) - 1) / 2) +
+                            (stirling.series([](int n) { return n * (n - 1); }) / z);
+  const Tensor of_positive = of_shifted - where(stirling.is_small, log(product), 0);
+  const Tensor reflected = log(pi / abs(sin((x - round(x)) * pi))) - of_positive;
+  return where(isinf(x), infinity, where((x == 1) | (x == 2), 0, where(x < 0, reflected, of_positive)));
+}
+
+Tensor digamma(const Tensor& x) {
+  const Stirling stirling(x);
+  const Tensor z = stirling.shifted();
+  Tensor steps = reciprocal(stirling.positive);
+  for (int i = 1; i < Stirling::shift; ++i) steps = steps + reciprocal(stirling.positive + i);
+  const Tensor of_positive = log(z) - (0.5 / z) - (stirling.series([](int n) { return n; }) / square(z)) -
+                             where(stirling.is_small, steps, 0);
+  const Tensor turn = x - round(x);
+  return where(x < 0, where(turn == 0, not_a_number, of_positive - (pi / tan(turn * pi))), of_positive);
+}
+
+}  // namespace
+
+Table special_ops() {
+  return {
+      pointwise(Typing::real, "erfc", complementary_erf),
+      pointwise(Typing::real, "erfinv", inverse_erf),
+      pointwise(Typing::real, "lgamma", log_gamma),
+      pointwise(Typing::real, "digamma", digamma),
+  };
+}
+
+}  // namespace torch_frit::ops

@@ -1,0 +1,27 @@
+"""Frit as a device of PyTorch. Importing this registers `frit`, and the module `torch.frit`."""
+
+import atexit
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from . import device_module, dlpack
+from .dlpack import from_dlpack, to_dlpack
+from .library import native
+
+__all__ = ["from_dlpack", "to_dlpack"]
+
+torch.utils.rename_privateuse1_backend("frit")
+torch._register_device_module("frit", device_module)
+torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+dlpack.extend_tensor()
+
+# A loop that reads nothing is cut into windows by its length alone. Ending one with each step gives every step
+# the same plans.
+register_optimizer_step_post_hook(lambda *_: native.mark_iteration())
+
+
+@atexit.register
+def _finish() -> None:
+    if not device_module._is_in_bad_fork():
+        native.wait_for_autograd()

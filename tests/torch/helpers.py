@@ -1,0 +1,51 @@
+import copy
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map
+
+
+def moved(values, device):
+    """Copies the tensors and modules in a nest of containers."""
+
+    def move(value):
+        if isinstance(value, torch.nn.Module):
+            return copy.deepcopy(value).to(device)
+        if isinstance(value, torch.Tensor):
+            return value.detach().to(device, copy=True).requires_grad_(value.requires_grad)
+        return value
+
+    return tree_map(move, values)
+
+
+def assert_as_on_cpu(function, *arguments, tolerance=1e-5, strides=False):
+    """Calls `function` on both devices, with copies of the arguments, and compares what it returns."""
+    expected = tree_leaves(function(*moved(arguments, "cpu")))
+    actual = tree_leaves(function(*moved(arguments, "frit")))
+    assert expected, "there is nothing to compare"
+    for got, wanted in zip(actual, expected, strict=True):
+        if not isinstance(wanted, torch.Tensor):
+            assert got == wanted
+            continue
+        assert got.device.type == "frit"
+        allowed = tolerance if wanted.is_floating_point() or wanted.is_complex() else 0
+        torch.testing.assert_close(got.cpu(), wanted, rtol=allowed, atol=allowed, equal_nan=True)
+        assert not strides or got.stride() == wanted.stride()
+
+
+def run_python(program, **environment):
+    """Runs a program in a process of its own, beside these tests, and returns what it printed."""
+    result = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(program)],
+        env=os.environ | environment,
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
