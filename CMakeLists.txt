@@ -7,9 +7,13 @@ option(FRIT_INSTALL "Add Frit to what is installed" ${PROJECT_IS_TOP_LEVEL})
 option(FRIT_FULL_TESTS "Have CTest run the big matrices whole" OFF)
 option(FRIT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 set(FRIT_TORCH_ROOT "" CACHE PATH "Build torch_frit for the LibTorch or the Python package of torch in this folder")
+set(FRIT_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined or thread")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+if(FRIT_SANITIZE)
+  include(cmake/Sanitizers.cmake)
+endif()
 
 # From the bottom up: a folder includes only from those before it.
 foreach(layer support ir devices fusion streams runtime)
@@ -31,6 +35,11 @@ target_link_options(frit PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL 
 set_target_properties(frit PROPERTIES VERSION ${PROJECT_VERSION}
                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                                       LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+
+# What the tests and the stress test share. It has a second copy of ir/, which holds no state.
+add_library(frit_testing STATIC EXCLUDE_FROM_ALL bench/failure_injection.cpp bench/random_program.cpp)
+frit_set_options(frit_testing)
+target_link_libraries(frit_testing PRIVATE frit frit_ir)
 
 if(FRIT_BUILD_PROGRAMS)
   include(cmake/Programs.cmake)

@@ -16,6 +16,7 @@
 #include "bench/report.h"
 #include "bench/scaling.h"
 #include "bench/streams.h"
+#include "bench/stress/command.h"
 
 namespace frit::bench {
 namespace {
@@ -28,6 +29,7 @@ struct Options {
   Schedule schedule;
   std::vector<std::string> names;
   std::filesystem::path save_folder;
+  stress::Options stress;
 };
 
 void save(const std::filesystem::path& folder, std::string_view role, const Tensors& tensors) {
@@ -165,6 +167,25 @@ CLI::App& add_benchmark(CLI::App& app, const std::string& name, const std::strin
   return command;
 }
 
+void add_stress(CLI::App& app, Options& options) {
+  CLI::App& command = *app.add_subcommand("stress", "Check random programs that many threads run at once");
+  command.option_defaults()->always_capture_default();
+  command.add_option("--device", options.device, "cpu, cuda, cuda:1, xpu or gpu");
+  command.add_option("--seconds", options.stress.seconds, "Start new rounds for this long")
+      ->check(CLI::NonNegativeNumber);
+  command.add_option("--threads", options.stress.threads, "Threads in each round")
+      ->check(CLI::Range(1, 1024));
+  command.add_option("--seed", options.stress.seed, "The seed of the first round");
+  command.add_flag("--faults", options.stress.faults, "Fail allocations, compiles, launches and captures");
+  command.add_flag("--json", options.json, "Print JSON, not a table");
+  command.callback([&] {
+    // So that tensors have somewhere to move.
+    if (options.device.starts_with("cpu")) setenv("FRIT_CPU_DEVICES", "2", /*overwrite=*/0);
+    options.stress.device = Device::parse(options.device);
+    stress::run_and_print(options.stress, options.json);
+  });
+}
+
 int run(int argc, char** argv) {
   Options options;
   CLI::App app("Frit's benchmarks", "frit-bench");
@@ -192,6 +213,7 @@ int run(int argc, char** argv) {
         ensure_two_processes(argv);
         run_collectives(options);
       });
+  add_stress(app, options);
 
   // `first_ms` is to include compiling, whatever an earlier process has left on disk.
   setenv("FRIT_KERNEL_CACHE", "0", /*overwrite=*/1);

@@ -2,9 +2,9 @@ find_package(Catch2 2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # Internals that tests call. They are second copies beside libfrit's, so none may hold state.
-add_library(frit_internals STATIC ../fusion/size.cpp ../support/settings.cpp ../bench/failure_injection.cpp)
+add_library(frit_internals STATIC ../fusion/size.cpp ../support/settings.cpp)
 frit_set_options(frit_internals)
-target_link_libraries(frit_internals PRIVATE frit_ir)
+target_link_libraries(frit_internals PRIVATE frit_testing fmt::fmt)
 
 add_executable(frit-tests)
 foreach(folder harness support ir devices fusion streams runtime runtime/graphs runtime/ops)

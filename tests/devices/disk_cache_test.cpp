@@ -1,6 +1,12 @@
+#include <csignal>
 #include <fstream>
 #include <future>
 #include <iostream>
+
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "tests/harness/child.h"
 #include "tests/harness/samples.h"
@@ -30,9 +36,25 @@ class Cache {
   TemporaryFolder folder_;
 };
 
+/// Cuts every write short, as a full disk does.
+void fill_disk() {
+  std::signal(SIGXFSZ, SIG_IGN);
+  const rlimit bytes = {100, 100};
+  REQUIRE(setrlimit(RLIMIT_FSIZE, &bytes) == 0);
+}
+
+/// Makes permissions hold for root too, in this thread and those that it starts.
+void drop_privileges() {
+  __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> none = {};
+  REQUIRE(syscall(SYS_capset, &header, none.data()) == 0);
+}
+
 }  // namespace
 
 TEST_CASE("child: three kernels", "[.child]") {
+  if (std::getenv("DISK_IS_FULL") != nullptr) fill_disk();
+  if (std::getenv("OBEY_PERMISSIONS") != nullptr) drop_privileges();
   const Tensor x = tensor({1, 2, 3, 4}, {2, 2});
   CHECK(values(x + 1) == Values{2, 3, 4, 5});
   CHECK(values(sum(x, 1)) == Values{3, 7});
@@ -93,6 +115,17 @@ TEST_CASE("a cache that cannot be written costs only the compiles", "[device][di
   const Cache cache;
   std::ofstream(cache.root() / "frit") << "a file where the folder should be";
   CHECK_THAT(cache.run(), Contains("compiles: 3") && Contains("kernels are not cached"));
+}
+
+TEST_CASE("a full or read-only disk costs only the compiles", "[device][disk_cache]") {
+  const bool is_full = GENERATE(true, false);
+  const Cache cache;
+  cache.run();
+  fs::remove(cache.entries()[0]);
+  if (!is_full) fs::permissions(cache.kernels(), fs::perms::owner_write, fs::perm_options::remove);
+  CHECK_THAT(cache.run(is_full ? "DISK_IS_FULL=1" : "OBEY_PERMISSIONS=1"), Contains("compiles: 1"));
+  CHECK(cache.entries().size() == 2);
+  fs::permissions(cache.kernels(), fs::perms::owner_all);
 }
 
 TEST_CASE("the cache stays within its size", "[device][disk_cache]") {

@@ -1,23 +1,24 @@
-#include "tests/fusion/random_program.h"
-#include "tests/harness/harness.h"
+#include "bench/random_program.h"
+#include "tests/harness/samples.h"
 
 namespace frit::test {
 namespace {
 
-void check_program(const ProgramOptions& options, ExecutionMode mode = ExecutionMode::fused) {
-  CAPTURE(options.seed, options.sizes[0], options.sizes[1], options.sizes[2]);
+void check_program(const bench::RandomProgram& program, ExecutionMode mode = ExecutionMode::fused,
+                   const std::vector<Stream>& streams = {Stream::current()}) {
+  CAPTURE(program.seed, program.sizes[0], program.sizes[1], program.sizes[2]);
   const auto run_in = [&](ExecutionMode chosen) {
     const ModeGuard guard(chosen);
-    return run_random_program(options);
+    std::vector<HostData> reads;
+    program.queue(sample, [&](const Tensor& x) { reads.push_back(x.read()); }, streams);
+    return reads;
   };
   const std::vector<HostData> expected = run_in(ExecutionMode::reference);
   const std::vector<HostData> actual = run_in(mode);
   REQUIRE(actual.size() == expected.size());
   for (std::size_t read = 0; read < actual.size(); ++read) {
     CAPTURE(read);
-    const bool is_same = is_float(expected[read].dtype) ? relative_error(actual[read], expected[read]) == 0
-                                                        : actual[read].bytes == expected[read].bytes;
-    REQUIRE(is_same);
+    REQUIRE(bench::are_same(actual[read], expected[read]));
   }
 }
 
@@ -37,7 +38,8 @@ TEST_CASE("random programs agree with the reference", "[device][random]") {
 
 TEST_CASE("random programs on several streams agree with the reference", "[device][random]") {
   for (int i = 0; i < (full() ? 300 : 12); ++i) {
-    check_program({.seed = seed_number(1000 + i), .sizes = {2, 17, 68}, .steps = 30, .streams = 3});
+    check_program({.seed = seed_number(1000 + i), .sizes = {2, 17, 68}, .steps = 30}, ExecutionMode::fused,
+                  {Stream::named("first"), Stream::named("second"), Stream::named("third")});
   }
 }
 

@@ -1,5 +1,13 @@
 frit_add_folder(frit-tests ../bench)
-target_link_libraries(frit-tests PRIVATE frit_bench)
+frit_add_folder(frit-tests ../stress)
+target_link_libraries(frit-tests PRIVATE frit_bench frit_stress)
+
+add_test(NAME stress COMMAND frit-bench stress --seconds 5 --threads 16 --faults)
+if(TARGET frit-cuda-simulator)
+  add_test(NAME stress-cuda-simulated COMMAND frit-bench stress --device cuda --seconds 0 --faults)
+  set_tests_properties(stress-cuda-simulated PROPERTIES ENVIRONMENT_MODIFICATION
+                       LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:frit-cuda-simulator>)
+endif()
 
 find_package(Python3 3.11 COMPONENTS Interpreter)
 if(NOT Python3_FOUND)
@@ -15,6 +23,7 @@ function(frit_add_python_test name folder pattern)
 endfunction()
 
 frit_add_python_test(commands programs test_commands.py)
+frit_add_python_test(stress-command programs test_stress.py)
 frit_add_python_test(gpt2 programs test_gpt2.py)
 frit_add_python_test(distilgpt2 programs test_distilgpt2.py)
 frit_add_python_test(folder-order tools test_folder_order.py)

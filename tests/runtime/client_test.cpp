@@ -166,6 +166,18 @@ TEST_CASE("code on the server may register ops, but not wait", "[device][client]
   CHECK_THROWS_AS(client().run([] { shutdown(); }).value(), CallError);
 }
 
+TEST_CASE("a custom op may register ops, and fails if it waits", "[device][client]") {
+  const Tensor x = vector({1});
+  Tensor from_inside;
+  const auto call_back = [&](const OperationContext&) {
+    from_inside = x + 1;
+    from_inside.read();
+  };
+  const Tensor output = client().register_op(Stream::current(), {"nested", {x}, {empty_like(x)}}, call_back)[0];
+  CHECK_THROWS_WITH(output.read(), Contains("nested") && Contains("cannot read, sync or otherwise wait"));
+  CHECK(values(from_inside) == Values{2});
+}
+
 TEST_CASE("the caller's rounding mode does not reach its ops", "[device][client]") {
   const Tensor x = vector({1});
   const int mode = std::fegetround();

@@ -1,34 +1,38 @@
-#include "tests/fusion/random_program.h"
+#include "bench/random_program.h"
 
+#include <cmath>
+#include <cstring>
 #include <random>
 
+#include <frit/frit.h>
+
+#include "ir/bits.h"
 #include "ir/layout.h"
 #include "ir/op_table.h"
-#include "tests/harness/samples.h"
 
-namespace frit::test {
+namespace frit::bench {
 namespace {
 
 constexpr std::int64_t max_elements = 20'000;
 
 class Program {
  public:
-  explicit Program(const ProgramOptions& options) : options_(options), random_(options.seed) {}
+  Program(const RandomProgram& options, const RandomProgram::Input& input)
+      : options_(options), input_(input), random_(options.seed) {}
 
-  std::vector<HostData> run() && {
+  void run(const RandomProgram::Output& output, const std::vector<Stream>& streams) {
     usual_dtype_ = chance(60) ? DType::f32 : all_dtypes[below(all_dtypes.size())];
     pool_ = {fresh(random_shape(), usual_dtype_), fresh(random_shape(), usual_dtype_)};
     int stream = 0;
     for (int i = 0; i < options_.steps; ++i) {
-      if (chance(15)) stream = below(options_.streams);
-      const StreamGuard guard(Stream::named("random " + std::to_string(stream)));
+      if (chance(15)) stream = below(std::ssize(streams));
+      const StreamGuard guard(streams[stream]);
       step();
       while (pool_.size() > 2 && chance(45)) pool_.erase(pool_.begin() + below(pool_.size() - 1));
       if (chance(3)) client().flush_queue();
-      if (chance(2)) reads_.push_back(pick().read());
+      if (chance(2)) output(pick());
     }
-    for (const Tensor& tensor : pool_) reads_.push_back(tensor.read());
-    return std::move(reads_);
+    for (const Tensor& tensor : pool_) output(tensor);
   }
 
  private:
@@ -43,7 +47,7 @@ class Program {
     return ir::checked_count(shape) <= max_elements ? shape : Dims{shape[0]};
   }
 
-  Tensor fresh(const Dims& shape, DType dtype) { return sample(shape, dtype, below(1000)); }
+  Tensor fresh(const Dims& shape, DType dtype) { return input_(shape, dtype, below(1000)); }
 
   /// Recent results are likelier, which makes chains.
   Tensor pick() {
@@ -105,7 +109,8 @@ class Program {
     return cast(x, dtype);
   }
 
-  static Tensor apply(const OperationIr& op) { return client().register_op(Stream::current(), op); }
+  GlobalFusionClient client() const { return GlobalFusionClient::of(pool_[0]); }
+  Tensor apply(const OperationIr& op) const { return client().register_op(Stream::current(), op); }
 
   const ir::OpInfo& pick_op() {
     constexpr std::array usual = {OpCode::add,        OpCode::multiply,   OpCode::subtract, OpCode::where,
@@ -191,15 +196,36 @@ class Program {
     }
   }
 
-  ProgramOptions options_;
+  RandomProgram options_;
+  const RandomProgram::Input& input_;
   std::mt19937_64 random_;
   DType usual_dtype_ = DType::f32;
   std::vector<Tensor> pool_;
-  std::vector<HostData> reads_;
 };
+
+double float_at(const HostData& data, std::size_t byte) {
+  ir::Word bits = 0;
+  std::memcpy(&bits, &data.bytes[byte], size_of(data.dtype));
+  return ir::decode(bits, data.dtype).as<double>();
+}
 
 }  // namespace
 
-std::vector<HostData> run_random_program(const ProgramOptions& options) { return Program(options).run(); }
+void RandomProgram::queue(const Input& input, const Output& output,
+                          const std::vector<Stream>& streams) const {
+  Program(*this, input).run(output, streams);
+}
 
-}  // namespace frit::test
+bool are_same(const HostData& a, const HostData& b) {
+  if (a.dtype != b.dtype || a.shape != b.shape) return false;
+  if (a.bytes == b.bytes) return true;
+  if (!is_float(a.dtype)) return false;
+  for (std::size_t byte = 0; byte < a.bytes.size(); byte += size_of(a.dtype)) {
+    const double x = float_at(a, byte);
+    const double y = float_at(b, byte);
+    if (x != y && !(std::isnan(x) && std::isnan(y))) return false;
+  }
+  return true;
+}
+
+}  // namespace frit::bench
