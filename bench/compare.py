@@ -77,7 +77,7 @@ def print_summary(rows: dict[str, Row]) -> None:
     first = means("first_ms")
     print_line("first call", [f"{time:.1f}" for time in first.values()])
     if "jax.jit" in first:
-        print(f"Frit's first call is over {first['jax.jit'] / first['frit']:.2f} times as soon as XLA's.")
+        print(f"XLA's first call takes {first['jax.jit'] / first['frit']:.2f} times as long as Frit's.")
     if eager := rows.get("tiny_chain", {}).get("torch-eager"):
         ratio = eager["median_ms"] / rows["tiny_chain"]["frit"]["median_ms"]
         print(
