@@ -219,38 +219,20 @@ class Validator {
   const OpInfo& info_;
 };
 
-/// Most ops are arithmetic on one tensor, a scalar or two tensors alike, and need no more checks than these.
-/// Returns a tensor of the result's shape and dtype, or null for any other op.
-const Tensor* model_of_plain_op(const OperationIr& op, const OpInfo& info) {
-  const auto& [first, second, third] = op.inputs;
-  const auto count = [](const Operand& input) { return input.is_tensor() || input.is_scalar() ? 1 : 0; };
-  if (info.kind != OpKind::elementwise || info.typing != Typing::uniform || op.destination != nullptr ||
-      op.shape != nullptr || op.dtype || count(first) == 0 || count(third) != 0 ||
-      1 + count(second) != info.arity) {
-    return nullptr;
-  }
-  const Operand& leader = first.is_tensor() ? first : second;
-  if (!leader.is_tensor()) return nullptr;
-  const Tensor& model = leader.tensor();
-  const auto is_alike = [&](const Tensor& other) {
-    return other.defined() && other.dtype() == model.dtype() && other.shape() == model.shape();
-  };
-  const bool is_plain = model.defined() && info.dtypes.contains(model.dtype()) &&
-                        (&leader == &second || !second.is_tensor() || is_alike(second.tensor()));
-  return is_plain ? &model : nullptr;
-}
-
 }  // namespace
 
 Signature validate(const OperationIr& op, Layout& result) {
   if (static_cast<std::size_t>(op.code) >= op_table.size()) {
     fail("{} is not an op code", static_cast<int>(op.code));
   }
-  const OpInfo& info = info_of(op.code);
-  const Tensor* model = model_of_plain_op(op, info);
-  if (model == nullptr) return Validator(op, info).run(result);
-  result.sizes = model->shape();
-  return {model->dtype(), model->dtype(), lay_out(result)};
+  if (const Tensor* model = model_of_plain_op(op)) {
+    const Operand& second = op.inputs[1];
+    if (!second.is_tensor() || second.tensor().shape() == model->shape()) {
+      result.sizes = model->shape();
+      return {model->dtype(), model->dtype(), lay_out(result)};
+    }
+  }
+  return Validator(op, info_of(op.code)).run(result);
 }
 
 }  // namespace frit::ir

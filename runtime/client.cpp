@@ -1,7 +1,6 @@
 #include <frit/client.h>
 
 #include "ir/layout.h"
-#include "ir/validate.h"
 #include "runtime/server.h"
 #include "streams/stream_state.h"
 #include "support/error.h"
@@ -22,10 +21,8 @@ Device GlobalFusionClient::device() const { return server_->device(); }
 
 Tensor GlobalFusionClient::register_op(Stream stream, const OperationIr& op) const {
   Tensor result;
-  const ir::Signature signature = ir::validate(op, result.layout_);
-  result.dtype_ = signature.result_dtype;
   streams::DeviceQueues& queues = server_->queues();
-  result.handle_ = queues.enqueue(queues.queue_of(stream), op, signature, result.layout_);
+  result.handle_ = queues.enqueue(queues.queue_of(stream), op, result.dtype_, result.layout_);
   return result;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "streams/stream_state.h"
 #include "support/error.h"
 #include "support/inline_vector.h"
 
@@ -46,30 +45,52 @@ bool stays_open(const Queue& queue) {
 DeviceQueues::DeviceQueues(StoragePool& pool, Dispatcher& dispatcher, ExecutionMode mode)
     : number_(next_device_number()), pool_(pool), dispatcher_(dispatcher), mode_(mode) {}
 
-Queue& DeviceQueues::queue_of(Stream stream) {
-  dispatcher_.require_running();
-  detail::StreamState& state = detail::StreamState::of(stream);
-  std::atomic<Queue*>& place = state.queues[number_];
-  if (place.load(std::memory_order_acquire) == nullptr) {
-    const std::scoped_lock lock(queues_mutex_);
-    if (place == nullptr) place = &queues_.emplace_back(*this, state, pool_);
-  }
-  return *place.load(std::memory_order_acquire);
+Queue& DeviceQueues::add_queue(detail::StreamState& stream) {
+  const std::scoped_lock lock(queues_mutex_);
+  std::atomic<Queue*>& place = stream.queues[number_];
+  if (place == nullptr) place = &queues_.emplace_back(*this, stream, pool_);
+  return *place;
 }
 
-TensorHandle DeviceQueues::enqueue(Queue& queue, const OperationIr& op, const ir::Signature& signature,
-                                   const Layout& result_layout) {
-  Hold hold = {std::unique_lock(queue.mutex)};
+TensorHandle DeviceQueues::enqueue(Queue& queue, const OperationIr& op, DType& dtype, Layout& layout) {
+  std::unique_lock lock(queue.mutex);
+  if (const Tensor* model = ir::model_of_plain_op(op)) {
+    if (TensorHandle result = queue.window.try_append_alike(op, *model)) {
+      dtype = model->dtype();
+      layout = model->layout();
+      if (queue.window.should_close()) [[unlikely]]
+        cut(queue, {std::move(lock)});
+      return result;
+    }
+  }
+  return validate_and_append(queue, {std::move(lock)}, op, dtype, layout);
+}
+
+TensorHandle DeviceQueues::validate_and_append(Queue& queue, Hold hold, const OperationIr& op, DType& dtype,
+                                               Layout& layout) {
+  const ir::Signature signature = ir::validate(op, layout);
+  dtype = signature.result_dtype;
   TensorHandle result;
-  while (!queue.window.try_append(op, signature, result_layout, result)) [[unlikely]] {
+  while (!queue.window.try_append(op, signature, layout, result)) [[unlikely]] {
     hold.lock.unlock();
     hold = lock_and_claim(queue, uses_of(op), ir::info_of(op.code).name);
   }
-  if (queue.window.should_close() && !stays_open(queue))
-    hold.last_closed = std::max(hold.last_closed, close(queue));
+  if (queue.window.should_close()) {
+    cut(queue, std::move(hold));
+  } else if (hold.last_closed != 0) {
+    release(std::move(hold));
+  }
+  return result;
+}
+
+void DeviceQueues::cut(Queue& queue, Hold hold) {
+  if (!stays_open(queue)) hold.last_closed = std::max(hold.last_closed, close(queue));
+  release(std::move(hold));
+}
+
+void DeviceQueues::release(Hold hold) {
   hold.lock.unlock();
   if (hold.last_closed != 0) dispatcher_.start(hold.last_closed);
-  return result;
 }
 
 Ticket DeviceQueues::submit(Queue& queue, std::span<const Use> uses, Completion completion, bool pin) {

@@ -11,6 +11,7 @@
 
 #include "streams/dispatcher.h"
 #include "streams/open_window.h"
+#include "streams/stream_state.h"
 
 // The order between streams. Batches run in the order in which they close, so it is enough that a window
 // which writes a storage closes before another stream uses it, and one that reads it before another writes
@@ -40,11 +41,17 @@ class DeviceQueues {
   DeviceQueues(StoragePool& pool, Dispatcher& dispatcher, ExecutionMode mode);
 
   Dispatcher& dispatcher() { return dispatcher_; }
-  Queue& queue_of(Stream stream);
 
-  /// Queues a valid op, and returns the storage of its result.
-  TensorHandle enqueue(Queue& queue, const OperationIr& op, const ir::Signature& signature,
-                       const Layout& result_layout);
+  Queue& queue_of(Stream stream) {
+    dispatcher_.require_running();
+    detail::StreamState& state = detail::StreamState::of(stream);
+    Queue* queue = state.queues[number_].load(std::memory_order_acquire);
+    return queue != nullptr ? *queue : add_queue(state);
+  }
+
+  /// Validates an op and queues it. Returns the storage of its result, and fills in that one's dtype and its
+  /// layout, which must be blank.
+  TensorHandle enqueue(Queue& queue, const OperationIr& op, DType& dtype, Layout& layout);
 
   /// Closes the queue's window, with a completion that may touch `uses`. The caller starts or awaits the
   /// ticket. With `pin`, those storages keep their addresses from this window on.
@@ -78,6 +85,12 @@ class DeviceQueues {
     Ticket last_closed = 0;  ///< Of the windows that were in the way; 0 if there was none.
   };
 
+  Queue& add_queue(detail::StreamState& stream);
+  TensorHandle validate_and_append(Queue& queue, Hold hold, const OperationIr& op, DType& dtype,
+                                   Layout& layout);
+  /// Both unlock the queue and start what was closed. The first closes a window that has reached a bound.
+  void cut(Queue& queue, Hold hold);
+  void release(Hold hold);
   Hold lock_and_claim(Queue& queue, std::span<const Use> uses, std::string_view user);
   Hold take_over(Queue& queue, std::span<const Use> uses);
   std::vector<Queue*> all_queues();

@@ -5,7 +5,6 @@
 #include "streams/backlog.h"
 #include "support/error.h"
 #include "support/float_environment.h"
-#include "support/process.h"
 
 namespace frit::streams {
 namespace {
@@ -182,11 +181,9 @@ void Dispatcher::require_unforked() {
   }
 }
 
-void Dispatcher::require_running() const {
+void Dispatcher::fail_not_running() const {
   require_unforked();
-  if (stopped_.load(std::memory_order_relaxed)) {
-    fail<CallError>("the server of {} is gone: shutdown() was called", to_string(pool_.device()));
-  }
+  fail<CallError>("the server of {} is gone: shutdown() was called", to_string(pool_.device()));
 }
 
 void Dispatcher::require_may_wait() const {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "streams/batch.h"
+#include "support/process.h"
 
 namespace frit::streams {
 
@@ -64,7 +65,9 @@ class Dispatcher {
   void stop();
 
   /// Throw `CallError` if the server is gone, and the second also if waiting for it would never end.
-  void require_running() const;
+  void require_running() const {
+    if (is_forked_child() || stopped_.load(std::memory_order_relaxed)) fail_not_running();
+  }
   void require_may_wait() const;
   static void require_unforked();
 
@@ -79,6 +82,7 @@ class Dispatcher {
   bool work_until(Lock& lock, std::condition_variable& news, const Condition& is_done, Time deadline);
   template <class Condition>
   bool help_until(Lock& lock, const Condition& is_done, Time deadline = Time::max());
+  [[noreturn]] void fail_not_running() const;
   void settle(bool is_last);
   void wait_for_room(Lock& lock);
   bool run_next(Lock& lock);

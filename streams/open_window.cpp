@@ -13,19 +13,23 @@ std::uint64_t fingerprint(const ir::OpRecord& op) {
 
 }  // namespace
 
-inline int OpenWindow::find_slot(const Storage& storage) const {
+inline int OpenWindow::hinted_slot(const Storage& storage) const {
   const std::vector<Storage*>& storages = batch_->storages;
   const std::uint32_t hint = storage.slot_hint.load(std::memory_order_relaxed);
-  if (hint < storages.size() && storages[hint] == &storage) return static_cast<int>(hint);
+  return hint < storages.size() && storages[hint] == &storage ? static_cast<int>(hint) : no_slot;
+}
+
+inline int OpenWindow::find_slot(const Storage& storage) const {
+  if (const int slot = hinted_slot(storage); slot != no_slot) return slot;
   // Only another reader's claim can have replaced the hint.
   if ((storage.uses.load(std::memory_order_relaxed) & Storage::claim_bits) == 0) return no_slot;
   for (const int slot : borrowed_) {
-    if (storages[slot] == &storage) return slot;
+    if (batch_->storages[slot] == &storage) return slot;
   }
   return no_slot;
 }
 
-inline int OpenWindow::add_slot(Storage& storage, bool exclusive) {
+[[gnu::always_inline]] inline int OpenWindow::add_slot(Storage& storage, bool exclusive) {
   ir::Window& window = batch_->window;
   const int slot = window.slot_count();
   window.slots.push_back({.bytes = static_cast<std::uint32_t>(window.integers.size())});
@@ -68,13 +72,11 @@ bool OpenWindow::blocks(Use use) const {
 
 inline int OpenWindow::slot_for(const TensorHandle& handle, bool writes) {
   Storage* storage = Storage::of(handle);
-  const std::vector<Storage*>& storages = batch_->storages;
-  const std::uint32_t hint = storage->slot_hint.load(std::memory_order_relaxed);
-  if (!writes && hint < storages.size() && storages[hint] == storage) return static_cast<int>(hint);
+  if (const int slot = hinted_slot(*storage); slot != no_slot && !writes) return slot;
   return storage->pool == &pool_ ? claim({storage, writes}) : no_slot;
 }
 
-inline int OpenWindow::create_result(std::int64_t bytes) {
+[[gnu::always_inline]] inline int OpenWindow::create_result(std::int64_t bytes) {
   if (supply_.empty()) pool_.refill(supply_);
   Storage& storage = *supply_.back();
   storage.bytes = bytes;
@@ -119,6 +121,12 @@ inline void OpenWindow::record_view(ir::OperandRecord& operand, int slot, DType 
   operand = {place.data, static_cast<std::uint16_t>(slot), dtype, static_cast<std::uint8_t>(layout.rank())};
 }
 
+inline ir::OperandRecord OpenWindow::record_scalar(Scalar value, DType dtype) {
+  std::vector<ir::Word>& scalars = batch_->window.scalars;
+  scalars.push_back(ir::encode(value, dtype));
+  return {.data = static_cast<std::uint32_t>(scalars.size() - 1), .dtype = dtype};
+}
+
 void OpenWindow::note_range() {
   std::vector<Batch::RangeStart>& ranges = batch_->ranges;
   if (peek_range() != (ranges.empty() ? nullptr : ranges.back().range.get())) {
@@ -155,9 +163,7 @@ bool OpenWindow::try_append(const OperationIr& op, const ir::Signature& signatur
       if (input.is_tensor()) {
         record_view(record.operands[i], slots[i], input.tensor().dtype(), input.tensor().layout());
       } else {
-        const DType dtype = signature.scalar_dtype(info, i);
-        record.operands[i] = {.data = static_cast<std::uint32_t>(window.scalars.size()), .dtype = dtype};
-        window.scalars.push_back(ir::encode(input.scalar(), dtype));
+        record.operands[i] = record_scalar(input.scalar(), signature.scalar_dtype(info, i));
       }
     }
     record_view(record.result, result_slot, signature.result_dtype, result_layout);
@@ -165,7 +171,45 @@ bool OpenWindow::try_append(const OperationIr& op, const ir::Signature& signatur
     window.ops.pop_back();
     throw;
   }
+  if (op.destination == nullptr) {
+    last_result_ = last_layout_;
+    last_result_count_ = signature.result_count;
+  }
   return true;
+}
+
+TensorHandle OpenWindow::try_append_alike(const OperationIr& op, const Tensor& model) {
+  const auto slot_if_alike = [&](const Tensor& input) {
+    return holds(last_result_, input.layout()) ? slot_for(input.handle(), false) : no_slot;
+  };
+  const auto& [first, second, absent] = op.inputs;
+  const int model_slot = slot_if_alike(model);
+  if (model_slot == no_slot) return {};
+  const int second_slot =
+      first.is_tensor() && second.is_tensor() ? slot_if_alike(second.tensor()) : model_slot;
+  if (second_slot == no_slot) return {};
+
+  const DType dtype = model.dtype();
+  const auto view_of = [&](int slot) {
+    return ir::OperandRecord{last_result_.data, static_cast<std::uint16_t>(slot), dtype,
+                             static_cast<std::uint8_t>(last_result_.rank)};
+  };
+  const auto record_of = [&](const Operand& input, int slot) {
+    if (input.is_tensor()) return view_of(slot);
+    return input.is_scalar() ? record_scalar(input.scalar(), dtype) : ir::OperandRecord();
+  };
+  const ir::OperandRecord left = record_of(first, model_slot);
+  const ir::OperandRecord right = record_of(second, second_slot);
+  const int slot = create_result(last_result_count_ * size_of(dtype));
+  TensorHandle result = batch_->storages[slot]->adopt_handle();
+  claims_[slot].layout = last_result_;
+  if (has_used_ranges()) note_range();
+  ir::OpRecord& record = batch_->window.ops.emplace_back();
+  record.code = op.code;
+  record.operands[0] = left;
+  record.operands[1] = right;
+  record.result = view_of(slot);
+  return result;
 }
 
 std::int64_t OpenWindow::retained_bytes() const {
@@ -260,6 +304,7 @@ void OpenWindow::start_next() {
   claims_.clear();
   borrowed_.clear();
   last_layout_ = {};
+  last_result_ = {};
   unchecked_bytes_ = 0;
   scored_ops_ = 0;
   if (!std::exchange(cut_by_ops_, false)) cuts_.reset();

@@ -34,6 +34,10 @@ class OpenWindow {
   bool try_append(const OperationIr& op, const ir::Signature& signature, const Layout& result_layout,
                   TensorHandle& result);
 
+  /// A quicker way for a plain op whose tensors are laid out like the window's last new result.
+  /// Returns the storage of the result, which has the model's dtype and layout, or else null.
+  TensorHandle try_append_alike(const OperationIr& op, const Tensor& model);
+
   /// Whether the op that was appended last has reached one of the bounds. Ask once for each op.
   bool should_close() {
     return (batch_->window.op_count() >= CutFinder::span || unchecked_bytes_ >= retention_check_bytes) &&
@@ -70,12 +74,14 @@ class OpenWindow {
   };
 
   bool is_exclusive(int slot) const { return batch_->is_written[slot] != 0; }
+  int hinted_slot(const Storage& storage) const;
   int find_slot(const Storage& storage) const;
   int add_slot(Storage& storage, bool exclusive);
   int claim(Use use);
   int slot_for(const TensorHandle& handle, bool writes);
   int create_result(std::int64_t bytes);
   void record_view(ir::OperandRecord& operand, int slot, DType dtype, const Layout& layout);
+  ir::OperandRecord record_scalar(Scalar value, DType dtype);
   void store_layout(const Layout& layout);
   void note_range();
   bool holds(LayoutPlace place, const Layout& layout) const;
@@ -93,6 +99,8 @@ class OpenWindow {
   std::vector<int> borrowed_;  ///< The slots of storages that are older than the window.
   std::vector<Storage*> supply_;
   LayoutPlace last_layout_;
+  LayoutPlace last_result_;  ///< The layout of the last new storage, which has this many elements:
+  std::int64_t last_result_count_ = 0;
   std::int64_t unchecked_bytes_ = 0;  ///< Borrowed since `has_reached_bound` last looked.
   bool cut_by_ops_ = false;
   int scored_ops_ = 0;  ///< Those that `cuts_` has seen. It never sees a short window.

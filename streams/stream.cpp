@@ -69,6 +69,11 @@ class ThreadStream {
 // A plain pointer is quick to read, and stays valid for destructors that run after the `ThreadStream`'s.
 thread_local StreamState* current_state = nullptr;
 
+[[gnu::noinline]] StreamState* start_own_stream() {
+  thread_local const ThreadStream own;
+  return current_state = own.state();
+}
+
 }  // namespace
 
 std::shared_ptr<const streams::StreamIdentity> StreamState::identity() const {
@@ -84,11 +89,8 @@ void StreamState::rename(std::string name) {
 }
 
 Stream Stream::current() {
-  if (current_state == nullptr) {
-    thread_local const ThreadStream own;
-    current_state = own.state();
-  }
-  return current_state->stream();
+  StreamState* state = current_state;
+  return (state != nullptr ? state : start_own_stream())->stream();
 }
 
 Stream Stream::named(std::string_view name) {
