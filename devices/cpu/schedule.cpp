@@ -22,7 +22,7 @@ constexpr std::int64_t column_tile = 2048;
 
 /// A row of scratch has room for 8-byte elements, and for a last vector that runs past its end.
 constexpr std::int64_t scratch_element_bytes = 8;
-constexpr std::int64_t scratch_slack = 64;
+constexpr std::int64_t max_lanes = 64;
 
 /// Above this cost a loop body is emitted once, with masks, to save compile time.
 constexpr int max_cost_with_separate_tail = 64;
@@ -70,11 +70,13 @@ class Scheduler {
       if (frame_.varies_along_lanes(id)) widest = std::max(widest, size_of(kernel.code[id].dtype));
       if (ir::info_of(kernel.code[id].op).is_transcendental()) ++transcendentals;
     }
-    // Two registers of the widest dtype, so that each dependency chain has another to overlap with.
-    lanes_ =
-        walks_rows_ && kernel.form == Form::columns ? 1 : 2 * hardware.properties.vector_lanes * 4 / widest;
-    if (kernel.row_bound != 0) lanes_ = kernel.row_bound;
     frame_.outlines_maths = transcendentals > max_inlined_transcendentals;
+    // Each dependency chain needs another to overlap with, and more if the body is too long for the processor
+    // to see the next iteration.
+    const int registers = frame_.outlines_maths ? 4 : 2;
+    lanes_ = registers * hardware.properties.vector_lanes * 4 / widest;
+    if (walks_rows_ && kernel.form == Form::columns) lanes_ = 1;
+    if (kernel.row_bound != 0) lanes_ = kernel.row_bound;
   }
 
   void emit(std::span<const Value> parameters, bool may_stream) {
@@ -321,7 +323,7 @@ std::int64_t scratch_row_bytes(const ir::Kernel& kernel, std::span<const ir::Wor
   for (int axis = kernel.outer_rank; kernel.form == Form::rows && axis < kernel.rank(); ++axis) {
     elements *= static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
   }
-  return (round_up(elements, scratch_slack) + scratch_slack) * scratch_element_bytes;
+  return (round_up(elements, max_lanes) + max_lanes) * scratch_element_bytes;
 }
 
 }  // namespace frit::devices::cpu
