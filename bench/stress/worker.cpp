@@ -76,7 +76,7 @@ class Worker {
   /// The value that the tensor has now, in a storage of its own on any device.
   Tensor snapshot(const Tensor& x) {
     const Device device = any_device();
-    return device == x.device() ? clone(x) : from_host(x.read(), device);  // TEMP
+    return device == x.device() ? clone(x) : to_device(x, device);
   }
 
   HostData read(const Tensor& x) {
