@@ -11,6 +11,7 @@
 #include "devices/cuda/queue_of.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/settings.h"
 
 namespace frit::devices {
 namespace {
@@ -204,6 +205,10 @@ class NcclCommunicator final : public Communicator {
 
 std::unique_ptr<Communicator> connect_with_nccl(const NcclId& id, std::span<Backend* const> devices,
                                                 int first_rank, int size, Deadline deadline) {
+  // The variable overrides a communicator's own configuration.
+  if (std::ssize(devices) < size && text_setting("NCCL_COMM_BLOCKING") == "1") {
+    fail<DeviceError>("with NCCL_COMM_BLOCKING=1 no timeout could end the wait for a missing rank: unset it");
+  }
   auto communicator = std::make_unique<NcclCommunicator>(devices, size);
   communicator->join(id, first_rank, deadline);
   return communicator;

@@ -76,6 +76,9 @@ std::string lack_of(const Report& report) {
   if (!report.find_queue_group(true)) return "a queue that computes and copies";
   if (report.module.spirvVersionSupported < ZE_MAKE_VERSION(1, 2)) return "SPIR-V 1.2";
   if ((report.module.flags & ZE_DEVICE_MODULE_FLAG_FP16) == 0) return "f16";
+  constexpr ze_device_fp_flags_t ieee = ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN |
+                                        ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | ZE_DEVICE_FP_FLAG_FMA;
+  if ((report.module.fp32flags & ieee) != ieee) return "f32 with IEEE 754's values, rounding and FMA";
   if (std::ranges::count(widths, codegen::gpu::spirv.warp_width) == 0) {
     return fmt::format("sub-groups of {}", codegen::gpu::spirv.warp_width);
   }

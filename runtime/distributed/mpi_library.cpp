@@ -80,9 +80,12 @@ void start(Deadline deadline) {
     const auto initialise = [] {
       int level = 0;
       library().initialise(nullptr, nullptr, thread_multiple, &level);
-      // By default, an error in a call on this communicator, or on none, aborts the process.
-      library().set_error_handler(library().object("ompi_mpi_comm_world"),
-                                  library().object("ompi_mpi_errors_return"));
+      // By default an error aborts the process. One in a call that has no communicator goes to the first of
+      // these, and since MPI 4 to the second.
+      for (const char* communicator : {"ompi_mpi_comm_world", "ompi_mpi_comm_self"}) {
+        library().set_error_handler(library().object(communicator),
+                                    library().object("ompi_mpi_errors_return"));
+      }
     };
     if (!main_thread.run_until(initialise, deadline)) give_up("MPI_Init_thread");
     on_exit(finalise_at_exit, &main_thread);

@@ -19,7 +19,10 @@ class TwoHosts(unittest.TestCase):
     def setUp(self):
         self.hosts = [f"frit-{os.getpid()}-{name}" for name in "ab"]
         for host in self.hosts:
-            if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", host], capture_output=True).returncode:
+            if (
+                not shutil.which("ip")
+                or subprocess.run(["ip", "netns", "add", host], capture_output=True).returncode
+            ):
                 self.skipTest("cannot make a network namespace, which needs iproute2 and root")
             self.addCleanup(run, "ip", "netns", "delete", host)
         first, second = self.hosts
@@ -30,7 +33,9 @@ class TwoHosts(unittest.TestCase):
                 run("ip", "-n", host, "link", "set", link, "up")
 
     def bytes_sent(self, host):
-        return json.loads(run("ip", "-n", host, "-s", "-j", "link", "show", LINK))[0]["stats64"]["tx"]["bytes"]
+        return json.loads(run("ip", "-n", host, "-s", "-j", "link", "show", LINK))[0]["stats64"]["tx"][
+            "bytes"
+        ]
 
     def test_the_loss_is_that_of_one_device(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))

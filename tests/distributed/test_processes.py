@@ -59,7 +59,9 @@ class BadRanks(unittest.TestCase):
         self.assertIn(f"error: cannot set up the group {WORLD}: timed out after 1 s", output)
 
     def test_ranks_that_disagree_both_hear_of_it(self):
-        self.assertEqual(run(*mpirun(2), *TESTS, "the processes disagree on a shape").count("All tests passed"), 2)
+        self.assertEqual(
+            run(*mpirun(2), *TESTS, "the processes disagree on a shape").count("All tests passed"), 2
+        )
 
 
 @unittest.skipUnless(os.environ.get("FRIT_SIMULATOR"), "there is no simulated CUDA driver")
@@ -75,8 +77,15 @@ class SimulatedGpus(unittest.TestCase):
         tests = [*TESTS, "--device", "cuda"]
         output = run(*tests, "the other NCCL rank never sets up", succeeds=False, **self.simulator)
         self.assertIn("error: cannot set up the group NCCL[2] on cuda:0: timed out after 0.2 s", output)
-        output = run(*mpirun(2), *tests, "rank 1 is stopped between collectives", succeeds=False, **self.simulator)
+        output = run(
+            *mpirun(2), *tests, "rank 1 is stopped between collectives", succeeds=False, **self.simulator
+        )
         self.assertIn("timed out after 0.5 s waiting for the other ranks in ncclAllGather", output)
+
+    def test_nccl_is_refused_if_it_cannot_be_aborted(self):
+        command = [*TESTS, "--device", "cuda", "the other NCCL rank never sets up"]
+        output = run(*command, succeeds=False, NCCL_COMM_BLOCKING="1", **self.simulator)
+        self.assertIn("NCCL[2] on cuda:0: with NCCL_COMM_BLOCKING=1", output)
 
 
 class SimulatedXpus(unittest.TestCase):

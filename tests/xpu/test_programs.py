@@ -44,6 +44,7 @@ class Discovery(unittest.TestCase):
         for settings, reason in [
             ({"DEVICES": 0}, "Level Zero reports no GPU"),
             ({"GROUP_SIZE": 256}, "lacks work-groups of 512"),
+            ({"NO_SUBNORMALS": 1}, "lacks f32 with IEEE 754's values"),
             ({"FAIL": "zeInit"}, "zeInit failed"),
             ({"FAIL": "zeDeviceGetComputeProperties"}, "zeDeviceGetComputeProperties failed"),
         ]:

@@ -76,9 +76,12 @@ void get_compute_properties(ze_device_handle_t /*device*/, ze_device_compute_pro
 
 void get_module_properties(ze_device_handle_t /*device*/, ze_device_module_properties_t* properties) {
   require_type(properties, ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
-  *properties = {.stype = properties->stype,
-                 .spirvVersionSupported = ZE_MAKE_VERSION(1, 2),
-                 .flags = ZE_DEVICE_MODULE_FLAG_FP16};
+  *properties = {
+      .stype = properties->stype,
+      .spirvVersionSupported = ZE_MAKE_VERSION(1, 2),
+      .flags = ZE_DEVICE_MODULE_FLAG_FP16,
+      .fp32flags = ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | ZE_DEVICE_FP_FLAG_FMA};
+  if (model().has_subnormals) properties->fp32flags |= ZE_DEVICE_FP_FLAG_DENORM;
   if (model().has_f64) properties->flags |= ZE_DEVICE_MODULE_FLAG_FP64;
 }
 
