@@ -16,7 +16,7 @@ class FRIT_API GeneratorLink {
  public:
   GeneratorLink() = default;
   GeneratorLink(const GeneratorLink& /*other*/) noexcept {}
-  GeneratorLink& operator=(const GeneratorLink& /*other*/) noexcept { return *this; }
+  GeneratorLink& operator=(const GeneratorLink& /*other*/) noexcept { return *this; }  // NOLINT: copies none
   ~GeneratorLink() {
     if (tie_) untie();
   }
