@@ -1,6 +1,12 @@
 # Instruments Frit's targets with the sanitizers in FRIT_SANITIZE. Generated kernels are never instrumented.
 
-add_compile_options(-fsanitize=${FRIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1
+# Optimising nearly doubles the build under the other sanitizers. Frit's one fence orders no threads.
+if(FRIT_SANITIZE STREQUAL thread)
+  set(tuning -O1 -Wno-tsan)
+else()
+  set(tuning -O0)
+endif()
+add_compile_options(-fsanitize=${FRIT_SANITIZE} -fno-sanitize-recover=all ${tuning} -g1
                     -fdebug-prefix-map=${PROJECT_BINARY_DIR}=.)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-fsanitize=${FRIT_SANITIZE})

@@ -187,13 +187,11 @@ void FusionServer::make_room() {
 }
 
 bool FusionServer::try_to_run_early(const streams::Batch& batch) {
-  double gain = 0;
+  std::int64_t gain = 0;
   for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
     const Storage& storage = *batch.storages[slot];
     const bool dies = batch.window.slots[slot].fate == ir::Fate::dies;
-    if (dies == (storage.contents.data() != nullptr)) {
-      gain += static_cast<double>(dies ? storage.bytes : -storage.bytes);
-    }
+    if (dies == (storage.contents.data() != nullptr)) gain += dies ? storage.weight() : -storage.weight();
   }
   if (gain <= 0) return false;
   try {

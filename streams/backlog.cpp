@@ -67,7 +67,7 @@ void Backlog::park(Work work) {
 
 void Backlog::lend(Ticket ticket, const Batch& batch) {
   std::int64_t bytes = 0;
-  for (const Use use : batch.uses) bytes += use.storage->bytes;
+  for (const Use use : batch.uses) bytes += use.storage->weight();
   const std::int64_t load = std::clamp<std::int64_t>(bytes / bytes_per_load, 1, max_load_of_a_loan);
   loans_.emplace(ticket, Lent{batch.uses, batch.stream->number, load});
   of_loans_.add(batch.uses);

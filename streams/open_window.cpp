@@ -57,7 +57,7 @@ int OpenWindow::claim(Use use) {
 
   if (slot == no_slot) {
     slot = borrowed_.emplace_back(add_slot(storage, use.writes));
-    if (storage.written) unchecked_bytes_ += storage.bytes;
+    if (storage.written) unchecked_bytes_ += storage.weight();
   } else {
     batch_->is_written[slot] = 1;
   }
@@ -216,7 +216,7 @@ std::int64_t OpenWindow::retained_bytes() const {
   std::int64_t retained = 0;
   for (const int slot : borrowed_) {
     const Storage& storage = *batch_->storages[slot];
-    if (claims_[slot].had_memory && !storage.has_handle()) retained += storage.bytes;
+    if (claims_[slot].had_memory && !storage.has_handle()) retained += storage.weight();
   }
   return retained;
 }
@@ -244,7 +244,7 @@ bool OpenWindow::would_free_memory() const {
   std::int64_t gain = retained_bytes();
   for (int slot = 0; gain > 0 && slot < batch_->window.slot_count(); ++slot) {
     const Storage& storage = *batch_->storages[slot];
-    if (!claims_[slot].had_memory && storage.has_handle()) gain -= storage.bytes;
+    if (!claims_[slot].had_memory && storage.has_handle()) gain -= storage.weight();
   }
   return gain > 0;
 }

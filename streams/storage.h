@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <deque>
@@ -66,6 +67,9 @@ struct Storage {
   }
 
   bool has_handle() const { return (uses.load(std::memory_order_relaxed) & handle_bits) != 0; }
+
+  /// Its bytes, up to more than any device has, so that a sum over a window's slots cannot overflow.
+  std::int64_t weight() const { return std::min(bytes, std::int64_t{1} << 46); }
 
   /// Takes `amount` from `uses`, and returns whether that was the last.
   bool drop(std::uint64_t amount) { return uses.fetch_sub(amount, std::memory_order_acq_rel) == amount; }

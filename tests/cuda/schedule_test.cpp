@@ -48,6 +48,26 @@ TEST_CASE("a launch of many blocks covers its whole space", "[device][schedule]"
   CHECK((doubled == expected));
 }
 
+TEST_CASE("every form reaches a few elements that lie beyond 2^31", "[device][schedule]") {
+  constexpr std::int64_t far = std::int64_t{1} << 31;
+  {
+    const TensorHandle storage = client().create_empty_handle(far + 16);
+    const Tensor last(storage, DType::u8, {{4}, {1}, far + 12});
+    const Tensor apart(storage, DType::u8, {{2, 2}, {far, 1}, 0});
+    assign(last, 0);
+    assign(apart, tensor({1, 2, 3, 4}, {2, 2}, DType::u8));
+    client().sync();
+    CHECK(values((last + 1) * 3) == Values{3, 3, 3, 3});
+    CHECK(values(max(apart, 1)) == Values{2, 4});
+    CHECK(values(max(apart, 0)) == Values{3, 4});
+    CHECK(values(matmul(apart, apart)) == Values{7, 10, 15, 22});
+    const Tensor all(storage, DType::u8, Layout::contiguous({far + 16}));
+    CHECK(values(gather(all, 0, vector({far + 1, 0}, DType::i64))) == Values{4, 1});
+  }
+  client().sync();
+  trim_memory(device());
+}
+
 TEST_CASE("rows of every class reduce, and are passed over again", "[device][schedule]") {
   for (const std::int64_t length : {2, 5, 32, 127, 128, 129, 260, 1024, 1025, 3000, 8192, 8193, 20'000}) {
     const std::int64_t rows = length < 1000 ? 37 : 3;

@@ -8,6 +8,9 @@ if(TARGET frit-cuda-simulator)
   set_tests_properties(stress-cuda-simulated PROPERTIES ENVIRONMENT_MODIFICATION
                        LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:frit-cuda-simulator>)
 endif()
+if(TARGET frit-xpu-driver)
+  frit_add_xpu_test(stress-xpu-simulated $<TARGET_FILE:frit-bench> stress --device xpu --seconds 0 --threads 2 --faults)
+endif()
 
 find_package(Python3 3.11 COMPONENTS Interpreter)
 if(NOT Python3_FOUND)

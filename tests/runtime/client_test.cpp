@@ -173,7 +173,8 @@ TEST_CASE("a custom op may register ops, and fails if it waits", "[device][clien
     from_inside = x + 1;
     from_inside.read();
   };
-  const Tensor output = client().register_op(Stream::current(), {"nested", {x}, {empty_like(x)}}, call_back)[0];
+  const Tensor output =
+      client().register_op(Stream::current(), {"nested", {x}, {empty_like(x)}}, call_back)[0];
   CHECK_THROWS_WITH(output.read(), Contains("nested") && Contains("cannot read, sync or otherwise wait"));
   CHECK(values(from_inside) == Values{2});
 }

@@ -73,6 +73,20 @@ TEST_CASE("the largest tensor fails for want of memory, and not of bits", "[devi
   CHECK(values(vector({1, 2}) + 1) == Values{2, 3});
 }
 
+TEST_CASE("sizes that overflow only when they are added up fail for want of memory", "[device][malformed]") {
+  std::vector<Tensor> parts;
+  for (int i = 0; i < 40; ++i) {
+    parts.emplace_back(client().create_empty_handle(most), DType::u8, Layout::contiguous({2}));
+    assign(parts.back(), 1);
+  }
+  client().flush_queue();
+  Tensor total = vector({0, 0}, DType::u8);
+  for (; !parts.empty(); parts.pop_back()) total = total + parts.back();
+  CHECK_THROWS_WITH(total.read(), Contains("out of memory"));
+  CHECK_THROWS_AS(client().sync(), ExecutionError);
+  CHECK(values(vector({1, 2}) + 1) == Values{2, 3});
+}
+
 TEST_CASE("a null or released handle is refused", "[device][malformed]") {
   Tensor released = counting({2});
   const Tensor owner = std::move(released);
@@ -106,7 +120,9 @@ TEST_CASE("child: another client's tensor", "[.child]") {
   check_refused([&] { client().read_tensor(foreign); }, cause);
   check_refused([&] { client().read_tensor_float(foreign); }, cause);
   check_refused([&] { client().resolve_tensor_float(foreign); }, cause);
-  check_refused([&] { client().register_op(Stream::current(), {"mine", {own}, {foreign}}, [](const auto&) {}); }, cause);
+  check_refused(
+      [&] { client().register_op(Stream::current(), {"mine", {own}, {foreign}}, [](const auto&) {}); },
+      cause);
 }
 
 TEST_CASE("every call refuses another client's tensor", "[device][malformed]") {

@@ -13,7 +13,8 @@
 namespace frit::test {
 namespace {
 
-/// The CPU ticks and context switches of each other thread. The CUDA driver's own threads poll, and are left out.
+/// The CPU ticks and context switches of each other thread. The CUDA driver's own threads poll, and are left
+/// out.
 std::map<std::string, std::string> activity_of_other_threads() {
   constexpr int user_ticks_field = 11;  // after the name
   std::map<std::string, std::string> activity;
@@ -21,7 +22,8 @@ std::map<std::string, std::string> activity_of_other_threads() {
     std::ifstream stat(thread.path() / "stat");
     std::string name;
     std::getline(stat, name, ')');
-    if (thread.path().filename() == std::to_string(gettid()) || name.find("(cuda") != std::string::npos) continue;
+    if (thread.path().filename() == std::to_string(gettid()) || name.find("(cuda") != std::string::npos)
+      continue;
     const std::vector<std::string> fields(std::istream_iterator<std::string>(stat), {});
     if (fields.empty()) continue;  // It has just ended.
     activity[name] = fields.at(user_ticks_field) + " + " + fields.at(user_ticks_field + 1) + " ticks";

@@ -60,7 +60,8 @@ TEST_CASE("the stress test finds a hang", "[stress]") {
   const auto injection = at_first_launch([&] { problem = report.get_future().get(); });
   stress::Options impatient = one_round;
   impatient.patience = std::chrono::seconds(1);
-  stress::run(impatient, {.on_hang = [&](const stress::Totals& totals) { report.set_value(totals.problem); }});
+  stress::run(impatient,
+              {.on_hang = [&](const stress::Totals& totals) { report.set_value(totals.problem); }});
   CHECK_THAT(problem, Contains("no thread has moved") && Contains("--seed 5"));
 }
 
