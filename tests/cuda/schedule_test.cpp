@@ -3,6 +3,7 @@
 #include <array>
 
 #include "tests/cuda/inputs.h"
+#include "tests/harness/samples.h"
 
 namespace frit::test {
 namespace {
