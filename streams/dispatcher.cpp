@@ -12,18 +12,16 @@ namespace {
 constexpr Ticket max_waiting_batches = 4;
 constexpr std::size_t max_spare_batches = 8;
 
-constexpr std::int64_t usual_load = 32 * Backlog::load_of_a_batch;
 constexpr auto patience_per_load = std::chrono::microseconds(32);
 
 thread_local bool serving = false;
 
 }  // namespace
 
+constexpr std::int64_t Dispatcher::usual_load = 32 * Backlog::load_of_a_batch;
+
 Dispatcher::Dispatcher(StoragePool& pool, std::function<void(Batch&)> execute)
-    : pool_(pool),
-      execute_(std::move(execute)),
-      backlog_(std::make_unique<Backlog>()),
-      allowed_load_(usual_load) {
+    : pool_(pool), execute_(std::move(execute)), backlog_(std::make_unique<Backlog>()) {
   spare_.reserve(max_spare_batches);
   thread_ = std::thread([this] {
     Lock lock(mutex_);

@@ -78,6 +78,8 @@ class Dispatcher {
   using Lock = std::unique_lock<std::mutex>;
   using Time = std::chrono::steady_clock::time_point;
 
+  static const std::int64_t usual_load;
+
   template <class Condition>
   bool work_until(Lock& lock, std::condition_variable& news, const Condition& is_done, Time deadline);
   template <class Condition>
@@ -102,7 +104,7 @@ class Dispatcher {
   const Batch* running_ = nullptr;
   Ticket running_ticket_ = 0;
   std::unique_ptr<Backlog> backlog_;
-  std::int64_t allowed_load_;
+  std::int64_t allowed_load_ = usual_load;
   std::atomic<bool> stopped_ = false;
   std::thread thread_;
 };

@@ -13,7 +13,7 @@ enum class Status : int { success = 0, invalid_usage = 5, in_progress = 7 };
 enum class Type : int { i8, u8, i32, u32, i64, u64, f16, f32, f64, bf16 };
 enum class Op : int { sum = 0, max = 2, min = 3 };
 
-using Handle = struct Communicator*;
+using Handle = struct Connection*;
 
 /// `ncclConfig_t` as it first was. NCCL reads its size and version, and fills in the later fields.
 struct Config {

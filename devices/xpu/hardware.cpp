@@ -29,6 +29,7 @@ std::vector<Item> list(const Item& blank, const Function& function, Owner... own
 template <class Properties, class Owner>
 Properties ask(const LibraryFunction<ze_result_t(Owner, Properties*)>& function, Owner owner,
                ze_structure_type_t type) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
   Properties properties = {.stype = type};
   function(owner, &properties);
   return properties;
@@ -128,7 +129,7 @@ Hardware describe(ze_driver_handle_t owner, ze_device_handle_t device, const Rep
   // The threads along one dimension are counted in 32 bits.
   constexpr std::uint32_t most_in_line =
       std::numeric_limits<std::uint32_t>::max() / codegen::gpu::max_block_threads;
-  const std::uint32_t compute_group = *report.find_queue_group(true);
+  const std::uint32_t compute_group = report.find_queue_group(true).value();
   Hardware hardware = {
       .driver = owner,
       .device = device,

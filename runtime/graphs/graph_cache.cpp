@@ -67,8 +67,8 @@ void GraphCache::prepare(const BoundPlan& run, Segments& segments) {
   if (segments.size() > devices::max_lanes * all.size()) segments.clear();
   for (std::size_t first = 0, end = 0; first < all.size(); first = end) {
     const bool covered = is_covered(run, first);
-    while (++end < all.size() && is_covered(run, end) == covered) {
-    }
+    end = first + 1;
+    while (end < all.size() && is_covered(run, end) == covered) ++end;
     const Launches launches = all.subspan(first, end - first);
     if (covered && launches.size() > 1) {
       prepare_segment(run, segments, launches);

@@ -32,7 +32,7 @@ struct Ours : std::type_identity<T> {};
 template <class T>
 struct Ours<T*> : std::type_identity<typename Ours<T>::type*> {};
 template <>
-struct Ours<ncclComm> : std::type_identity<Communicator> {};
+struct Ours<ncclComm> : std::type_identity<Connection> {};
 template <>
 struct Ours<ncclResult_t> : std::type_identity<Status> {};
 template <>

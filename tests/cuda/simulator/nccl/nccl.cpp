@@ -18,7 +18,7 @@ using nccl::Op;
 using nccl::Status;
 using nccl::Type;
 
-struct frit::nccl::Communicator {
+struct frit::nccl::Connection {
   std::string id;
   int rank = 0;
   int size = 0;
@@ -178,7 +178,7 @@ Status ncclCommInitRankConfig(Handle* made, int size, NcclId id, int rank, nccl:
     require(rank >= 0 && rank < size && !context_stack().empty(),
             "there is no such rank, or no current device");
     // Never freed, so that a use after the end is found.
-    Handle handle = *made = new nccl::Communicator{reinterpret_cast<const char*>(id.data()), rank, size};
+    Handle handle = *made = new nccl::Connection{reinterpret_cast<const char*>(id.data()), rank, size};
     handle->send(handle->rounds++, "");
     add_step(handle, [handle] { return handle->has_all(0) && !handle->receive(0).empty(); });
   });
