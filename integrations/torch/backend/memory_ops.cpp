@@ -87,6 +87,15 @@ Tensor& set_whole_storage(Tensor& self, c10::Storage storage) {
 Tensor view(const Tensor& self, IntArrayRef sizes) { return at::native::view(self, sizes); }
 void record_stream(Tensor& /*self*/, c10::Stream /*stream*/) {}
 
+/// Whether `x.data = y` is allowed. `Module.to` moves parameters so; if it cannot, it makes new ones, which
+/// unties shared weights and leaves optimisers with the old. Torch knows that only of its own devices.
+bool can_take_data(const Tensor& self, const Tensor& other) {
+  const auto is_plain = [](const Tensor& x) {
+    return x.layout() == c10::kStrided && !x.is_nested() && !x.is_quantized() && !x.is_meta();
+  };
+  return is_plain(self) && is_plain(other);
+}
+
 }  // namespace
 
 void register_memory_ops() {
@@ -106,6 +115,7 @@ void register_memory_ops() {
       .impl("unfold", at::native::unfold)
       .impl("view_as_real", at::native::view_as_real)
       .impl("view_as_complex", at::native::view_as_complex)
+      .impl("_has_compatible_shallow_copy_type", can_take_data)
       .impl("record_stream", record_stream);
 }
 

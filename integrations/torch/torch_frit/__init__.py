@@ -3,7 +3,7 @@
 import atexit
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from . import device_module, dlpack
 from .dlpack import from_dlpack, to_dlpack
@@ -18,6 +18,9 @@ dlpack.extend_tensor()
 
 # A loop that reads nothing is cut into windows by its length alone. Ending one with each step gives every step
 # the same plans.
+# Ending one before the step, too, lets the activations go before the optimiser's temporaries come. Fused with its update, a
+# weight's gradient would be computed last of all.
+register_optimizer_step_pre_hook(lambda *_: native.mark_iteration())
 register_optimizer_step_post_hook(lambda *_: native.mark_iteration())
 
 
