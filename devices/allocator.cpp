@@ -14,7 +14,7 @@ constexpr std::int64_t smallest_block = 256;
 constexpr std::int64_t always_kept_bytes = std::int64_t{256} << 20;
 
 std::int64_t size_class(std::int64_t bytes) {
-  const auto step = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)) / 8);
+  const auto step = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)) / 16);
   return round_up(std::max<std::int64_t>(bytes, 1), std::max(step, smallest_block));
 }
 

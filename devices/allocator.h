@@ -71,8 +71,8 @@ class Buffer {
   Lane lane_ = 0;
 };
 
-/// A thread-safe caching allocator. Sizes are rounded up to classes an eighth of a power of two apart, and a
-/// freed block is handed out again at once, the newest first, while it is still in cache. That is safe even
+/// A thread-safe caching allocator. Sizes are rounded up to classes a sixteenth of a power of two apart, and
+/// a freed block is handed out again at once, the newest first, while it is still in cache. That is safe even
 /// before the block's last kernel has run, because `Lanes` puts its next use behind that kernel. So that this
 /// does not tie independent lanes together, a block goes back to the lane that asked for it, and another lane
 /// takes it only when the pool may not grow.

@@ -45,7 +45,9 @@ class GraphBuilder {
   GraphBuilder(const ir::Window& window, SizeRecorder& sizes) : window_(window), sizes_(sizes) {
     for (int slot = 0; slot < window.slot_count(); ++slot) {
       graph_.final_buffers.push_back(new_buffer(sizes.input(window.slots[slot].bytes)));
-      graph_.buffers.back().incoming_slot = slot;
+      Buffer& buffer = graph_.buffers.back();
+      buffer.is_blank = window.slots[slot].is_temporary != 0;
+      if (!buffer.is_blank) buffer.incoming_slot = slot;
     }
     graph_.nodes.reserve(window.ops.size());
   }

@@ -21,6 +21,7 @@ struct Buffer {
   Size bytes;
   int incoming_slot = none;  ///< The slot whose memory it is at the start.
   int outgoing_slot = none;  ///< The slot that must hold it at the end.
+  bool is_blank = false;     ///< It starts with no value, and is written in parts, if at all.
 };
 
 struct Input {

@@ -24,15 +24,15 @@ class MemoryPlanner {
 
   MemoryPlan run() && {
     for (const Draft& kernel : kernels_) {
-      for (const Reference& store : kernel.references) {
-        if (store.kind != Reference::Kind::store || plan_.block_of[store.buffer] != none) continue;
-        int block = take_dying_input(kernel, store);
-        if (block == none) block = take_free_block(buffers_[store.buffer]);
-        plan_.block_of[store.buffer] = block != none ? block : new_block(buffers_[store.buffer]);
+      for (const Reference& first : kernel.references) {
+        if (!first.is_memory() || plan_.block_of[first.buffer] != none) continue;
+        int block = buffers_[first.buffer].is_blank ? none : take_dying_input(kernel, first);
+        if (block == none) block = take_free_block(kernel, buffers_[first.buffer]);
+        plan_.block_of[first.buffer] = block != none ? block : new_block(buffers_[first.buffer]);
       }
       for (const Reference& reference : kernel.references) {
         if (!reference.is_memory() || last_use_[reference.buffer] != &kernel) continue;
-        free_.push_back(plan_.block_of[reference.buffer]);
+        free_.push_back({plan_.block_of[reference.buffer], &kernel});
         last_use_[reference.buffer] = nullptr;
       }
     }
@@ -40,15 +40,26 @@ class MemoryPlanner {
   }
 
  private:
+  struct Free {
+    int block;
+    const Draft* since;
+  };
+
   int new_block(const Buffer& buffer) {
+    if (buffer.incoming_slot == none) ++new_blocks_;
     plan_.blocks.push_back({buffer.bytes, buffer.incoming_slot});
     return static_cast<int>(plan_.blocks.size()) - 1;
   }
 
-  /// A result that outlives the plan must not hold on to more memory than it needs.
+  /// Only an input's memory may be left partly unused. The arena has a better use for the rest of any other
+  /// block, and a result that outlives the plan must not hold on to more than it needs.
+  bool must_fill(const Buffer& buffer, int block) const {
+    return buffer.outgoing_slot != none || plan_.blocks[block].incoming_slot == none;
+  }
+
   bool fits(const Buffer& buffer, int block) const {
     const Size room = plan_.blocks[block].bytes;
-    return buffer.outgoing_slot != none ? known_equal(buffer.bytes, room) : known_at_most(buffer.bytes, room);
+    return must_fill(buffer, block) ? known_equal(buffer.bytes, room) : known_at_most(buffer.bytes, room);
   }
 
   int take_dying_input(const Draft& kernel, const Reference& store) {
@@ -64,7 +75,8 @@ class MemoryPlanner {
         return other.buffer != load.buffer || is_read_where_stored(other);
       };
       const int block = plan_.block_of[load.buffer];
-      if (!std::ranges::all_of(kernel.references, is_harmless) || !fits(buffers_[store.buffer], block)) {
+      if (block == none || !std::ranges::all_of(kernel.references, is_harmless) ||
+          !fits(buffers_[store.buffer], block)) {
         continue;
       }
       last_use_[load.buffer] = nullptr;
@@ -73,17 +85,25 @@ class MemoryPlanner {
     return none;
   }
 
+  /// Scratch that has lain idle is better left to the arena, which fills the gap. The more blocks there are,
+  /// the longer it may lie, so that a long window has few to pack.
+  bool is_worth_reusing(const Free& free, const Draft& kernel, const Buffer& buffer) const {
+    return buffer.outgoing_slot != none || plan_.blocks[free.block].incoming_slot != none ||
+           &kernel - free.since <= 4 + (new_blocks_ / 32);
+  }
+
   /// The smallest that fits, and of those the one that was used last.
-  int take_free_block(const Buffer& buffer) {
+  int take_free_block(const Draft& kernel, const Buffer& buffer) {
     auto best = free_.rend();
-    const auto room = [&](const auto& block) { return plan_.blocks[*block].bytes.hint(); };
-    for (auto block = free_.rbegin(); block != free_.rend(); ++block) {
-      if (room(block) >= buffer.bytes.hint() && (best == free_.rend() || room(block) < room(best))) {
-        best = block;
-      }
+    const auto room = [&](const auto& free) { return plan_.blocks[free->block].bytes.hint(); };
+    for (auto free = free_.rbegin(); free != free_.rend(); ++free) {
+      const std::int64_t spare = room(free) - buffer.bytes.hint();
+      if (spare < 0 || (spare > 0 && must_fill(buffer, free->block))) continue;
+      if (is_worth_reusing(*free, kernel, buffer) && (best == free_.rend() || room(free) < room(best)))
+        best = free;
     }
-    if (best == free_.rend() || !fits(buffer, *best)) return none;
-    const int block = *best;
+    if (best == free_.rend() || !fits(buffer, best->block)) return none;
+    const int block = best->block;
     free_.erase(std::next(best).base());
     return block;
   }
@@ -91,7 +111,8 @@ class MemoryPlanner {
   std::span<const Buffer> buffers_;
   std::span<const Draft> kernels_;
   std::vector<const Draft*> last_use_;  ///< For each buffer; null if it outlives the plan or has been freed.
-  std::vector<int> free_;
+  std::vector<Free> free_;
+  int new_blocks_ = 0;  ///< Those that no slot brings.
   MemoryPlan plan_;
 };
 

@@ -19,7 +19,7 @@ struct MemoryPlan {
 };
 
 /// Gives a buffer the block of an input that dies in the same kernel if it can, since that memory is in cache
-/// already; else that of any dead buffer; else a new one.
+/// already; else that of a dead buffer which fits; else a new one.
 MemoryPlan plan_memory(std::span<const Buffer> buffers, std::span<const Draft> kernels);
 
 }  // namespace frit::fusion

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "fusion/arena.h"
 #include "fusion/bands.h"
 #include "fusion/draft.h"
 #include "fusion/memory.h"
@@ -30,11 +31,14 @@ std::vector<Draft> draft_kernels(Graph& graph, const ir::Target& target, bool fu
 
 class PlanWriter {
  public:
-  PlanWriter(const Graph& graph, const MemoryPlan& memory, SizeRecorder& sizes)
+  PlanWriter(const Graph& graph, const MemoryPlan& memory, const Arena& arena, SizeRecorder& sizes)
       : memory_(memory), sizes_(sizes), last_writer_(graph.buffers.size(), none) {
-    for (const MemoryPlan::Block& block : memory.blocks) {
-      plan_.blocks.push_back({sizes.place_of(block.bytes), block.incoming_slot});
+    for (std::size_t i = 0; i < memory.blocks.size(); ++i) {
+      plan_.blocks.push_back({.bytes = sizes.place_of(memory.blocks[i].bytes),
+                              .incoming_slot = memory.blocks[i].incoming_slot,
+                              .offset = sizes.place_of(arena.offsets[i])});
     }
+    plan_.arena_bytes = sizes.place_of(arena.bytes);
     // A slot's first buffer has the slot's number.
     for (int slot = 0; slot < static_cast<int>(graph.final_buffers.size()); ++slot) {
       const BufferId last = graph.final_buffers[slot];
@@ -116,7 +120,7 @@ Plan make_plan(const ir::Window& window, const ir::Target& target, bool fuse) {
   const MemoryPlan memory = plan_memory(graph.buffers, drafts);
   const std::vector<ir::Band> bands =
       find_bands(drafts, graph.buffers, memory, fuse ? target.max_band_shared_bytes : 0);
-  PlanWriter writer(graph, memory, sizes);
+  PlanWriter writer(graph, memory, lay_out_arena(drafts, graph.buffers, memory, bands), sizes);
   for (std::size_t i = 0; i < drafts.size(); ++i) writer.add(drafts[i], bands[i]);
   return std::move(writer).finish();
 }

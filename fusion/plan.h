@@ -23,6 +23,9 @@ struct Plan {
     Register bytes;
     int incoming_slot = no_slot;  ///< It is that slot's memory, if the slot has any.
     int outgoing_slot = no_slot;  ///< It becomes that slot's memory.
+    Register offset = 0;          ///< In the arena, if it is scratch.
+
+    bool is_scratch() const { return incoming_slot == no_slot && outgoing_slot == no_slot; }
   };
 
   /// A kernel argument is `registers[offset] + bases[base]`. The bases are 0, the address of the check
@@ -62,6 +65,7 @@ struct Plan {
   std::vector<Launch> launches;
   std::vector<Argument> arguments;
   std::vector<Block> blocks;
+  Register arena_bytes = 0;         ///< Of the one allocation that holds all the scratch blocks.
   std::vector<int> replaced_slots;  ///< Overwritten whole, and their old values are not read.
   std::vector<int> checked_ops;     ///< For each check record.
 

@@ -46,15 +46,17 @@ struct OpRecord {
 };
 
 /// What becomes of a storage after the window.
-enum class Fate : std::uint32_t {  // NOLINT(performance-enum-size): a slot record must have no padding
-  dies,                            ///< Nobody can read it any more.
-  lives,                           ///< Its value must be kept, at any address.
-  pinned,                          ///< Its value must be kept, and its memory is the user's.
+enum class Fate : std::uint16_t {
+  dies,    ///< Nobody can read it any more.
+  lives,   ///< Its value must be kept, at any address.
+  pinned,  ///< Its value must be kept, and its memory is the user's.
 };
 
 struct SlotRecord {
   std::uint32_t bytes = 0;  ///< Where the storage's size is in `Window::integers`.
   Fate fate = Fate::lives;
+  /// Set if it dies, and holds nothing before the window either. As wide as it is, it leaves no padding.
+  std::uint16_t is_temporary = 0;
 };
 
 struct Window {

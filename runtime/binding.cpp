@@ -1,20 +1,18 @@
 #include "runtime/binding.h"
 
-#include "support/arithmetic.h"
-
 namespace frit::runtime {
 
 using fusion::Plan;
 
 void Binding::Memory::commit(const Plan& plan, Slots slots) {
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
-    const auto [bytes, incoming, outgoing] = plan.blocks[i];
+    const auto [bytes, incoming, outgoing, offset] = plan.blocks[i];
     if (incoming != Plan::no_slot && incoming != outgoing) {
       blocks[i] = std::move(slots[incoming]->contents.buffer);
     }
   }
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
-    const auto [bytes, incoming, outgoing] = plan.blocks[i];
+    const auto [bytes, incoming, outgoing, offset] = plan.blocks[i];
     if (outgoing != Plan::no_slot && incoming != outgoing) {
       slots[outgoing]->contents.buffer = std::move(blocks[i]);
     }
@@ -27,17 +25,20 @@ Binding::Memory Binding::bind(const Subject& subject) {
   devices::Allocator& allocator = backend_.allocator();
   for (const int slot : plan.replaced_slots) slots[slot]->contents.buffer = {};
 
-  start();
   Memory memory = {std::vector<devices::Buffer>(plan.blocks.size())};
+  const std::int64_t arena_bytes = subject.registers[plan.arena_bytes];
+  if (arena_bytes > 0) memory.arena = allocator.allocate(arena_bytes, subject.lane);
+  start(subject, memory.arena.data());
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
+    if (plan.blocks[i].is_scratch()) continue;
     const int slot = plan.blocks[i].incoming_slot;
     if (slot == Plan::no_slot) {
       memory.blocks[i] = allocator.allocate(subject.registers[plan.blocks[i].bytes], subject.lane);
-      add_block(memory.blocks[i].data(), true);
+      place(i, memory.blocks[i].data(), true);
     } else {
       // The plan may store anything in the block of an input that does not outlive it.
-      add_block(memory_of(*slots[slot], allocator, subject.lane),
-                subject.window.slots[slot].fate != ir::Fate::lives || subject.batch.is_written[slot] != 0);
+      place(i, memory_of(*slots[slot], allocator, subject.lane),
+            subject.window.slots[slot].fate != ir::Fate::lives || subject.batch.is_written[slot] != 0);
     }
   }
   memory.checks = finish(subject);
@@ -45,37 +46,31 @@ Binding::Memory Binding::bind(const Subject& subject) {
 }
 
 Binding::Memory Binding::bind_in_place(const Subject& subject, ScratchPool& scratch) {
-  constexpr std::int64_t alignment = 256;
-  const auto scratch_bytes = [&](const Plan::Block& block) {
-    return block.outgoing_slot == Plan::no_slot ? round_up(subject.registers[block.bytes], alignment) : 0;
-  };
+  const Plan& plan = subject.plan;
   devices::Allocator& allocator = backend_.allocator();
-  std::int64_t total = 0;
-  for (const Plan::Block& block : subject.plan.blocks) total += scratch_bytes(block);
-  std::byte* next = scratch.reserve(total, allocator, subject.lane);
-
-  start();
-  if (total > 0) accesses_.push_back({next, true});
-  for (const Plan::Block& block : subject.plan.blocks) {
+  start(subject, scratch.reserve(subject.registers[plan.arena_bytes], allocator, subject.lane));
+  for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
     // A block that holds an input before the run holds it afterwards too, since a tape pins its inputs.
-    const int slot = block.outgoing_slot;
-    if (slot == Plan::no_slot) {
-      bases_.push_back(reinterpret_cast<ir::Word>(std::exchange(next, next + scratch_bytes(block))));
-    } else {
-      add_block(memory_of(*subject.batch.storages[slot], allocator, subject.lane),
-                subject.batch.is_written[slot] != 0);
-    }
+    const int slot = plan.blocks[i].outgoing_slot;
+    if (slot == Plan::no_slot) continue;
+    place(i, memory_of(*subject.batch.storages[slot], allocator, subject.lane),
+          subject.batch.is_written[slot] != 0);
   }
   return {.checks = finish(subject)};
 }
 
-void Binding::start() {
+/// Places the scratch blocks.
+void Binding::start(const Subject& subject, void* arena) {
   bases_.assign(Plan::first_block_base, 0);
+  for (const Plan::Block& block : subject.plan.blocks) {
+    bases_.push_back(reinterpret_cast<ir::Word>(arena) + subject.registers[block.offset]);
+  }
   accesses_.clear();
+  if (subject.registers[subject.plan.arena_bytes] > 0) accesses_.push_back({arena, true});
 }
 
-void Binding::add_block(void* data, bool writes) {
-  bases_.push_back(reinterpret_cast<ir::Word>(data));
+void Binding::place(std::size_t block, void* data, bool writes) {
+  bases_[Plan::first_block_base + block] = reinterpret_cast<ir::Word>(data);
   accesses_.push_back({data, writes});
 }
 

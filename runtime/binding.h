@@ -26,6 +26,7 @@ class Binding {
   /// The memory that a run has allocated.
   struct Memory {
     std::vector<devices::Buffer> blocks;
+    devices::Buffer arena;
     devices::Buffer checks;
 
     /// After the run: hands the blocks to the slots that keep them, and takes those that slots give up.
@@ -43,8 +44,8 @@ class Binding {
   std::span<const devices::Access> accesses() const { return accesses_; }
 
  private:
-  void start();
-  void add_block(void* data, bool writes);
+  void start(const Subject& subject, void* arena);
+  void place(std::size_t block, void* data, bool writes);
   devices::Buffer finish(const Subject& subject);
 
   devices::Backend& backend_;

@@ -260,6 +260,7 @@ void OpenWindow::release_claims() {
     } else if (uses % Storage::one_batch == claim) {
       // Its claim is never given up, which keeps it from the pool until this batch retires.
       fate = ir::Fate::dies;
+      batch_->window.slots[slot].is_temporary = claims_[slot].had_memory ? 0 : 1;
       continue;
     }
     storage.uses.fetch_add(Storage::one_batch - claim, std::memory_order_release);
@@ -289,6 +290,7 @@ void OpenWindow::close(Tape& tape) {
     const std::uint64_t uses = storage.uses.load(std::memory_order_acquire);
     if (!claims_[slot].had_memory && uses == claim_of(slot)) {
       slots[slot].fate = ir::Fate::dies;
+      slots[slot].is_temporary = 1;
     } else if (!claims_[slot].had_memory && is_exclusive(slot) && uses < Storage::one_batch) {
       kept.outputs.push_back(slot);
       storage.contents.fault = not_replayed;  // No batch has it, so the server is not looking.
