@@ -42,9 +42,9 @@ def embedding(device: str) -> Step:
     tokens = torch.randint(30000, (16, 64)).to(device)
     mask = (torch.arange(64) < torch.linspace(32, 64, 16)[:, None]).long().to(device)
 
-    @torch.no_grad()
     def step() -> torch.Tensor:
-        states = model(tokens, attention_mask=mask).last_hidden_state
+        with torch.no_grad():
+            states = model(tokens, attention_mask=mask).last_hidden_state
         return torch.nn.functional.normalize((states * mask[..., None]).sum(1) / mask.sum(1)[:, None]).cpu()
 
     return step

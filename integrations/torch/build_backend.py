@@ -28,7 +28,10 @@ def torch_folder() -> str | None:
 
 
 def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
-    return [*build.get_requires_for_build_wheel(config_settings), *([] if torch_folder() else ["torch>=2.10"])]
+    return [
+        *build.get_requires_for_build_wheel(config_settings),
+        *([] if torch_folder() else ["torch>=2.10"]),
+    ]
 
 
 def build_wheel(

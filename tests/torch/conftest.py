@@ -2,7 +2,6 @@ import collections
 
 import pytest
 import torch
-
 import torch_frit  # noqa: F401
 
 

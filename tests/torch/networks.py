@@ -16,7 +16,9 @@ class Transformer(nn.Module):
 
     def forward(self, tokens):
         mask = nn.Transformer.generate_square_subsequent_mask(tokens.size(1), device=tokens.device)
-        return self.head(self.layers(self.tokens(tokens) + self.positions, mask, is_causal=True)).flatten(0, 1)
+        return self.head(self.layers(self.tokens(tokens) + self.positions, mask, is_causal=True)).flatten(
+            0, 1
+        )
 
     def batch(self, size):
         vocabulary, length = self.shape

@@ -11,10 +11,9 @@ import sys
 import warnings
 
 import torch
+import torch_frit  # noqa: F401
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
-
-import torch_frit  # noqa: F401
 
 VERDICTS = {
     "native": "pass with no fallback",

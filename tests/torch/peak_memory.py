@@ -1,10 +1,9 @@
 """Prints the peak bytes of tensors over some training steps: in eager, on frit, and their ratio."""
 
 import torch
+import torch_frit  # noqa: F401
 from networks import ConvolutionalNet, Transformer, train_step
 from torch.profiler import ProfilerActivity, profile
-
-import torch_frit  # noqa: F401
 
 # Frit's peak is that of the process, so each needs more than the one before it.
 NETWORKS = {

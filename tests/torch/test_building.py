@@ -42,7 +42,9 @@ def test_pip_installs_from_a_git_url(tmp_path):
     # An environment that has torch already.
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "environment")
     (packages,) = tmp_path.glob("environment/lib/python*/site-packages")
-    (packages / "torch.pth").write_text(f"{Path(SETTINGS['FRIT_TORCH_ROOT']).parent}\n{sysconfig.get_path('purelib')}")
+    (packages / "torch.pth").write_text(
+        f"{Path(SETTINGS['FRIT_TORCH_ROOT']).parent}\n{sysconfig.get_path('purelib')}"
+    )
     python = tmp_path / "environment/bin/python"
 
     # With the main build's flags, the objects come from the cache.

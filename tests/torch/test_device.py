@@ -5,9 +5,8 @@ import warnings
 
 import pytest
 import torch
-from helpers import assert_as_on_cpu, run_python
-
 import torch_frit
+from helpers import assert_as_on_cpu, run_python
 
 
 def test_the_device_is_registered():
@@ -99,7 +98,7 @@ def test_a_fallback_writes_through_views_and_has_a_gradient():
     ],
 )
 def test_a_bad_call_gets_the_error_of_the_cpu(call):
-    with pytest.raises(Exception) as expected:  # noqa: B017
+    with pytest.raises(Exception) as expected:
         call(torch.ones(2, 3))
     with pytest.raises(expected.type) as actual:
         call(torch.ones(2, 3, device="frit"))

@@ -24,7 +24,9 @@ def greedy(model, inputs):
 
 def test_distilgpt2_generates():
     name = "distilbert/distilgpt2"
-    prompt = published(transformers.AutoTokenizer.from_pretrained, name)("Once upon a time", return_tensors="pt")
+    prompt = published(transformers.AutoTokenizer.from_pretrained, name)(
+        "Once upon a time", return_tensors="pt"
+    )
     assert_as_on_cpu(greedy, published(transformers.AutoModelForCausalLM.from_pretrained, name), dict(prompt))
 
 
@@ -42,7 +44,9 @@ def test_minilm_embeds():
 
     name = "sentence-transformers/all-MiniLM-L6-v2"
     tokenizer = published(transformers.AutoTokenizer.from_pretrained, name)
-    inputs = tokenizer(["A short one.", "Ops are queued, fused and then run."], padding=True, return_tensors="pt")
+    inputs = tokenizer(
+        ["A short one.", "Ops are queued, fused and then run."], padding=True, return_tensors="pt"
+    )
     assert_as_on_cpu(embed, published(transformers.AutoModel.from_pretrained, name), dict(inputs))
 
 

@@ -6,32 +6,77 @@ import torch
 
 pytestmark = pytest.mark.falls_back
 
+FOURIER = {"aten::_fft_c2c", "aten::_fft_c2r", "aten::_fft_r2c"}
+
+
+def core_ops():
+    names = (name for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::"))
+    parts = (name.removeprefix("aten::").partition(".") for name in names)
+    ops = (getattr(getattr(torch.ops.aten, name), overload or "default") for name, _, overload in parts)
+    return {op.name() for op in ops if torch.Tag.core in op.tags}
+
 
 def test_every_core_op_has_a_kernel():
     """Those with a composite kernel end in other ops, which the samples below cover."""
 
-    def is_served(op):
+    def is_served(name):
         keys = ("PrivateUse1", "CompositeExplicitAutograd", "CompositeImplicitAutograd")
-        return any(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), key) for key in keys)
+        return any(torch._C._dispatch_has_kernel_for_dispatch_key(name, key) for key in keys)
 
-    names = (name.removeprefix("aten::").partition(".") for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::"))
-    ops = (getattr(getattr(torch.ops.aten, name), overload or "default") for name, _, overload in names)
-    missing = {op.name() for op in ops if torch.Tag.core in op.tags and not is_served(op)}
-    assert missing <= {"aten::_fft_c2r", "aten::_fft_r2c"}
+    copies = {"aten::copy", "aten::select_scatter", "aten::slice_scatter"}  # These end in `copy_`.
+    assert {name for name in core_ops() if not is_served(name)} <= FOURIER | copies
 
 
 def test_float32_samples(pytestconfig):
-    results = opinfo.run(most_samples=None if pytestconfig.getoption("full") else 2, report=opinfo.print_unless_native)
+    fallen = set()
+
+    def report(name, verdict, reason):
+        opinfo.print_unless_native(name, verdict, reason)
+        if (
+            verdict == "fallback"
+            and not name.startswith("fft.")
+            and name not in ("cdouble", "cfloat", "chalf")
+        ):
+            fallen.update(op.partition(".")[0].rstrip("_") for op in reason.split())
+
+    results = opinfo.run(most_samples=None if pytestconfig.getoption("full") else 2, report=report)
     assert results["wrong"] + results["error"] == []
     assert len(results["native"]) >= 400
+    assert fallen & {name.partition(".")[0] for name in core_ops()} <= FOURIER
+
+
+VARIANTS = [(mode, torch.float32) for mode in opinfo.MODES if mode != "plain"]
+VARIANTS += [
+    ("plain", dtype) for dtype in (torch.float64, torch.bfloat16, torch.int64, torch.uint8, torch.bool)
+]
+
+
+@pytest.mark.parametrize(("mode", "dtype"), VARIANTS, ids=str)
+def test_other_calls_and_dtypes(pytestconfig, mode, dtype):
+    """Without --full, each variant takes its own share of the entries."""
+    is_full = pytestconfig.getoption("full")
+    share = [entry.name for entry in opinfo.op_db[VARIANTS.index((mode, dtype)) :: len(VARIANTS)]]
+    results = opinfo.run(
+        mode, dtype, None if is_full else 1, () if is_full else share, opinfo.print_unless_native
+    )
+    assert results["wrong"] + results["error"] == []
+    assert results["native"]
+
+
+def digamma_by_recurrence(x):
+    """Torch's own loses half of its digits just above a pole."""
+    shifted = torch.digamma(x + 13) - (x[:, None] + torch.arange(13)).reciprocal().sum(1)
+    return torch.where((x < 0) & (x > -13) & (x != x.round()), shifted, torch.digamma(x))
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float64, 1e-13)])
 @pytest.mark.parametrize("function", [torch.erfc, torch.erfinv, torch.lgamma, torch.digamma])
 def test_special_functions_over_their_range(function, dtype, tolerance):
-    sizes = torch.cat([torch.logspace(-30, 6, 999), torch.linspace(0, 12, 999), 1 - torch.logspace(-7, 0, 99)])
+    sizes = torch.cat(
+        [torch.logspace(-30, 6, 999), torch.linspace(0, 12, 999), 1 - torch.logspace(-7, 0, 99)]
+    )
     x = torch.cat([sizes, -sizes, torch.tensor([torch.inf, -torch.inf, torch.nan])]).to(dtype)
     # The gamma functions have roots, near which no sum keeps a small relative error.
     floor = tolerance if function in (torch.lgamma, torch.digamma) else torch.finfo(dtype).tiny
-    expected = function(x.double()).to(dtype)
+    expected = (digamma_by_recurrence if function is torch.digamma else function)(x.double()).to(dtype)
     torch.testing.assert_close(function(x.frit()).cpu(), expected, rtol=tolerance, atol=floor, equal_nan=True)

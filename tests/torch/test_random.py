@@ -54,7 +54,9 @@ DRAWS = {
 @pytest.mark.parametrize("name", DRAWS)
 def test_a_distribution_is_the_cpus(name):
     """The Kolmogorov-Smirnov test, at a level of one in a million."""
-    ours, theirs = (DRAWS[name](torch.ones(COUNT, device=device)).cpu().flatten() for device in ("frit", "cpu"))
+    ours, theirs = (
+        DRAWS[name](torch.ones(COUNT, device=device)).cpu().flatten() for device in ("frit", "cpu")
+    )
     points = torch.cat([ours, theirs]) + 1e-5
     shares = [torch.searchsorted(x.sort().values, points, right=True) / len(x) for x in (ours, theirs)]
     assert (shares[0] - shares[1]).abs().max() < math.sqrt(math.log(2e6) / len(ours))

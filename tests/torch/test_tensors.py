@@ -9,9 +9,8 @@ import random
 import numpy
 import pytest
 import torch
-from helpers import assert_as_on_cpu
-
 import torch_frit
+from helpers import assert_as_on_cpu
 
 DTYPES = [torch.bool, torch.uint8, torch.int8, torch.int32, torch.int64]
 DTYPES += [torch.float16, torch.bfloat16, torch.float32, torch.float64]
@@ -51,7 +50,16 @@ def test_random_programs_of_views_and_writes(seed):
 
 def test_results_never_alias_their_inputs():
     def program(x):
-        results = [x.clone(), x**1, x.flip([]), torch.cat([x]), x.sum(0), x.roll(0), x.repeat(1, 1), x.round()]
+        results = [
+            x.clone(),
+            x**1,
+            x.flip([]),
+            torch.cat([x]),
+            x.sum(0),
+            x.roll(0),
+            x.repeat(1, 1),
+            x.round(),
+        ]
         x.zero_()
         return results
 
@@ -84,7 +92,16 @@ def test_results_have_the_strides_of_the_cpu():
         last = image.contiguous(memory_format=torch.channels_last)
         convolved = torch.nn.functional.conv2d(last, weight)
         pooled = torch.nn.functional.max_pool2d(last, 2)
-        return turned * 2, turned.clone(), turned.half(), turned.sum(0), last + image, image + last, convolved, pooled
+        return (
+            turned * 2,
+            turned.clone(),
+            turned.half(),
+            turned.sum(0),
+            last + image,
+            image + last,
+            convolved,
+            pooled,
+        )
 
     assert_as_on_cpu(program, torch.randn(2, 3, 4, 6), torch.randn(5, 3, 2, 2), strides=True)
 
@@ -109,6 +126,20 @@ def test_storages_resize_and_are_shared():
         return x, view, other, x.view(torch.int32), view.data_ptr() - x.data_ptr(), view._base is x
 
     assert_as_on_cpu(program, torch.arange(4.0))
+
+
+def test_a_module_keeps_its_parameters_as_it_moves():
+    model = torch.nn.Sequential(torch.nn.Embedding(5, 3), torch.nn.Linear(3, 5, bias=False))
+    weight = model[1].weight = model[0].weight
+    optimizer = torch.optim.SGD(model.parameters(), lr=1)
+    for device in ("cpu", "frit", "cpu"):
+        model.to(device).zero_grad(set_to_none=False)
+        assert model[0].weight is model[1].weight is weight
+        before = weight.detach().clone()
+        model(torch.arange(2, device=device)).sum().backward()
+        optimizer.step()
+        assert weight.device.type == weight.grad.device.type == device
+        torch.testing.assert_close(weight, before - weight.grad)
 
 
 def test_a_slice_of_a_storage_aliases_it():

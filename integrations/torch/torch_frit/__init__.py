@@ -16,10 +16,8 @@ torch._register_device_module("frit", device_module)
 torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
 dlpack.extend_tensor()
 
-# A loop that reads nothing is cut into windows by its length alone. Ending one with each step gives every step
-# the same plans.
-# Ending one before the step, too, lets the activations go before the optimiser's temporaries come. Fused with its update, a
-# weight's gradient would be computed last of all.
+# A loop that reads nothing is cut into windows by its length alone. Ending one after each step gives every
+# step the same plans. Ending one before it frees the activations before the optimiser needs its memory.
 register_optimizer_step_pre_hook(lambda *_: native.mark_iteration())
 register_optimizer_step_post_hook(lambda *_: native.mark_iteration())
 

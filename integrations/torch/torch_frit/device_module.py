@@ -6,12 +6,13 @@ Where a function takes a device, it may be an index, a name, a `torch.device`, o
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import torch
 
 from .library import native
 
-Device = torch.device | str | int | None
+Device: TypeAlias = torch.device | str | int | None
 
 Stream = torch.Stream
 Event = torch.Event
@@ -21,13 +22,12 @@ _initialized = True  # `torch.utils.checkpoint` keeps the generator's state only
 
 
 def _index(device: Device) -> int:
-    if isinstance(device, str):
-        device = torch.device(device)
-    if isinstance(device, torch.device):
-        if device.type != "frit":
-            raise ValueError(f"expected a frit device, but got {device}")
-        device = device.index
-    return current_device() if device is None or device < 0 else int(device)
+    if device is None or isinstance(device, int):
+        return current_device() if device is None or device < 0 else device
+    parsed = torch.device(device)
+    if parsed.type != "frit":
+        raise ValueError(f"expected a frit device, but got {device}")
+    return _index(parsed.index)
 
 
 def is_available() -> bool:
@@ -82,7 +82,7 @@ def mark_iteration() -> None:
 
 
 def stats(device: Device = None) -> dict[str, int]:
-    """The runtime's counters, for work that has run, and how many calls on any device fell back to the CPU."""
+    """The runtime's counters, for work that has run, and the fallbacks to the CPU on any device."""
     return {**native.stats(_index(device)), "fallbacks": sum(fallback_counts().values())}
 
 
