@@ -61,7 +61,7 @@ TEST_CASE("an idle runtime neither runs nor wakes", "[device][resources]") {
   CHECK(after == before);
 }
 
-TEST_CASE("a million ops that are dropped unread leave nothing behind", "[device][resources][large]") {
+TEST_CASE("a million ops that are dropped unread leave nothing behind", "[device][resources]") {
   const auto add_ones = [](Tensor x, int times) {
     for (int i = 0; i < times; ++i) x = x + 1;
     return x;

@@ -116,7 +116,7 @@ TEST_CASE("many threads share one stream", "[device][streams]") {
   CHECK(values(total) == Values(3, 4000));
 }
 
-TEST_CASE("a million ops without a read take flat memory", "[device][streams][large]") {
+TEST_CASE("a million ops without a read take flat memory", "[device][streams]") {
   Tensor x = vector({0}, DType::i32);
   client().sync_all();
   const std::int64_t before = allocator_stats(device()).bytes_in_use;
