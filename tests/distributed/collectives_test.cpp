@@ -74,7 +74,8 @@ TEST_CASE("broadcast, all-gather and reduce-scatter put each part in its place",
   const auto rows = [&](std::int64_t first, std::int64_t count, double rank, double scale = 1) {
     Values all;
     for (std::int64_t i = 0; i < count * width; ++i) {
-      all.push_back((1000 * rank) + (scale * ((100 * (first + (i / width))) + (i % width % 97))));
+      const std::int64_t row = first + (i / width);
+      all.push_back((1000 * rank) + (scale * ((100 * row) + (i % width % 97))));
     }
     return all;
   };
@@ -175,7 +176,7 @@ TEST_CASE("a failed input fails that result on every rank, and nothing else", "[
 }
 
 TEST_CASE("a collective checks its arguments, and then has queued nothing", "[.collectives]") {
-  const Tensor x = zeros({7}, DType::i32, group().devices()[0]);
+  Tensor x = zeros({7}, DType::i32, group().devices()[0]);
   CHECK(calls_for([&](Device /*device*/, int /*rank*/) {
           CHECK_REJECTS(all_reduce(group(), Tensor()), "all_reduce: the tensor is undefined");
           CHECK_REJECTS(all_reduce(group(), x, Reduction::mean),

@@ -1,4 +1,4 @@
-"""Training on two hosts: two network namespaces, which this test makes and removes, with a veth pair between them."""
+"""Training on two hosts: network namespaces that this test makes and removes, joined by a veth pair."""
 
 import json
 import os

@@ -1,7 +1,7 @@
 """usage: run.py FOLDER [SECONDS]
 
-Runs the fuzzers in FOLDER from a few sound inputs: a fixed number of times with a fixed seed, or for SECONDS each
-with a new seed. An input that fails is kept in FOLDER.
+Runs the fuzzers in FOLDER from a few sound inputs: a fixed number of times with a fixed seed, or for
+SECONDS each with a new seed. An input that fails is kept in FOLDER.
 """
 
 import os
