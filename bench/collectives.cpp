@@ -107,7 +107,7 @@ AllReduceTimes time_case(const Case& shape, const CollectiveGroup& group, const 
   }
   return {shape.name,
           group.size(),
-          (group.call_count() - calls_before) / rounds,
+          (group.call_count() - calls_before) / std::max(rounds, 1),
           median(milliseconds[0]),
           median(milliseconds[1]),
           median(milliseconds[2])};
