@@ -51,7 +51,7 @@ TEST_CASE("each stream keeps a native stream of its own", "[device][lanes]") {
   const auto [a, b, c] = three_streams();
   CHECK(native(a) == native(a));
   const bool differ = native(a) != native(b) && native(b) != native(c) && native(c) != native(a);
-  CHECK(differ == (device().type == DeviceType::cuda));
+  CHECK(differ == (device().type != DeviceType::cpu));
 }
 
 TEST_CASE("streams that only read the same weights wait for them once", "[device][lanes]") {

@@ -48,9 +48,10 @@ const Runtime& runtime() {
   return started;
 }
 
-/// Those of Level Zero's flags that OpenCL shares.
+/// Those of Level Zero's flags that OpenCL shares. Frit has optimised the module, and doing it again would
+/// double the time of the tests.
 std::string options_from(const std::string& flags) {
-  std::string options;
+  std::string options = "-cl-opt-disable ";
   std::istringstream words(flags);
   for (std::string word; words >> word;) {
     if (word.starts_with("-cl-")) options += word + ' ';
