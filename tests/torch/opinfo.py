@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 VERDICTS = {
     "native": "pass with no fallback",
     "unspecified": "give random or uninitialised values, of the right shape and dtype, with no fallback",
+    "rounding": "differ from the CPU, but have at most twice its error against float64",
     "fallback": "pass through the fallback",
     "unsupported": "need sparse tensors, and say so",
     "error": "raise an error that the CPU does not",
@@ -35,7 +36,7 @@ UNSPECIFIED = {
     *("pca_lowrank", "svd_lowrank"),
 }
 # Which of several equal elements these point to is not defined, so their values alone are compared.
-TIES = {"topk", "kthvalue"}
+TIES = {"topk", "kthvalue", "mode"}
 
 
 def name_of(entry):
@@ -89,8 +90,8 @@ def gradients(entry, arguments, options):
     inputs = [tensor for tensor in tensors_in((arguments, options)) if tensor.requires_grad]
     outputs = [tensor for tensor in tensors_in(entry.op(*arguments, **options)) if tensor.requires_grad]
     draws = torch.Generator().manual_seed(0)
-    weights = [torch.randn(output.shape, dtype=output.dtype, generator=draws) for output in outputs]
-    weights = [weight.to(output.device) for weight, output in zip(weights, outputs, strict=True)]
+    weights = [torch.randn(output.shape, generator=draws) for output in outputs]
+    weights = [weight.to(output) for weight, output in zip(weights, outputs, strict=True)]
     return torch.autograd.grad(outputs, inputs, weights, materialize_grads=True), ()
 
 
@@ -109,27 +110,54 @@ def is_unspecified(entry, arguments, options):
     return entry.name in UNSPECIFIED or options.get("dropout_p", 0) > 0
 
 
-def compare(actual, expected, dtype, compares_values):
+def in_float64(value):
+    is_float = isinstance(value, torch.Tensor) and value.is_floating_point()
+    return value.detach().double().requires_grad_(value.requires_grad) if is_float else value
+
+
+def distance(result, truth):
+    differs = (result != truth) & ~(result.isnan() & truth.isnan())
+    return (result.double() - truth)[differs].abs().max() if differs.any() else 0
+
+
+def compare(actual, expected, dtype, compares_values, find_exact):
+    """Returns whether all is within the tolerance. What is not must be nearly as accurate as the CPU's result, which
+    is no standard for an ill-conditioned sample."""
     actual, expected = tree_leaves(actual), tree_leaves(expected)
     assert len(actual) == len(expected), "the numbers of results differ"
-    for got, wanted in zip(actual, expected, strict=True):
+    is_close = True
+    for position, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
         if not isinstance(wanted, torch.Tensor):
-            assert got == wanted or got != got or str(wanted) == "cpu", f"{got} is not {wanted}"
+            assert got == wanted or (got != got and wanted != wanted) or str(wanted) == "cpu", (
+                f"{got} is not {wanted}"
+            )
             continue
         assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), (
             f"{got.dtype}{list(got.shape)} is not {wanted.dtype}{list(wanted.shape)}"
         )
-        if compares_values:
-            tolerance = max(TOLERANCES.get(kind, 1e-4) for kind in (dtype, wanted.dtype))
-            tolerance *= wanted.is_floating_point() or wanted.is_complex()
+        if not compares_values:
+            continue
+        tolerance = max(TOLERANCES.get(kind, 1e-4) for kind in (dtype, wanted.dtype))
+        tolerance *= wanted.is_floating_point() or wanted.is_complex()
+        try:
             torch.testing.assert_close(got.cpu(), wanted, rtol=tolerance, atol=tolerance, equal_nan=True)
+        except AssertionError:
+            truth = tree_leaves(find_exact())[position] if wanted.is_floating_point() else None
+            if truth is None or not distance(got.cpu(), truth) <= 2 * distance(wanted, truth) < torch.inf:
+                raise
+            is_close = False
+    return is_close
 
 
 def judge_sample(entry, sample, call, dtype):
     """Returns a verdict and its reason, or None if the CPU itself rejects the sample."""
     values = ([sample.input, *sample.args], sample.kwargs)
+
+    def on_cpu(values):
+        return call(entry, *copied(values, "cpu", call is gradients))
+
     try:
-        expected = call(entry, *copied(values, "cpu", call is gradients))
+        expected = on_cpu(values)
     except Exception:
         return None
     fallbacks = collections.Counter(torch.frit.fallback_counts())
@@ -141,7 +169,9 @@ def judge_sample(entry, sample, call, dtype):
         actual = call(entry, arguments, options)
         if entry.name in TIES and call is not gradients:
             actual, expected = actual[0][0], expected[0][0]
-        compare(actual, expected, dtype, not unspecified)
+        is_close = compare(
+            actual, expected, dtype, not unspecified, lambda: on_cpu(tree_map(in_float64, values))
+        )
         torch.frit.synchronize()
     except AssertionError as error:
         return "wrong", f"{error}\n{sample.summary()}"
@@ -153,6 +183,8 @@ def judge_sample(entry, sample, call, dtype):
         return "error", f"{str(error)[:400]}\n{sample.summary()}"
     if fallen := collections.Counter(torch.frit.fallback_counts()) - fallbacks:
         return "fallback", " ".join(fallen)
+    if not is_close:
+        return "rounding", ""
     return "unspecified" if unspecified else "native", ""
 
 

@@ -34,7 +34,9 @@ Tensor added_to(const Tensor& addend, const Tensor& a, const Tensor& b, Scalar b
 }
 
 Tensor summed_products(const Tensor& a, const Tensor& b) {
-  return cast(sum(product<3, 3>(a, b), 0), a.dtype());
+  require(a.rank() == 3 && b.rank() == 3 && a.size(0) == b.size(0) && a.size(2) == b.size(1),
+          "the shapes do not fit");
+  return product<2, 2>(flatten(transpose(a, 0, 1), 1), flatten(b, 0, 1));
 }
 
 Tensor outer_product(const Tensor& a, const Tensor& b) {

@@ -63,8 +63,11 @@ class Axis {
     if (outside_ == Outside::zeros) return result;
     if (outside_ == Outside::reflection && size_ > 1) {
       const auto span = static_cast<double>(aligns_corners_ ? size_ - 1 : size_);
-      const Tensor left = span - fmod(abs(point - start()), 2 * span);
-      result = {(span + start()) - abs(left), where((point >= start()) == (left > 0), result.slope, -1)};
+      // Rounded as the CPU does, since the gradient jumps at each element's edge.
+      const Tensor phase = fmod(abs(point - start()), 2 * span);
+      const Tensor is_upright = phase < span;
+      result = {where(is_upright, phase, (2 * span) - phase) + start(),
+                where((point >= start()) == is_upright, result.slope, -1)};
     }
     return {clamp(result.value, 0, size_ - 1),
             where((result.value > 0) & (result.value < size_ - 1), result.slope, 0)};
