@@ -37,6 +37,8 @@ UNSPECIFIED = {
 }
 # Which of several equal elements these point to is not defined, so their values alone are compared.
 TIES = {"topk", "kthvalue", "mode"}
+# Chains of ops that torch picks by device. In 16 bits, each rounds at other points.
+CHAINS = {"nn.functional.linear_cross_entropy", "nn.functional.multi_head_attention_forward"}
 
 
 def name_of(entry):
@@ -105,6 +107,8 @@ MODES = {
 
 
 def is_unspecified(entry, arguments, options):
+    if entry.name in CHAINS and arguments[0].itemsize == 2:
+        return True
     if entry.name == "nn.functional.multi_head_attention_forward":
         return arguments[10] > 0
     return entry.name in UNSPECIFIED or options.get("dropout_p", 0) > 0
@@ -154,7 +158,10 @@ def judge_sample(entry, sample, call, dtype):
     values = ([sample.input, *sample.args], sample.kwargs)
 
     def on_cpu(values):
-        return call(entry, *copied(values, "cpu", call is gradients))
+        arguments, options = copied(values, "cpu", call is gradients)
+        if entry.name in ("sort", "argsort") and not sample.args:
+            options["stable"] = True  # As Frit's always is.
+        return call(entry, arguments, options)
 
     try:
         expected = on_cpu(values)

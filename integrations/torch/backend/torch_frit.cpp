@@ -33,7 +33,8 @@ struct Hooks final : at::PrivateUse1HooksInterface {
 const std::vector<std::string>& register_everything() {
   static const std::vector<std::string> unknown_ops = [] {
     c10::register_privateuse1_backend("frit");
-    at::RegisterPrivateUse1HooksInterface(new Hooks);
+    static auto* const hooks = new Hooks;
+    at::RegisterPrivateUse1HooksInterface(hooks);
     register_device_guard();
     register_memory_ops();
     register_copy();

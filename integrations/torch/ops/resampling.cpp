@@ -67,7 +67,7 @@ class Axis {
   Taps::Row smoothed(Real middle) const {
     const double width = std::max<double>(step_, 1);
     const double reach = filter_ == Filter::smooth_linear ? width : 2 * width;
-    const std::int64_t end = std::min(static_cast<std::int64_t>(middle + reach + 0.5), inputs_);
+    const std::int64_t end = std::min<std::int64_t>(std::llround(middle + reach), inputs_);
     Taps::Row row;
     double total = 0;
     for (std::int64_t position = within(static_cast<Real>(middle - reach + 0.5)); position < end;

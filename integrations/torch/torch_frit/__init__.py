@@ -15,6 +15,7 @@ torch.utils.rename_privateuse1_backend("frit")
 torch._register_device_module("frit", device_module)
 torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
 dlpack.extend_tensor()
+device_module.current_device()  # Makes torch call `_lazy_init`.
 
 # A loop that reads nothing is cut into windows by its length alone. Ending one after each step gives every
 # step the same plans. Ending one before it frees the activations before the optimiser needs its memory.

@@ -138,6 +138,10 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
     return [torch.bfloat16, torch.float16]
 
 
+def _lazy_init() -> None:
+    """Until torch 2.10 has called this, it takes the device for unused, and `synchronize` does nothing."""
+
+
 def _is_in_bad_fork() -> bool:
     """`torch.manual_seed` asks. Frit's threads do not survive a fork."""
     return os.getpid() != _importing_process
