@@ -79,6 +79,7 @@ void Window::clear() {
   slots.clear();
   integers.clear();
   scalars.clear();
+  numbers.clear();
 }
 
 }  // namespace frit::ir
