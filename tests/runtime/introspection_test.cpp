@@ -8,8 +8,10 @@ using Catch::Contains;
 TEST_CASE("back end names are checked against this machine", "[device][introspection]") {
   CHECK(validate_backend_name(name_of(device().type)) == device().type);
   CHECK_THROWS_WITH(validate_backend_name("CPU"), Contains("'CPU' is unknown; valid here: cpu"));
-  if (available_devices().size() > 1) {
-    CHECK(validate_backend_name("gpu") == available_devices()[1].type);
+  std::vector<Device> accelerators = available_devices();
+  std::erase_if(accelerators, [](Device each) { return each.type == DeviceType::cpu; });
+  if (!accelerators.empty()) {
+    CHECK(validate_backend_name("gpu") == accelerators[0].type);
   } else {
     CHECK_THROWS_WITH(validate_backend_name("gpu"), Contains("there is no accelerator"));
     CHECK_THROWS_WITH(validate_backend_name("cuda"), Contains(unavailable_reason(DeviceType::cuda)));
