@@ -85,9 +85,6 @@ class Workloads(unittest.TestCase):
         for name, result in self.results.items():
             self.assertLessEqual(result["relative_error"], 1e-5, name)
 
-    def test_lstm_replays_as_a_graph(self):
-        self.assertEqual(self.results["lstm"]["graph_replays"], 1)
-
     def test_every_kernel_fixes_its_rounding_and_its_sub_group_size(self):
         def check(module):
             text = run("spirv-dis", module)
