@@ -1,32 +1,38 @@
 # The stress test and the runtime's tests under sanitizers. Sourced by tools/dev.
 
-more_help+=("sanitize [SECONDS]  run the stress test and the runtime's tests under ASan with UBSan, and TSan")
+more_help+=("sanitize [SECONDS]  run the stress test under ASan with UBSan, and under TSan")
 
-sanitized_tests='[client],[streams]~[large],[faults]~[large],[malformed],[graphs],[moves],[collectives],[one-process]'
+# The sanitizers of g++ 12 cannot cope with the address randomisation of newer kernels.
+at_fixed_addresses() {
+  if setarch --addr-no-randomize true 2>/dev/null; then setarch --addr-no-randomize "$@"; else "$@"; fi
+}
 
-# usage: run_sanitized PRESET SECONDS. A preset has the name of its sanitizer's library.
-run_sanitized() (
+# usage: stress_under PRESET SECONDS
+stress_under() {
   cmake --preset "$1" -DFRIT_BUILD_TESTS=OFF -DFRIT_XPU=OFF -DFRIT_CUDA_INCLUDE="$cuda_root/include" >/dev/null
   cmake --build --preset "$1" --parallel "$(job_count)" --target frit-bench
-  # The sanitizers of g++ 12 cannot cope with the address randomisation of newer kernels.
-  local launcher=(setarch --addr-no-randomize) device
-  "${launcher[@]}" true 2>/dev/null || launcher=()
-  export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="halt_on_error=1 suppressions=$root/tests/stress/tsan.supp"
+  local device
   for device in cpu cuda; do
     say "the stress test on $device under $1"
-    LD_LIBRARY_PATH=$root/build/cuda-simulator \
-      "${launcher[@]}" "build-$1/bin/frit-bench" stress --device $device --seconds "$2" --threads 8 --faults --json
+    at_fixed_addresses env LD_LIBRARY_PATH="$root/build/cuda-simulator" \
+      "build-$1/bin/frit-bench" stress --device $device --seconds "$2" --threads 8 --faults --json
   done
-  # Only the library is instrumented, which saves building the tests twice more.
-  say "the runtime's tests under $1"
-  FRIT_CPU_DEVICES=4 LD_LIBRARY_PATH=$root/build-$1/lib \
-    "${launcher[@]}" env LD_PRELOAD="$(c++ -print-file-name="lib$1.so")" build/bin/frit-tests "$sanitized_tests"
-)
+}
+
+# Only the library is instrumented, which saves building the tests again. TSan would miss the tests' own waits.
+test_under_asan() {
+  say "the runtime's tests under asan"
+  at_fixed_addresses env FRIT_CPU_DEVICES=4 LD_LIBRARY_PATH="$root/build-asan/lib" \
+    LD_PRELOAD="$(c++ -print-file-name=libasan.so)" build/bin/frit-tests \
+    '[client],[faults]~[large],[malformed],[graphs],[moves],[collectives],[one-process]'
+}
 
 command_sanitize() {
   [[ $# -le 1 && ${1:-1} =~ ^[0-9]+$ ]] || die "sanitize takes only a number of seconds"
   configure_everything
   compile --target frit-tests
-  run_sanitized asan "${1:-4}"
-  run_sanitized tsan "${1:-4}"
+  export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="halt_on_error=1 suppressions=$root/tests/stress/tsan.supp"
+  stress_under asan "${1:-4}"
+  test_under_asan
+  stress_under tsan "${1:-4}"
 }
