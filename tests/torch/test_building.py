@@ -48,7 +48,7 @@ def test_pip_installs_from_a_git_url(tmp_path):
     python = tmp_path / "environment/bin/python"
 
     # With the main build's flags, the objects come from the cache.
-    shared = ["FRIT_WARNINGS_AS_ERRORS", "FRIT_LLVM_CONFIG", "FRIT_CUDA_INCLUDE"]
+    shared = ["CMAKE_CXX_COMPILER", "FRIT_WARNINGS_AS_ERRORS", "FRIT_LLVM_CONFIG", "FRIT_CUDA_INCLUDE"]
     options = [f"--config-settings=cmake.define.{name}={SETTINGS[name]}" for name in shared]
     run(python, "-m", "pip", "install", "--no-cache-dir", *options, f"git+{repository.as_uri()}")
 

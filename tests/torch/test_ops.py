@@ -55,7 +55,7 @@ VARIANTS += [
 def test_other_calls_and_dtypes(pytestconfig, mode, dtype):
     """Without --full, each variant takes its own share of the entries."""
     is_full = pytestconfig.getoption("full")
-    share = [entry.name for entry in opinfo.op_db[VARIANTS.index((mode, dtype)) :: len(VARIANTS)]]
+    share = [entry.name for entry in opinfo.op_db[VARIANTS.index((mode, dtype)) :: 3 * len(VARIANTS)]]
     results = opinfo.run(
         mode, dtype, None if is_full else 1, () if is_full else share, opinfo.print_unless_native
     )

@@ -36,7 +36,7 @@ void replace_tensors(c10::IValue& value, const Replace& replace) {
       replace_tensors(element, replace);
       list.push_back(std::move(element));
     }
-    value = std::move(list);
+    value = list;
   }
 }
 

@@ -211,7 +211,8 @@ void Kernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*key
   const std::size_t first = stack->size() - roles_.size();
   for (std::size_t i = 0; i < returns_tensor_.size(); ++i) {
     if (i < destinations_.size()) {
-      stack->push_back(c10::IValue((*stack)[first + destinations_[i]]));
+      c10::IValue destination = (*stack)[first + destinations_[i]];
+      stack->push_back(std::move(destination));
     } else if (i < results.size()) {
       stack->push_back(result_from(results[i], device));
     } else {

@@ -66,7 +66,7 @@ const Tensor& resize(const Tensor& self, IntArrayRef sizes, optional<c10::Memory
   TORCH_CHECK(format != c10::MemoryFormat::Preserve, "Unsupported memory format ", *format);
   if (self.sizes() != sizes) lay_out(self, sizes, {}, self.storage_offset());
   if (format) self.unsafeGetTensorImpl()->empty_tensor_restride(*format);
-  return self;
+  return self;  // NOLINT(bugprone-return-const-ref-from-parameter): torch's signature
 }
 
 Tensor& set_storage(Tensor& self, c10::Storage storage, std::int64_t offset, IntArrayRef sizes,
