@@ -125,8 +125,8 @@ def distance(result, truth):
 
 
 def compare(actual, expected, dtype, compares_values, find_exact):
-    """Returns whether all is within the tolerance. What is not must be nearly as accurate as the CPU's result, which
-    is no standard for an ill-conditioned sample."""
+    """Returns whether all is within the tolerance. What is not must be nearly as accurate as the CPU's
+    result, which is no standard for an ill-conditioned sample."""
     actual, expected = tree_leaves(actual), tree_leaves(expected)
     assert len(actual) == len(expected), "the numbers of results differ"
     is_close = True
