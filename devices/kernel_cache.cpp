@@ -13,7 +13,7 @@
 namespace frit::devices {
 namespace {
 
-constexpr std::size_t max_kernels = 4096;
+constexpr std::size_t max_kernels = 1024;
 
 }  // namespace
 
