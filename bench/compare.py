@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the workloads on Frit and on its peers, and checks that they give the same values on the same inputs.
 
-Each system runs each workload in a process of its own. They take turns workload by workload, so that a
+Each system runs each workload in a process of its own. They take turns in short rounds, so that a
 machine whose speed drifts treats them alike.
 """
 
@@ -13,7 +13,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import NoReturn
 
 import chart
 from peers import PEERS
@@ -24,25 +28,59 @@ TOLERANCE = 1e-5
 # glibc then keeps large blocks for reuse, which spares a peer the page faults of every fresh temporary.
 PEER_ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 
+Command = list[str | Path]
 Result = dict[str, float]
 Row = dict[str, Result]  # By system: "frit", and then each peer.
 
 
-def run(command: list[str | Path], environment: dict[str, str] | None = None) -> str:
-    result = subprocess.run(command, env=os.environ | (environment or {}), stdout=subprocess.PIPE, text=True)
-    if result.returncode != 0:
-        sys.exit(f"failed with status {result.returncode}: {' '.join(map(str, command))}")
-    return result.stdout
+def fail(command: Command) -> NoReturn:
+    sys.exit(f"failed: {' '.join(map(str, command))}")
+
+
+def run_frit(command: Command, workload: str) -> Result:
+    finished = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if finished.returncode != 0:
+        fail(command)
+    result: Result = json.loads(finished.stdout)[workload]
+    return result
+
+
+class RunningPeer:
+    """A process of peers.py that has made its first call, and sleeps between its turns."""
+
+    def __init__(self, command: Command, stack: ExitStack) -> None:
+        self.command = command
+        pipe = subprocess.PIPE
+        self.process = stack.enter_context(
+            subprocess.Popen(command, env=os.environ | PEER_ENVIRONMENT, stdin=pipe, stdout=pipe, text=True)
+        )
+        self.first = self.read()
+
+    def read(self) -> Result:
+        assert self.process.stdout
+        result: Result = json.loads(self.process.stdout.readline() or fail(self.command))
+        time.sleep(0.1)  # Its idle threads spin for a while.
+        return result
+
+    def take_turn(self) -> Result:
+        print(file=self.process.stdin, flush=True)
+        return self.read()
 
 
 def compare(workload: str, options: argparse.Namespace) -> Row:
     common = [f"--{name}={getattr(options, name)}" for name in ("device", "warmup", "iterations", "seconds")]
-    with tempfile.TemporaryDirectory() as saved:
-        command = [options.frit_bench, "workloads", workload, "--json", "--save", saved, *common]
-        row = {"frit": json.loads(run(command + ["--small"] * options.small))[workload]}
-        for peer in options.peers:
-            command = [sys.executable, HERE / "peers.py", peer, workload, "--saved", saved, *common]
-            row[peer] = json.loads(run(command, PEER_ENVIRONMENT))
+    frit = [options.frit_bench, "workloads", workload, "--json", *common, *["--small"] * options.small]
+    with ExitStack() as stack:
+        saved = stack.enter_context(tempfile.TemporaryDirectory())
+        row = {"frit": run_frit([*frit, "--save", saved], workload)}
+        turns: dict[str, Callable[[], Result]] = {"frit": lambda: run_frit(frit, workload)}
+        for name in options.peers:
+            command: Command = [sys.executable, HERE / "peers.py", name, workload, "--saved", saved, *common]
+            peer = RunningPeer(command, stack)
+            row[name], turns[name] = peer.first, peer.take_turn
+        rounds = [{name: turn()["median_ms"] for name, turn in turns.items()} for _ in range(options.rounds)]
+    for name, result in row.items():
+        result["median_ms"] = statistics.median(times[name] for times in rounds)
     return row
 
 
@@ -106,9 +144,10 @@ def parse_options() -> argparse.Namespace:
         "--peer", dest="peers", action="append", choices=PEERS, help="by default, all that are installed"
     )
     parser.add_argument("--small", action="store_true", help="use odd sizes of a few thousand elements")
-    parser.add_argument("--warmup", type=int, default=10, help="untimed iterations after the first")
-    parser.add_argument("--iterations", type=int, default=10, help="time at least this many iterations")
-    parser.add_argument("--seconds", type=float, default=1.0, help="time for at least this long")
+    parser.add_argument("--warmup", type=int, default=5, help="untimed iterations before each turn")
+    parser.add_argument("--iterations", type=int, default=5, help="a turn times at least this many")
+    parser.add_argument("--seconds", type=float, default=0.2, help="and lasts at least this long")
+    parser.add_argument("--rounds", type=int, default=7, help="the turns of each system")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     parser.add_argument(
         "--chart", type=Path, metavar="FILE", help="by default, compare-DEVICE.svg beside bin/"
@@ -118,6 +157,8 @@ def parse_options() -> argparse.Namespace:
     options.names = options.names or list(RELATED if options.related else WORKLOADS)
     options.peers = list(dict.fromkeys(options.peers or usable_peers(options.device)))
     options.chart = options.chart or options.frit_bench.parent.parent / f"compare-{options.device}.svg"
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
     if not options.peers:
         parser.error("no peer is installed; tools/dev compare installs them")
     if unknown := set(options.names) - set(known := WORKLOADS | RELATED):

@@ -1,5 +1,6 @@
-"""Times one workload on one peer, in this process, and prints the result as JSON. compare.py runs it.
+"""Times one workload on one peer, in this process, for compare.py.
 
+It prints a line of JSON for the first call, and then one for each round that a line of input asks for.
 To add a peer, write a class like `Xla` and name it in `PEERS`.
 """
 
@@ -7,6 +8,7 @@ import argparse
 import json
 import math
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -150,16 +152,18 @@ def main() -> None:
     run = peer.prepare((WORKLOADS | RELATED)[options.workload])
 
     first_ms = milliseconds(run, inputs)
-    for _ in range(options.warmup):
-        run(*inputs)
-    samples: list[float] = []
-    deadline = time.perf_counter() + options.seconds
-    while len(samples) < options.iterations or time.perf_counter() < deadline:
-        samples.append(milliseconds(run, inputs))
-
     pairs = zip(load(folder, "output"), run(*inputs), strict=True)
     worst = max(difference(frit, peer.download(own)) for frit, own in pairs)
-    print(json.dumps({"first_ms": first_ms, "median_ms": statistics.median(samples), "difference": worst}))
+    print(json.dumps({"first_ms": first_ms, "difference": worst}), flush=True)
+
+    for _ in sys.stdin:
+        for _ in range(options.warmup):
+            run(*inputs)
+        samples: list[float] = []
+        deadline = time.perf_counter() + options.seconds
+        while len(samples) < options.iterations or time.perf_counter() < deadline:
+            samples.append(milliseconds(run, inputs))
+        print(json.dumps({"median_ms": statistics.median(samples)}), flush=True)
 
 
 if __name__ == "__main__":

@@ -15,5 +15,5 @@ command_compare() {
     touch "$folder/complete"
   fi
   cd "$caller"
-  PYTHONPATH=$folder exec "$torch_environment/bin/python" -B "$root/bench/compare.py" "$@"
+  PYTHONPATH=$folder PYTHONPYCACHEPREFIX=$cache/bytecode exec "$torch_environment/bin/python" "$root/bench/compare.py" "$@"
 }
