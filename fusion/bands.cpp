@@ -85,6 +85,7 @@ class BandFinder {
         std::ssize(draft.references) > ir::Band::max_accesses) {
       return false;
     }
+    if (draft.kernel.form != ir::Form::contraction) return true;
     Size shared_bytes = 0;
     for (const Reference& reference : draft.references) {
       const AxisMask varying = draft.space.all() & ~reference.at.broadcast_axes();

@@ -12,8 +12,8 @@
 
 namespace frit::fusion {
 
-/// For each kernel, its part in a band. A kernel stays out if it reads more than `max_shared_bytes` that are
-/// the same for all slices, since each slice would read them again.
+/// For each kernel, its part in a band. A contraction stays out if it reads more than `max_shared_bytes` that
+/// are the same for all slices, since each slice would pack them again.
 std::vector<ir::Band> find_bands(std::span<const Draft> kernels, std::span<const Buffer> buffers,
                                  const MemoryPlan& memory, std::int64_t max_shared_bytes);
 

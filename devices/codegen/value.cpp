@@ -263,6 +263,15 @@ Value Pointer::load(int lanes, const Options& options) const {
   return {*builder_, loaded, element_};
 }
 
+void Pointer::prefetch() const {
+  llvm::IRBuilder<>& ir = builder_->llvm().ir;
+  llvm::Value* for_reading = ir.getInt32(0);
+  llvm::Value* nearest_cache = ir.getInt32(3);
+  llvm::Value* as_data = ir.getInt32(1);
+  ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {raw_->getType()},
+                     {raw_, for_reading, nearest_cache, as_data});
+}
+
 void Pointer::store(Value value, const Options& options) const {
   llvm::IRBuilder<>& ir = builder_->llvm().ir;
   const llvm::Align alignment = alignment_of(element_, options);

@@ -148,6 +148,8 @@ class Pointer {
   Value load(int lanes = 1) const { return load(lanes, Options()); }
   void store(Value value, const Options& options) const;
   void store(Value value) const { store(value, Options()); }
+  /// Starts to bring the line into the cache. The address need not be valid.
+  void prefetch() const;
 
  private:
   Builder* builder_ = nullptr;

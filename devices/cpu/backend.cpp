@@ -59,8 +59,9 @@ class CpuBackend : public Backend {
 
  private:
   cpu::Hardware hardware_ = cpu::detect_hardware();
-  ir::Target target_ = {.row_classes = {hardware_.properties.vector_lanes},
-                        .max_band_shared_bytes = hardware_.working_set_bytes() / 2};
+  ir::Target target_ = {
+      .row_classes = {hardware_.properties.vector_lanes, 2 * hardware_.properties.vector_lanes},
+      .max_band_shared_bytes = hardware_.working_set_bytes()};
   Lanes lanes_;
   cpu::HostMemory memory_;
   Allocator allocator_{memory_, hardware_.properties.memory_bytes};

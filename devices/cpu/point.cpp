@@ -65,6 +65,12 @@ Value Point::load(ValueId id, Pointer address) const {
   return from_memory(loaded, frame_->kernel.code[id].dtype);
 }
 
+void Point::prefetch(ValueId load, int bytes_ahead) const {
+  const ir::Instruction& instruction = frame_->kernel.code[load];
+  const Pointer first = address_of(instruction, {}).as(DType::u8) + bytes_ahead;
+  for (int done = 0; done < lanes * size_of(instruction.dtype); done += cache_line) (first + done).prefetch();
+}
+
 Value Point::compute(const ir::Instruction& instruction) {
   const ir::OpInfo& info = ir::info_of(instruction.op);
   std::vector<Value> inputs;
@@ -109,11 +115,11 @@ void Point::store(ValueId id) {
   const bool is_adjacent =
       lanes > 1 && !is_moved &&
       frame_->kernel.accesses[instruction.slot].strides[frame_->lane_axis] == Stride::unit;
-  const auto store_masked = [&] { address.store(result, {.mask = mask}); };
-  if (!is_adjacent || (mask && !is_full)) {
-    store_masked();
+  if (!is_adjacent) {
+    address.store(result, {.mask = mask});
     return;
   }
+  const auto store_masked = [&] { store_tail(address, result); };
   const auto store_whole = [&] {
     if (!frame_->streams || lanes * size_of(instruction.dtype) < cache_line) {
       address.store(result);
@@ -124,10 +130,31 @@ void Point::store(ValueId id) {
         [&] { address.store(result, {.alignment = cache_line, .streaming = true}); },
         [&] { address.store(result); });
   };
-  if (mask) {
+  if (!mask) {
+    store_whole();
+  } else if (is_full) {
     frame_->builder.when(is_full, store_whole, store_masked);
   } else {
-    store_whole();
+    store_masked();
+  }
+}
+
+// At most one register of a tail is partly inside the range, so only that one needs its mask.
+void Point::store_tail(Pointer address, Value elements) const {
+  const int width = frame_->dear_mask_bytes / size_of(address.element());
+  if (width == 0 || width >= lanes) {
+    address.store(elements, {.mask = mask});
+    return;
+  }
+  codegen::Builder& builder = frame_->builder;
+  for (int first = 0; first < lanes; first += width) {
+    const Value part = extract(elements, first, width);
+    const Value inside = extract(mask, first, width);
+    builder.when(any_lane(inside), [&] {
+      builder.when(
+          any_lane(~inside), [&] { (address + first).store(part, {.mask = inside}); },
+          [&] { (address + first).store(part); });
+    });
   }
 }
 

@@ -21,6 +21,7 @@ struct Frame {
   Value streams;                 ///< Whether stores should bypass the cache.
   int lane_axis = 0;
   bool outlines_maths = false;
+  int dear_mask_bytes = 0;  ///< The size of a register, if a masked store costs many times a plain one.
 
   Value extent(int axis) const { return arguments[ir::Kernel::extent_argument(axis)]; }
   bool varies_along_lanes(ValueId id) const { return ((varies[id] >> lane_axis) & 1) != 0; }
@@ -41,6 +42,9 @@ class Point {
   /// Any step but a fold, whose accumulator is the schedule's.
   void evaluate(ValueId id);
 
+  /// Prefetches what a load of neighbours would read here, that many bytes on.
+  void prefetch(ValueId load, int bytes_ahead) const;
+
   /// `accumulator` combined with the term of a reduce or scan.
   Value fold(ValueId id, Value accumulator);
 
@@ -60,6 +64,7 @@ class Point {
   Value compute(const ir::Instruction& instruction);
   Value check(const ir::Instruction& instruction);
   void store(ValueId id);
+  void store_tail(Pointer address, Value elements) const;
 
   const Frame* frame_;
   std::vector<Value> values_;

@@ -28,6 +28,10 @@ constexpr std::int64_t max_lanes = 64;
 constexpr int max_cost_with_separate_tail = 64;
 constexpr int max_inlined_transcendentals = 8;
 
+constexpr int prefetch_bytes = 2048;
+/// With more, the processor has as many reads in flight as it can take.
+constexpr std::size_t max_prefetched_loads = 3;
+
 bool is_fold(const ir::Instruction& instruction) {
   return instruction.step == Step::reduce || instruction.step == Step::scan;
 }
@@ -53,6 +57,20 @@ std::vector<ValueId> spilled_values(const ir::Kernel& kernel, const ir::Stages& 
   return spilled;
 }
 
+/// The loads that read each element once, along memory.
+std::vector<ValueId> loads_to_prefetch(const ir::Kernel& kernel, const ir::Stages& stages) {
+  std::vector<ValueId> loads;
+  for (ValueId id = 0; kernel.form != Form::columns && id < std::ssize(kernel.code); ++id) {
+    const ir::Instruction& load = kernel.code[id];
+    if (load.step == Step::load && load.inputs[0] == ir::no_value &&
+        stages.varies[id] == low_bits(kernel.rank()) &&
+        kernel.accesses[load.slot].strides[lane_axis_of(kernel)] == ir::Stride::unit) {
+      loads.push_back(id);
+    }
+  }
+  return loads.size() <= max_prefetched_loads ? loads : std::vector<ValueId>();
+}
+
 class Scheduler {
  public:
   Scheduler(codegen::Builder& builder, const ir::Kernel& kernel, const Hardware& hardware)
@@ -71,6 +89,7 @@ class Scheduler {
       if (ir::info_of(kernel.code[id].op).is_transcendental()) ++transcendentals;
     }
     frame_.outlines_maths = transcendentals > max_inlined_transcendentals;
+    if (hardware.vector_unit == VectorUnit::avx2) frame_.dear_mask_bytes = 32;
     // Each dependency chain needs another to overlap with, and more if the body is too long for the processor
     // to see the next iteration.
     const int registers = frame_.outlines_maths ? 4 : 2;
@@ -82,7 +101,10 @@ class Scheduler {
   void emit(std::span<const Value> parameters, bool may_stream) {
     const Pointer arguments = builder_.pointer(parameters[0], DType::i64);
     for (int i = 0; i < kernel_.argument_count(); ++i) frame_.arguments.push_back((arguments + i).load());
-    if (may_stream) frame_.streams = not_equal(parameters[5], 0);
+    if (may_stream) {
+      frame_.streams = not_equal(parameters[5], 0);
+      prefetched_ = loads_to_prefetch(kernel_, stages_);
+    }
     Point point(frame_);
     assign_scratch(point, parameters[3], parameters[4]);
     const Value begin = bit_cast(parameters[1], DType::i64);
@@ -156,6 +178,11 @@ class Scheduler {
       const Value length = inner_extent(line, frame_.lane_axis);
       sweep(line, stage.inner, {builder_.index(0), length, spill_start.get()}, [&](Point& lanes) {
         for (const ValueId id : stage.kept) lanes.spill(id);
+        if (stages_.passes.size() == 1) {
+          prefetch_ahead(lanes);
+        } else if (&stage == &stages_.passes[1] && kernel_.outer_rank > 0) {
+          prefetch_next_row(lanes);
+        }
       });
       spill_start.set(spill_start.get() + length);
     });
@@ -167,6 +194,18 @@ class Scheduler {
       }
       point.define(id, total);
     }
+  }
+
+  // Arithmetic fills the processor's window, and memory would stand idle meanwhile.
+  void prefetch_ahead(const Point& lanes) const {
+    for (const ValueId id : prefetched_) lanes.prefetch(id, prefetch_bytes);
+  }
+
+  // Only the first pass over a row reads memory.
+  void prefetch_next_row(Point lanes) const {
+    Value& row = lanes.coordinates[kernel_.outer_rank - 1];
+    row = row + 1;
+    for (const ValueId id : prefetched_) lanes.prefetch(id, 0);
   }
 
   /// A stretch of the lane axis, and where its first point is in the rows of scratch.
@@ -210,7 +249,7 @@ class Scheduler {
       for_inner_axes(point, kernel_.outer_rank, kernel_.rank(),
                      [&](Point& line) { sweep(line, stage.inner, range); });
     }
-    sweep(point, stages_.finish, range);
+    sweep(point, stages_.finish, range, [&](const Point& lanes) { prefetch_ahead(lanes); });
   }
 
   Value inner_extent(const Point& point, int axis) const {
@@ -290,6 +329,7 @@ class Scheduler {
   Frame frame_;
   bool walks_rows_ = walks_rows(kernel_);
   int lanes_ = 1;
+  std::vector<ValueId> prefetched_;
   std::vector<Variable> accumulators_;  ///< For each fold, where rows are walked.
 };
 

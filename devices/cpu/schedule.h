@@ -17,6 +17,7 @@ namespace frit::devices::cpu {
 using KernelFunction = void(const ir::Word* arguments, std::int64_t begin, std::int64_t end,
                             std::byte* scratch, std::int64_t scratch_row_bytes, std::uint64_t streams);
 
+/// `may_stream` is for a kernel whose operands may be larger than the cache, as a tile's are not.
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
                    const Hardware& hardware, bool may_stream);
 
