@@ -241,6 +241,19 @@ TEST_CASE("dropped values take no memory, and dying inputs give theirs", "[devic
   CHECK(values(slice(x, 0, 996)) == Values{12, 0, 0, 3});
 }
 
+TEST_CASE("the end of a row is written whole, and nothing past it", "[device][fusion]") {
+  for (const DType dtype : {DType::u8, DType::f32, DType::f64}) {
+    check_against_reference([&] {
+      std::vector<Tensor> matrices;
+      for (std::int64_t length = 2; length < 40; ++length) {
+        matrices.push_back(sample({3, 41}, dtype));
+        assign(slice(matrices.back(), 1, 0, length), sample({3, length}, dtype, 1) + 1);
+      }
+      return matrices;
+    });
+  }
+}
+
 TEST_CASE("indices beyond 2^31 work", "[device][fusion][large]") {
   const std::int64_t length = (std::int64_t{1} << 31) + 16;
   Tensor x = zeros({length}, DType::u8, device());
