@@ -1,6 +1,6 @@
 # The libFuzzer targets. Sourced by tools/dev.
 
-more_help+=("fuzz [SECONDS]    fuzz op validation, the cache reader and the example's file readers")
+more_help+=("fuzz [SECS]       fuzz op validation, the cache reader and the example's file readers")
 before_lint+=(need_libfuzzer)
 
 need_libfuzzer() { need_packages libclang-rt-22-dev; }

@@ -1,6 +1,6 @@
 # The stress test and the runtime's tests under sanitizers. Sourced by tools/dev.
 
-more_help+=("sanitize [SECONDS]  run the stress test under ASan with UBSan, and under TSan")
+more_help+=("sanitize [SECS]   run the stress test under ASan with UBSan, and under TSan")
 
 # The sanitizers of g++ 12 cannot cope with the address randomisation of newer kernels.
 at_fixed_addresses() {
