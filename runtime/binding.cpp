@@ -26,6 +26,13 @@ Binding::Memory Binding::bind(const Subject& subject) {
   for (const int slot : plan.replaced_slots) slots[slot]->contents.buffer = {};
 
   Memory memory = {std::vector<devices::Buffer>(plan.blocks.size())};
+  // Results come before the arena, so that each gets back the block that it replaces, and a graph is not
+  // patched.
+  for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
+    const Plan::Block& block = plan.blocks[i];
+    if (block.is_scratch() || block.incoming_slot != Plan::no_slot) continue;
+    memory.blocks[i] = allocator.allocate(subject.registers[block.bytes], subject.lane);
+  }
   const std::int64_t arena_bytes = subject.registers[plan.arena_bytes];
   if (arena_bytes > 0) memory.arena = allocator.allocate(arena_bytes, subject.lane);
   start(subject, memory.arena.data());
@@ -33,7 +40,6 @@ Binding::Memory Binding::bind(const Subject& subject) {
     if (plan.blocks[i].is_scratch()) continue;
     const int slot = plan.blocks[i].incoming_slot;
     if (slot == Plan::no_slot) {
-      memory.blocks[i] = allocator.allocate(subject.registers[plan.blocks[i].bytes], subject.lane);
       place(i, memory.blocks[i].data(), true);
     } else {
       // The plan may store anything in the block of an input that does not outlive it.
