@@ -13,6 +13,6 @@ command_fuzz() {
   compile --target frit
   cmake -S tests/fuzz -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
     -DFRIT_LIBRARY="$root/build/lib/libfrit.so" >/dev/null
-  CCACHE_BASEDIR=$root cmake --build build/fuzz --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+  CCACHE_BASEDIR=$root cmake --build build/fuzz --parallel "$(job_count)"
   python3 -B tests/fuzz/run.py build/fuzz "$@"
 }
