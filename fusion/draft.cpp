@@ -13,7 +13,8 @@ using ir::ValueId;
 
 class Emitter {
  public:
-  Emitter(const Graph& graph, const Group& group) : graph_(graph), group_(group) {}
+  Emitter(const Graph& graph, const Group& group, const ir::Target& target)
+      : graph_(graph), group_(group), target_(target) {}
 
   Draft run() && {
     draft_.space = group_.space;
@@ -73,7 +74,7 @@ class Emitter {
   }
 
   ValueId fold(const Member& member, const Node& node) {
-    const DType wide = ir::compute_dtype(node.dtype);
+    const DType wide = target_.accumulator_dtype(node.code, node.dtype);
     ValueId term = cast(input(member, 0), wide);
     if (node.code == OpCode::contract) {
       term = compute(OpCode::multiply, wide, {term, cast(input(member, 1), wide), no_value});
@@ -90,13 +91,16 @@ class Emitter {
       case ir::OpKind::elementwise: {
         std::array<ValueId, 3> inputs = {no_value, no_value, no_value};
         for (int i = 0; i < node.inputs.size(); ++i) inputs[i] = input(member, i);
+        // It may be what is left of an unrounded contraction.
+        if (node.code == OpCode::multiply)
+          inputs = {cast(inputs[0], node.dtype), cast(inputs[1], node.dtype), no_value};
         return compute(node.code, node.dtype, inputs);
       }
       case ir::OpKind::gather:
         return draft_.access(
             {.step = Step::load, .inputs = {indexed_offset(member, node), no_value, no_value}},
             {Reference::Kind::load, node.inputs[0].source, node.dtype, member.inputs[0], true});
-      case ir::OpKind::scatter: return input(member, 0);
+      case ir::OpKind::scatter: return cast(input(member, 0), node.dtype);
       default: return fold(member, node);
     }
   }
@@ -112,6 +116,7 @@ class Emitter {
 
   const Graph& graph_;
   const Group& group_;
+  const ir::Target& target_;
   Draft draft_;
   std::unordered_map<const Member*, ValueId> values_;
   std::vector<ValueId> loads_;
@@ -152,6 +157,8 @@ void Draft::seal() {
   }
 }
 
-Draft emit_draft(const Graph& graph, const Group& group) { return Emitter(graph, group).run(); }
+Draft emit_draft(const Graph& graph, const Group& group, const ir::Target& target) {
+  return Emitter(graph, group, target).run();
+}
 
 }  // namespace frit::fusion

@@ -50,7 +50,7 @@ struct Draft {
   void seal();
 };
 
-Draft emit_draft(const Graph& graph, const Group& group);
+Draft emit_draft(const Graph& graph, const Group& group, const ir::Target& target);
 
 /// Orders and joins the axes for the memory that they walk, and picks the form.
 void arrange_axes(Draft& draft, Group::Kind kind);

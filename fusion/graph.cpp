@@ -208,25 +208,70 @@ class GraphBuilder {
     last_writes_[target] = {value, false, result, home};
   }
 
-  void add_scatter(Node node, const ir::OpRecord& record, View result) {
+  /// Appends a node with no inner axes whose value is a step on the way, and returns how to read that.
+  Input temporary(Node node, const Affine& like) {
+    const DType dtype = node.dtype;
+    const Affine home = dense_like(node.space, like);
+    const BufferId buffer = new_buffer(node.space.count() * size_of(dtype));
+    node.is_temporary = true;
+    return {Input::Kind::memory, dtype, buffer, home, append(std::move(node), buffer, home)};
+  }
+
+  void add_scatter(Node node, const ir::OpRecord& record, const View& result) {
     if (node.space.count() == 0) return;
-    const BufferId target = graph_.final_buffers[record.result.slot];
+    const Input target = {Input::Kind::memory, node.dtype, graph_.final_buffers[record.result.slot],
+                          result.at};
     for (Input& input : node.inputs) {
-      if (!input.reads_memory() || input.source != target) continue;
+      if (!input.reads_memory() || input.source != target.source) continue;
       // It must be read before anything is written.
-      const Affine home = dense_like(node.space, input.at);
-      const BufferId buffer = new_buffer(node.space.count() * size_of(input.dtype));
-      const Node copy = {.op = node.op,
-                         .dtype = input.dtype,
-                         .space = {node.space.extents},
-                         .inputs = {input},
-                         .is_temporary = true};
-      input = {Input::Kind::memory, input.dtype, buffer, home, append(copy, buffer, home)};
+      input = temporary(
+          {.op = node.op, .dtype = input.dtype, .space = {node.space.extents}, .inputs = {input}}, input.at);
     }
-    take_indexed_axis(node, record, result.sizes, result.at);
+    if (node.code == OpCode::scatter_add && is_half(node.dtype)) {
+      add_up_in_f32(node, record, result.sizes, target);
+    } else {
+      scatter_into(target, std::move(node), record, result.sizes);
+    }
+    last_writes_[target.source] = {};
+  }
+
+  void scatter_into(Input target, Node node, const ir::OpRecord& record, const Sizes& sizes) {
+    take_indexed_axis(node, record, sizes, target.at);
+    node.dtype = target.dtype;
     node.in_place = true;
-    append(std::move(node), target, result.at);
-    last_writes_[target] = {};
+    node.is_temporary = target.dtype != record.result.dtype;
+    append(std::move(node), target.source, target.at);
+  }
+
+  /// The sums go to an f32 copy of the destination. If the indices are few, only what they name is copied.
+  void add_up_in_f32(const Node& sums, const ir::OpRecord& record, const Sizes& sizes, const Input& target) {
+    const Space whole = {sizes};
+    if (sums.space.count() * 4 >= whole.count()) {
+      Input wide =
+          temporary({.op = sums.op, .dtype = DType::f32, .space = whole, .inputs = {target}}, target.at);
+      wide.producer = none;
+      scatter_into(wide, sums, record, sizes);
+      append({.op = sums.op, .dtype = target.dtype, .space = whole, .inputs = {wide}, .in_place = true},
+             target.source, target.at);
+      return;
+    }
+    const auto copy_named = [&](Input from, const Input& to) {
+      Node gather = {
+          .op = sums.op, .code = OpCode::gather, .dtype = from.dtype, .space = {sums.space.extents}};
+      take_indexed_axis(gather, record, sizes, from.at);
+      from.kind = Input::Kind::indexed_memory;
+      gather.inputs = {from, sums.inputs[1]};
+      Node scatter = sums;
+      scatter.code = OpCode::scatter;
+      scatter.inputs[0] = temporary(std::move(gather), sums.space.row_major(sums.space.all()));
+      scatter_into(to, std::move(scatter), record, sizes);
+    };
+    const Input wide = {Input::Kind::memory, DType::f32, new_buffer(whole.count() * size_of(DType::f32)),
+                        dense_like(whole, target.at)};
+    graph_.buffers[wide.source].is_blank = true;
+    copy_named(target, wide);
+    scatter_into(wide, sums, record, sizes);
+    copy_named(wide, target);
   }
 
   const ir::Window& window_;

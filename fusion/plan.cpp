@@ -15,7 +15,7 @@ namespace {
 std::vector<Draft> draft_kernels(Graph& graph, const ir::Target& target, bool fuse) {
   std::vector<Draft> drafts;
   for (const auto& group : partition(graph, target, fuse)) {
-    Draft whole = emit_draft(graph, *group);
+    Draft whole = emit_draft(graph, *group, target);
     arrange_axes(whole, group->kind);
     for (Draft& draft : split_reduction(std::move(whole), target, graph.buffers)) {
       if (draft.kernel.form == ir::Form::rows) {

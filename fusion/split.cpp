@@ -1,6 +1,6 @@
-// A reduction with few rows cannot keep a device busy, and one with long rows gathers rounding error. Both
-// are mended by reducing parts of each row on their own, and then the parts. The number of parts follows from
-// the sizes alone, so the result does not depend on how threads are scheduled.
+// A reduction with few or long rows cannot keep a device busy. That is mended by reducing parts of each row
+// on their own, and then the parts. The number of parts follows from the sizes alone, so the result does not
+// depend on how threads are scheduled.
 
 #include <algorithm>
 

@@ -47,9 +47,9 @@ class Accumulator {
     }
   }
 
-  void take_product(Word a, Word b) {
+  void take_product(Word a, Word b, DType dtype) {
     if (is_wide()) {
-      wide_ += widen(a) * widen(b);
+      wide_ += static_cast<long double>(decode(a, dtype).as<double>()) * decode(b, dtype).as<double>();
     } else {
       take(apply_op(OpCode::multiply, dtype_, dtype_, {a, b, 0}));
     }
@@ -143,7 +143,7 @@ class Interpreter {
     for_each_index(shape, [&](const Dims& index) {
       Accumulator& total = totals[position(totals_layout, index)];
       if (op_.code == OpCode::contract) {
-        total.take_product(input(0, index), input(1, index));
+        total.take_product(input(0, index), input(1, index), op_.operands[0].dtype);
       } else {
         total.take(input(0, index));
       }
@@ -171,18 +171,24 @@ class Interpreter {
   }
 
   void scatter() {
-    for_each_index(result_.sizes,
-                   [&](const Dims& index) { values_.push_back(load(op_.result, position(result_, index))); });
-    const Layout values_layout = Layout::contiguous(result_.sizes);
     const DType dtype = op_.result.dtype;
+    const bool adds = op_.code == OpCode::scatter_add;
+    const DType working = adds ? compute_dtype(dtype) : dtype;
+    const auto convert = [](Word value, DType from, DType to) {
+      return from == to ? value : apply_op(OpCode::cast, from, to, {value, 0, 0});
+    };
+    for_each_index(result_.sizes, [&](const Dims& index) {
+      values_.push_back(convert(load(op_.result, position(result_, index)), dtype, working));
+    });
+    const Layout values_layout = Layout::contiguous(result_.sizes);
     Dims shape = result_.sizes;
     shape[indexed_axis()] = broadcast_shape()[indexed_axis()];
     for_each_index(shape, [&](const Dims& index) {
       Word& target = values_[position(values_layout, redirect(index, result_.sizes))];
-      const Word value = input(0, index);
-      target =
-          op_.code == OpCode::scatter_add ? apply_op(OpCode::add, dtype, dtype, {target, value, 0}) : value;
+      const Word value = convert(input(0, index), dtype, working);
+      target = adds ? apply_op(OpCode::add, working, working, {target, value, 0}) : value;
     });
+    for (Word& value : values_) value = convert(value, working, dtype);
   }
 
   const Window& window_;

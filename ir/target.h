@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "ir/op_table.h"
+
 namespace frit::ir {
 
 /// The facts about a device that shape a plan.
@@ -24,8 +26,18 @@ struct Target {
   /// library to run. 0 means never.
   std::int64_t library_contraction_work = 0;
 
+  bool has_f64 = true;
+
   /// For a device that runs bands, the most that a kernel in one may read again for each slice. Otherwise 0.
   std::int64_t max_band_shared_bytes = 0;
+
+  /// What an op's running value is kept in. A schedule keeps the error of a reducing sum from growing with
+  /// its length, but scans and products have only a wider dtype for that.
+  DType accumulator_dtype(OpCode code, DType dtype) const {
+    const bool drifts =
+        code == OpCode::reduce_product || code == OpCode::scan_product || code == OpCode::scan_sum;
+    return drifts && dtype == DType::f32 && has_f64 ? DType::f64 : compute_dtype(dtype);
+  }
 };
 
 }  // namespace frit::ir

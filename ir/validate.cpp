@@ -90,6 +90,8 @@ class Validator {
 
   DType result_dtype(DType values) const {
     if (info_.typing == Typing::convert) return requested_dtype().value_or(values);
+    if (info_.kind == OpKind::contract && requested_dtype() == compute_dtype(values))
+      return compute_dtype(values);
     const DType dtype = info_.typing == Typing::predicate ? DType::boolean : values;
     if (op_.dtype.value_or(dtype) != dtype) {
       reject("it gives {}, not {}", name_of(dtype), name_of(*op_.dtype));

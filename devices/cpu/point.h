@@ -54,6 +54,7 @@ class Point {
   /// Gives a value a row of scratch, where it is found at `spill_index` outside the loop that computed it.
   void set_spill_row(ValueId id, Pointer row) { spill_rows_[id] = row; }
   bool has_spill_row(ValueId id) const { return spill_rows_[id].raw() != nullptr; }
+  Pointer spill_row(ValueId id) const { return spill_rows_[id]; }
   void spill(ValueId id);
 
  private:

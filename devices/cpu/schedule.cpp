@@ -28,6 +28,9 @@ constexpr std::int64_t max_lanes = 64;
 constexpr int max_cost_with_separate_tail = 64;
 constexpr int max_inlined_transcendentals = 8;
 
+/// The terms that one lane adds up before it carries. More would cost accuracy, and fewer time.
+constexpr int run_length = 16;
+
 constexpr int prefetch_bytes = 2048;
 /// With more, the processor has as many reads in flight as it can take.
 constexpr std::size_t max_prefetched_loads = 3;
@@ -56,6 +59,69 @@ std::vector<ValueId> spilled_values(const ir::Kernel& kernel, const ir::Stages& 
   }
   return spilled;
 }
+
+std::vector<ValueId> float_sums(const ir::Kernel& kernel, const ir::Stage& stage) {
+  std::vector<ValueId> sums;
+  std::ranges::copy_if(stage.inner, std::back_inserter(sums),
+                       [&](ValueId id) { return codegen::is_float_sum(kernel.code[id]); });
+  return sums;
+}
+
+/// Columns keep the totals of one pass's sums too.
+int total_rows(const ir::Kernel& kernel, const ir::Stages& stages) {
+  std::size_t rows = 0;
+  for (const ir::Stage& stage : stages.passes) rows = std::max(rows, float_sums(kernel, stage).size());
+  return walks_rows(kernel) ? 0 : static_cast<int>(rows);
+}
+
+/// A pass's sums along a row. A carry after each run would cost a tenth of a light loop, so a few runs are
+/// added up first.
+class RowSums {
+ public:
+  explicit RowSums(codegen::Builder& builder) : builder_(builder), runs_(builder.index(0)) {}
+
+  bool empty() const { return sums_.empty(); }
+
+  /// The accumulator must be 0.
+  void add(const Variable& accumulator) {
+    const Value zero = accumulator.get();
+    sums_.push_back({zero, accumulator, Variable(zero), Variable(zero)});
+  }
+
+  void end_run() const {
+    for (const Sum& sum : sums_) {
+      sum.recent.set(sum.recent.get() + sum.run.get());
+      sum.run.set(sum.zero);
+    }
+    runs_.set(runs_.get() + 1);
+    builder_.rarely(equal(runs_.get() & (runs_per_carry - 1), 0), [&] {
+      for (const Sum& sum : sums_) {
+        const codegen::CarriedSum carried = codegen::carry({sum.total.get(), sum.recent.get()});
+        sum.total.set(carried.total);
+        sum.recent.set(carried.run);
+      }
+    });
+  }
+
+  /// Leaves the whole sums in the accumulators, which may have taken a last few terms.
+  void finish() const {
+    for (const Sum& sum : sums_) sum.run.set(sum.total.get() + (sum.recent.get() + sum.run.get()));
+  }
+
+ private:
+  static constexpr int runs_per_carry = 8;
+
+  struct Sum {
+    Value zero;
+    Variable run;
+    Variable recent;
+    Variable total;
+  };
+
+  codegen::Builder& builder_;
+  Variable runs_;
+  std::vector<Sum> sums_;
+};
 
 /// The loads that read each element once, along memory.
 std::vector<ValueId> loads_to_prefetch(const ir::Kernel& kernel, const ir::Stages& stages) {
@@ -117,12 +183,14 @@ class Scheduler {
   }
 
  private:
-  void assign_scratch(Point& point, Value scratch, Value row_bytes) const {
+  void assign_scratch(Point& point, Value scratch, Value row_bytes) {
     Pointer row = builder_.pointer(scratch, DType::u8);
     for (const ValueId id : spilled_values(kernel_, stages_)) {
       point.set_spill_row(id, row.as(ir::compute_dtype(kernel_.code[id].dtype)));
       row = row + row_bytes;
     }
+    for (int i = total_rows(kernel_, stages_); i > 0; --i)
+      total_rows_.push_back(std::exchange(row, row + row_bytes));
   }
 
   /// The coordinates of an outer point, which advance without a division.
@@ -173,19 +241,25 @@ class Scheduler {
         accumulators_[id] = Variable(splat(identity_of(kernel_.code[id], builder_), lanes_));
       }
     }
+    RowSums sums(builder_);
+    if (kernel_.row_bound == 0) {  // Otherwise each lane has one term.
+      for (const ValueId id : float_sums(kernel_, stage)) sums.add(accumulators_[id]);
+    }
+    const auto finish = [&](Point& lanes) {
+      for (const ValueId id : stage.kept) lanes.spill(id);
+      if (stages_.passes.size() == 1) {
+        prefetch_ahead(lanes);
+      } else if (&stage == &stages_.passes[1] && kernel_.outer_rank > 0) {
+        prefetch_next_row(lanes);
+      }
+    };
     const Variable spill_start(builder_.index(0));
     for_inner_axes(point, kernel_.outer_rank, frame_.lane_axis, [&](Point& line) {
       const Value length = inner_extent(line, frame_.lane_axis);
-      sweep(line, stage.inner, {builder_.index(0), length, spill_start.get()}, [&](Point& lanes) {
-        for (const ValueId id : stage.kept) lanes.spill(id);
-        if (stages_.passes.size() == 1) {
-          prefetch_ahead(lanes);
-        } else if (&stage == &stages_.passes[1] && kernel_.outer_rank > 0) {
-          prefetch_next_row(lanes);
-        }
-      });
+      sweep(line, stage.inner, {builder_.index(0), length, spill_start.get()}, finish, &sums);
       spill_start.set(spill_start.get() + length);
     });
+    sums.finish();
     for (const ValueId id : stage.inner) {
       if (!is_fold(kernel_.code[id])) continue;
       Value total = accumulators_[id].get();
@@ -246,10 +320,44 @@ class Scheduler {
           lanes.spill(id);
         }
       });
-      for_inner_axes(point, kernel_.outer_rank, kernel_.rank(),
-                     [&](Point& line) { sweep(line, stage.inner, range); });
+      pass_over_columns(point, stage, range);
     }
     sweep(point, stages_.finish, range, [&](const Point& lanes) { prefetch_ahead(lanes); });
+  }
+
+  void pass_over_columns(const Point& point, const ir::Stage& stage, const Range& range) {
+    const std::vector<ValueId> sums = float_sums(kernel_, stage);
+    // Scratch has room for a whole last vector, so this needs no mask.
+    const auto update_sums = [&](const std::function<codegen::CarriedSum(codegen::CarriedSum)>& update) {
+      if (sums.empty()) return;
+      builder_.loop(builder_.index(0), range.end - range.begin, builder_.index(lanes_), [&](Value column) {
+        for (std::size_t i = 0; i < sums.size(); ++i) {
+          const Pointer run = point.spill_row(sums[i]) + column;
+          const Pointer total = total_rows_[i].as(run.element()) + column;
+          const codegen::CarriedSum sum = update({total.load(lanes_), run.load(lanes_)});
+          total.store(sum.total);
+          run.store(sum.run);
+        }
+      });
+    };
+    Value terms = builder_.index(1);
+    for (int axis = kernel_.outer_rank; axis < kernel_.rank(); ++axis)
+      terms = terms * inner_extent(point, axis);
+    const Value has_totals = terms >= run_length;
+    builder_.when(has_totals, [&] {
+      update_sums(
+          [](codegen::CarriedSum sum) { return codegen::CarriedSum{sum.run, sum.run}; });  // Both are 0.
+    });
+    const Variable added(builder_.index(0));
+    for_inner_axes(point, kernel_.outer_rank, kernel_.rank(), [&](Point& line) {
+      sweep(line, stage.inner, range);
+      added.set(added.get() + 1);
+      builder_.when(equal(added.get() & (run_length - 1), 0), [&] { update_sums(codegen::carry); });
+    });
+    builder_.when(has_totals, [&] {
+      update_sums(
+          [](codegen::CarriedSum sum) { return codegen::CarriedSum{sum.total, sum.total + sum.run}; });
+    });
   }
 
   Value inner_extent(const Point& point, int axis) const {
@@ -272,7 +380,8 @@ class Scheduler {
 
   /// Evaluates values along a range of the lane axis: once those that are the same in all lanes, and the
   /// others in a vector loop whose body ends with `finish`.
-  void sweep(Point& point, Values values, const Range& range, const Visit& finish = nullptr) {
+  void sweep(Point& point, Values values, const Range& range, const Visit& finish = nullptr,
+             const RowSums* sums = nullptr) {
     std::vector<ValueId> varying;
     for (const ValueId id : values) {
       if (frame_.varies_along_lanes(id) || is_fold(kernel_.code[id])) {
@@ -297,17 +406,28 @@ class Scheduler {
     };
 
     const Value width = builder_.index(lanes_);
+    const auto loop_until = [&](Value end, const std::function<void(Value)>& step) {
+      if (sums == nullptr || sums->empty()) return builder_.loop(range.begin, end, width, step);
+      const Value run = width * run_length;
+      builder_.loop(range.begin, end, run, [&](Value first) {
+        builder_.loop(first, lesser(first + run, end), width, step);
+        sums->end_run();
+      });
+    };
     if (lanes_ == 1) {
-      builder_.loop(range.begin, range.end, [&](Value index) { body(index, {}, {}); });
+      loop_until(range.end, [&](Value index) { body(index, {}, {}); });
     } else if (kernel_.row_bound != 0) {
       body(range.begin, mask_from(range.begin), {});
     } else if (ir::cost_of(kernel_, varying) > max_cost_with_separate_tail) {
-      builder_.loop(range.begin, range.end, width,
-                    [&](Value index) { body(index, mask_from(index), index + width <= range.end); });
+      loop_until(range.end, [&](Value index) { body(index, mask_from(index), index + width <= range.end); });
     } else {
       const Value tail = range.end - ((range.end - range.begin) & (lanes_ - 1));
-      builder_.loop(range.begin, tail, width, [&](Value index) { body(index, {}, {}); });
-      builder_.when(tail < range.end, [&] { body(tail, mask_from(tail), {}); });
+      loop_until(tail, [&](Value index) { body(index, {}, {}); });
+      builder_.when(tail < range.end, [&] {
+        body(tail, mask_from(tail), {});
+        // A row may consist of many lines that are all tail.
+        if (sums != nullptr && kernel_.inner_rank > 1) sums->end_run();
+      });
     }
   }
 
@@ -331,6 +451,7 @@ class Scheduler {
   int lanes_ = 1;
   std::vector<ValueId> prefetched_;
   std::vector<Variable> accumulators_;  ///< For each fold, where rows are walked.
+  std::vector<Pointer> total_rows_;     ///< For each sum of a pass, where columns are.
 };
 
 }  // namespace
@@ -355,7 +476,8 @@ void define_kernel(codegen::Builder& builder, std::string_view name, const ir::K
 }
 
 int scratch_rows(const ir::Kernel& kernel) {
-  return static_cast<int>(spilled_values(kernel, stages_of(kernel)).size());
+  const ir::Stages stages = stages_of(kernel);
+  return static_cast<int>(spilled_values(kernel, stages).size()) + total_rows(kernel, stages);
 }
 
 std::int64_t scratch_row_bytes(const ir::Kernel& kernel, std::span<const ir::Word> arguments) {

@@ -40,7 +40,7 @@ enum class OpCode : std::uint8_t {
   scan_sum, scan_product, scan_min, scan_max,  ///< Inclusive.
   gather,       ///< (source, index): `result[.., i, ..] = source[.., index[.., i, ..], ..]`
   scatter,      ///< (values, index): `destination[.., index[.., i, ..], ..] = values[.., i, ..]`; the last wins.
-  scatter_add,  ///< The same with `+=`, in the order of `i`.
+  scatter_add,  ///< The same with `+=`, in the order of `i`. f16 and bf16 add up in f32.
 };
 // clang-format on
 
@@ -76,7 +76,8 @@ struct OperationIr {
   /// The result's shape, for an elementwise op or `iota` that has no destination.
   const Dims* shape = nullptr;
 
-  /// The result's dtype, for a `cast` or an op on scalars alone that has no destination.
+  /// The result's dtype, for a `cast` or an op on scalars alone that has no destination. A `contract` of f16
+  /// or bf16 may ask for f32, and is then not rounded.
   std::optional<DType> dtype = std::nullopt;
 
   /// Bit `k` selects axis `k`.

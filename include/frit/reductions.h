@@ -38,6 +38,15 @@ FRIT_API Tensor mean(const Tensor& x, const Axes& axes = Axes::all(), bool keep_
 FRIT_API Tensor variance(const Tensor& x, const Axes& axes = Axes::all(), bool keep_dims = false,
                          double correction = 0);
 
+struct Moments {
+  Tensor mean;      ///< The reduced axes stay, with size 1.
+  Tensor variance;  ///< Likewise.
+  Tensor centred;   ///< Each element less the mean, more exactly than subtracting `mean` would give it.
+};
+
+/// What a normalisation needs, as one computation. All are f32, unless `x` is f64.
+FRIT_API Moments moments(const Tensor& x, const Axes& axes = Axes::all(), double correction = 0);
+
 /// These propagate NaN, and reject an empty axis.
 FRIT_API Tensor min(const Tensor& x, const Axes& axes = Axes::all(), bool keep_dims = false);
 FRIT_API Tensor max(const Tensor& x, const Axes& axes = Axes::all(), bool keep_dims = false);

@@ -4,6 +4,7 @@
 #include <frit/elementwise.h>
 #include <frit/views.h>
 
+#include "ir/bits.h"
 #include "runtime/ops/primitives.h"
 #include "runtime/ops/promotion.h"
 
@@ -58,6 +59,17 @@ Tensor compare(OpCode code, const Operand& a, const Operand& b) {
   // A scalar must not wrap: every u8 is less than 300.
   const auto wraps = [&](const Operand& x) { return x.is_scalar() && !ops::holds(dtype, x.scalar()); };
   return binary_in(is_integer(dtype) && (wraps(a) || wraps(b)) ? DType::f64 : dtype, code, a, b);
+}
+
+/// A scalar must not wrap here either: 256 is no bound on a u8, and not a bound of 0.
+Tensor bound(OpCode code, const Operand& a, const Operand& b) {
+  const DType dtype = common_dtype(a, b);
+  const auto saturated = [&](const Operand& x) -> Operand {
+    if (!x.is_scalar() || !is_integer(dtype) || ops::holds(dtype, x.scalar())) return x;
+    return ir::decode(ir::identity_of(x.scalar().as<double>() < 0 ? OpCode::maximum : OpCode::minimum, dtype),
+                      dtype);
+  };
+  return binary_in(dtype, code, saturated(a), saturated(b));
 }
 
 Tensor logical(OpCode code, const Operand& a, const Operand& b) {
@@ -150,8 +162,8 @@ Tensor pow(const Operand& base, const Operand& exponent) {
 Tensor square(const Tensor& x) { return x * x; }
 Tensor abs(const Tensor& x) { return unary(OpCode::abs, x); }
 Tensor sign(const Tensor& x) { return unary(OpCode::sign, x); }
-Tensor minimum(const Operand& a, const Operand& b) { return binary(OpCode::minimum, a, b); }
-Tensor maximum(const Operand& a, const Operand& b) { return binary(OpCode::maximum, a, b); }
+Tensor minimum(const Operand& a, const Operand& b) { return bound(OpCode::minimum, a, b); }
+Tensor maximum(const Operand& a, const Operand& b) { return bound(OpCode::maximum, a, b); }
 
 Tensor clamp(const Tensor& x, const Operand& low, const Operand& high) {
   return minimum(maximum(x, low), high);

@@ -37,23 +37,33 @@ void ops::require_linear(const Tensor& x, DType dtype, const Dims& shape, const 
   require_shape("linear", "bias", bias, {shape[0]});
 }
 
-Tensor matmul(const Tensor& a, const Tensor& b) {
+namespace {
+
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, bool rounds) {
   ops::require_defined("matmul", b);
   ops::require_multipliable("matmul", a, b.dtype(), b.shape());
   const DType dtype = promote(a.dtype(), b.dtype());
+  const DType result = rounds ? dtype : ir::compute_dtype(dtype);
   const ops::Converted left(a, dtype);
   const ops::Converted right(b, dtype);
-  if (b.rank() == 1) return ops::contract(*left, *right, 1U << (a.rank() - 1));
-  if (a.rank() == 1) return ops::contract(unsqueeze(*left, -1), *right, 1U << (b.rank() - 2));
+  if (b.rank() == 1) return ops::contract(*left, *right, 1U << (a.rank() - 1), result);
+  if (a.rank() == 1) return ops::contract(unsqueeze(*left, -1), *right, 1U << (b.rank() - 2), result);
   // [.., m, k, 1] by [.., 1, k, n].
-  return ops::contract(unsqueeze(*left, -1), unsqueeze(*right, -3), 1U << (std::max(a.rank(), b.rank()) - 1));
+  return ops::contract(unsqueeze(*left, -1), unsqueeze(*right, -3), 1U << (std::max(a.rank(), b.rank()) - 1),
+                       result);
 }
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) { return multiply_matrices(a, b, true); }
+Tensor unrounded_matmul(const Tensor& a, const Tensor& b) { return multiply_matrices(a, b, false); }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   ops::require_defined("linear", weight);
   ops::require_linear(x, weight.dtype(), weight.shape(), bias);
-  Tensor product = matmul(x, transpose(weight));
-  return bias.defined() ? product + bias : std::move(product);
+  if (!bias.defined()) return matmul(x, transpose(weight));
+  return ops::rounded(unrounded_matmul(x, transpose(weight)) + bias,
+                      promote(promote(x.dtype(), weight.dtype()), bias.dtype()));
 }
 
 }  // namespace frit

@@ -58,8 +58,8 @@ Tensor log_softmax(const Tensor& x, int axis) {
 Tensor layer_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, double epsilon) {
   const Axes axes = normalised_axes("layer_norm", x, weight, bias);
   return ops::widened(x, [&](const Tensor& wide) {
-    const Tensor centred = wide - mean(wide, axes, true);
-    return scale_and_shift(centred * rsqrt(mean(square(centred), axes, true) + epsilon), weight, bias);
+    const Moments row = moments(wide, axes);
+    return scale_and_shift(row.centred * rsqrt(row.variance + epsilon), weight, bias);
   });
 }
 
@@ -97,10 +97,10 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   }
 
   return ops::widened(x, [&](const Tensor& wide) {
-    const Tensor centre = options.training ? mean(wide, axes, true) : cast(known_mean, wide.dtype());
-    const Tensor centred = wide - centre;
-    const Tensor spread =
-        options.training ? mean(square(centred), axes, true) : cast(known_variance, wide.dtype());
+    const auto [centre, spread, centred] = options.training
+                                               ? moments(wide, axes)
+                                               : Moments{.variance = cast(known_variance, wide.dtype()),
+                                                         .centred = wide - cast(known_mean, wide.dtype())};
     if (options.training && running_mean.defined()) move_towards(running_mean, centre, options.momentum);
     if (options.training && running_variance.defined()) {
       move_towards(running_variance, spread * (count / (count - 1)), options.momentum);

@@ -29,8 +29,9 @@ inline Tensor reduce(OpCode code, const Tensor& x, std::uint32_t axes, bool keep
   return submit(x, {.code = code, .inputs = {x}, .axes = axes, .keep_dims = keep_dims});
 }
 
-inline Tensor contract(const Tensor& a, const Tensor& b, std::uint32_t axes) {
-  return submit(a, {.code = OpCode::contract, .inputs = {a, b}, .axes = axes});
+inline Tensor contract(const Tensor& a, const Tensor& b, std::uint32_t axes,
+                       std::optional<DType> dtype = std::nullopt) {
+  return submit(a, {.code = OpCode::contract, .inputs = {a, b}, .dtype = dtype, .axes = axes});
 }
 
 /// Each element's row-major position.

@@ -5,6 +5,7 @@
 #include <frit/views.h>
 
 #include "runtime/ops/primitives.h"
+#include "runtime/server.h"
 #include "support/arithmetic.h"
 
 namespace frit {
@@ -68,10 +69,14 @@ Tensor scan(OpCode code, const Tensor& x, int axis) {
   };
   const std::int64_t length = x.shape()[axis];
   const std::int64_t blocks = (length - 1) / scan_block;
-  if (blocks < min_scan_blocks || x.element_count() / length >= enough_scan_columns || x.rank() == max_rank) {
+  // A block's own product may overflow where the running one does not.
+  const bool may_overflow = code == OpCode::scan_product && is_float(x.dtype());
+  if (blocks < min_scan_blocks || x.element_count() / length >= enough_scan_columns || x.rank() == max_rank ||
+      may_overflow) {
     return sequential(x, axis);
   }
-  if (is_half(x.dtype())) return cast(scan(code, cast(x, DType::f32), axis), x.dtype());
+  const ir::Target& target = detail::FusionServer::of(x.device()).backend().target();
+  const Converted wide(x, target.accumulator_dtype(code, x.dtype()));
 
   const std::int64_t tail = blocks * scan_block;
   Dims blocked_shape = x.shape();
@@ -81,17 +86,17 @@ Tensor scan(OpCode code, const Tensor& x, int axis) {
     return reshape(slice(whole, axis, 0, tail), blocked_shape);
   };
   const auto combine_into = [&](const Tensor& destination, const Tensor& before, const Tensor& within) {
-    ops::submit(
-        x, {.code = ir::info_of(code).combiner, .inputs = {before, within}, .destination = &destination});
+    assign(destination, ops::submit(x, {.code = ir::info_of(code).combiner, .inputs = {before, within}}));
   };
 
-  const Tensor within = sequential(blocks_of(x), axis + 1);
+  const Tensor within = sequential(blocks_of(*wide), axis + 1);
   const Tensor totals = scan(code, select(within, axis + 1, -1), axis);
   Tensor result = empty_like(x);
   assign(slice(result, axis, 0, scan_block), select(within, axis, 0));
   combine_into(slice(blocks_of(result), axis, 1), unsqueeze(slice(totals, axis, 0, -1), axis + 1),
                slice(within, axis, 1));
-  combine_into(slice(result, axis, tail), slice(totals, axis, -1), sequential(slice(x, axis, tail), axis));
+  combine_into(slice(result, axis, tail), slice(totals, axis, -1),
+               sequential(slice(*wide, axis, tail), axis));
   return result;
 }
 
@@ -112,13 +117,30 @@ Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) {
   });
 }
 
+// The corrected two-pass algorithm: the mean of the distances is the error of the first mean, and comes out
+// of the same pass as their squares.
+Moments moments(const Tensor& x, const Axes& axes, double correction) {
+  const std::uint32_t mask = mask_of("moments", x, axes);
+  const auto count = static_cast<double>(reduced_part(x, mask).element_count());
+  const auto total = [&](const Tensor& terms) { return reduce(OpCode::reduce_sum, terms, mask, true); };
+  const Converted wide(x, ops::working_dtype(x.dtype()));
+  const Tensor estimate = total(*wide) / count;
+  const Tensor distances = *wide - estimate;
+  const Tensor excess = total(distances);
+  const Tensor squares = total(square(distances));
+  const Tensor error = excess / count;
+  const Tensor corrected =
+      where(squares == std::numeric_limits<double>::infinity(), squares, squares - (excess * error));
+  return {estimate + error, maximum(corrected, 0) / std::max(count - correction, 0.0), distances - error};
+}
+
 Tensor variance(const Tensor& x, const Axes& axes, bool keep_dims, double correction) {
   const std::uint32_t mask = mask_of("variance", x, axes);
-  const auto count = static_cast<double>(reduced_part(x, mask).element_count());
-  return ops::widened(x, [&](const Tensor& wide) {
-    const Tensor squares = square(wide - mean(wide, axes, true));
-    return reduce(OpCode::reduce_sum, squares, mask, keep_dims) / std::max(count - correction, 0.0);
-  });
+  Tensor result = ops::rounded(std::move(moments(x, axes, correction).variance), ops::real_dtype(x.dtype()));
+  for (int axis = x.rank() - 1; axis >= 0 && !keep_dims; --axis) {
+    if (has_bit(mask, axis)) result = squeeze(result, axis);
+  }
+  return result;
 }
 
 Tensor min(const Tensor& x, const Axes& axes, bool keep_dims) {

@@ -112,6 +112,7 @@ class Columns final : public Schedule {
     Builder& builder = space.builder();
     outer.evaluate(pass.outer);
     const Folds folds = start_folds(space, pass.inner);
+    const Totals sums(space, folds);
     const Axes axes = Axes::inner(kernel());
     const Value start = place.member * inner_packs_;
     builder.loop(start, space.count_units(axes), place.team_size * inner_packs_, [&](Value first) {
@@ -120,7 +121,9 @@ class Columns final : public Schedule {
         packs[pack] = space.locate(first + pack, axes, outer.pack(0));
       }
       Tile(space, std::move(packs), &outer).evaluate(pass.inner, folds);
+      sums.carry();
     });
+    sums.finish();
     if (tiling().has_teams) builder.when(place.team_size > 1, [&] { combine_team(folds, place); });
     for (const auto& [id, lanes] : folds) {
       std::vector<Value> totals(lanes.size());

@@ -132,8 +132,12 @@ class Rows final : public Schedule {
       if (is_resident_) {
         resident.evaluate(pass.inner, folds);
       } else {
-        builder.loop(member, space.count_units(Axes::inner(kernel())), team_size * packs_,
-                     [&](Value first) { tile_from(first).evaluate(pass.inner, folds); });
+        const Totals totals(space, folds);
+        builder.loop(member, space.count_units(Axes::inner(kernel())), team_size * packs_, [&](Value first) {
+          tile_from(first).evaluate(pass.inner, folds);
+          totals.carry();
+        });
+        totals.finish();
       }
       for (const Partial& total : combine_team(folds, team)) outer.bind(total.id, {total.value.get()});
     }

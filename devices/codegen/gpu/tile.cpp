@@ -37,6 +37,25 @@ Folds start_folds(const Space& space, std::span<const ValueId> values) {
   return folds;
 }
 
+Totals::Totals(const Space& space, const Folds& folds) {
+  for (const auto& [id, lanes] : folds) {
+    if (!is_float_sum(space.kernel().code[id])) continue;
+    for (const Variable& run : lanes) sums_.push_back({Variable(run.get()), run});
+  }
+}
+
+void Totals::carry() const {
+  for (const auto& [total, run] : sums_) {
+    const CarriedSum sum = codegen::carry({total.get(), run.get()});
+    total.set(sum.total);
+    run.set(sum.run);
+  }
+}
+
+void Totals::finish() const {
+  for (const auto& [total, run] : sums_) run.set(total.get() + run.get());
+}
+
 Tile::Tile(const Space& space, std::vector<Pack> packs, const Tile* enclosing)
     : space_(space),
       packs_(std::move(packs)),

@@ -19,6 +19,24 @@ namespace frit::codegen::gpu {
 using Folds = std::map<ir::ValueId, std::vector<Variable>>;
 Folds start_folds(const Space& space, std::span<const ir::ValueId> values);
 
+/// The totals that a loop carries its float sums into, after each step.
+class Totals {
+ public:
+  Totals(const Space& space, const Folds& folds);
+
+  void carry() const;
+  /// After the loop: puts the whole sums back in the folds.
+  void finish() const;
+
+ private:
+  struct Sum {
+    Variable total;
+    Variable run;
+  };
+
+  std::vector<Sum> sums_;
+};
+
 class Tile {
  public:
   /// Values that the tile has not computed come from `enclosing`, the one pack of its outer point.

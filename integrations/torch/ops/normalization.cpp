@@ -27,16 +27,6 @@ Tensor log_softmax_backward(const Tensor& gradient, const Tensor& y, std::int64_
   return gradient - (exp(y) * sum(gradient, axes_of(y, Dims{dimension}), true));
 }
 
-/// The mean and the biased variance over some axes, which stay with size 1.
-struct Moments {
-  Moments(const Tensor& x, const Dims& axes)
-      : centre(mean(x, axes, true)), centred(x - centre), variance(mean(square(centred), axes, true)) {}
-
-  Tensor centre;
-  Tensor centred;
-  Tensor variance;
-};
-
 /// The gradient of `x`, from that of `standard`, which is `(x - mean) * inverse_deviation`.
 Tensor standardize_backward(const Tensor& gradient, const Tensor& standard, const Tensor& inverse_deviation,
                             const Dims& axes) {
@@ -85,10 +75,10 @@ Dims layer_axes(const Tensor& x, const Dims& shape, const Tensor& weight, const 
 Tensors layer_norm_forward(const Tensor& x, const Dims& shape, const Tensor& weight, const Tensor& bias,
                            double epsilon) {
   const DType saved = parameter_dtype(x, {&weight, &bias});
-  const Moments moments(widened(x), layer_axes(x, shape, weight, bias));
+  const Moments moments = frit::moments(widened(x), layer_axes(x, shape, weight, bias));
   const Tensor inverse_deviation = rsqrt(moments.variance + epsilon);
   const Tensor y = plus(times(moments.centred * inverse_deviation, weight), bias);
-  const Tensor centre = product_of(shape) == 0 ? zeros_like(moments.centre) : moments.centre;
+  const Tensor centre = product_of(shape) == 0 ? zeros_like(moments.mean) : moments.mean;
   return {cast(y, x.dtype()), cast(centre, saved), cast(inverse_deviation, saved)};
 }
 
@@ -113,11 +103,11 @@ Tensors group_norm_forward(const Tensor& x, const Tensor& weight, const Tensor& 
   const DType saved = parameter_dtype(x, {&weight, &bias});
   const Dims shape = group_shape(batch, channels, area, groups);
   const Dims per_channel = {groups, shape[2], 1};
-  const Moments moments(shaped(x, shape), {2, 3});
+  const Moments moments = frit::moments(shaped(x, shape), {2, 3});
   const Tensor inverse_deviation = rsqrt(moments.variance + epsilon);
   const Tensor y = plus(times(moments.centred * inverse_deviation, shaped(weight, per_channel)),
                         shaped(bias, per_channel));
-  return {cast(reshape(y, x.shape()), x.dtype()), cast(flatten(moments.centre, 1), saved),
+  return {cast(reshape(y, x.shape()), x.dtype()), cast(flatten(moments.mean, 1), saved),
           cast(flatten(inverse_deviation, 1), saved)};
 }
 
@@ -157,7 +147,7 @@ Tensors batch_norm_forward(const Tensor& x, const Tensor& weight, const Tensor& 
   }
   const Channels channels(x);
   require(x.element_count() > 0, "the batch is empty");
-  const Moments moments(widened(x), channels.others);
+  const Moments moments = frit::moments(widened(x), channels.others);
   const Tensor inverse_deviation = rsqrt(moments.variance + epsilon);
   const Tensor y = plus(moments.centred * times(inverse_deviation, shaped(weight, channels.shape)),
                         shaped(bias, channels.shape));
@@ -167,10 +157,10 @@ Tensors batch_norm_forward(const Tensor& x, const Tensor& weight, const Tensor& 
       return flatten((shaped(running, channels.shape) * (1 - momentum)) + (observed * momentum));
     };
     const Tensor variance = moved(running_variance, moments.variance * (count / (count - 1)));
-    assign(running_mean, moved(running_mean, moments.centre));
+    assign(running_mean, moved(running_mean, moments.mean));
     assign(running_variance, variance);
   }
-  return {cast(y, x.dtype()), cast(flatten(moments.centre), saved), cast(flatten(inverse_deviation), saved)};
+  return {cast(y, x.dtype()), cast(flatten(moments.mean), saved), cast(flatten(inverse_deviation), saved)};
 }
 
 Tensors batch_norm_backward(const Tensor& output_gradient, const Tensor& x, const Tensor& weight,
