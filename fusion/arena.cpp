@@ -33,10 +33,9 @@ std::vector<Tenant> find_tenants(std::span<const Draft> kernels, std::span<const
     }
     for (const Reference& reference : kernels[number].references) {
       if (!reference.is_memory()) continue;
-      const Buffer& buffer = buffers[reference.buffer];
       const int block = memory.block_of[reference.buffer];
       lives[block] = {lives[block].first == none ? step : lives[block].first, step};
-      if (buffer.incoming_slot != none || buffer.outgoing_slot != none) has_slot[block] = true;
+      if (!buffers[reference.buffer].is_short_lived()) has_slot[block] = true;
     }
   }
   std::vector<Tenant> tenants;

@@ -41,6 +41,7 @@ class BandFinder {
         max_shared_bytes_(max_shared_bytes),
         lives_(buffers.size()),
         is_ever_written_(memory.blocks.size()),
+        has_slot_(memory.blocks.size()),
         bands_(kernels.size()) {
     for (int number = 0; number < std::ssize(kernels); ++number) {
       for (const Reference& reference : kernels[number].references) {
@@ -48,6 +49,7 @@ class BandFinder {
         Life& life = lives_[reference.buffer];
         life = {life.first == none ? number : life.first, number};
         if (reference.kind == Reference::Kind::store) is_ever_written_[block_of(reference)] = true;
+        if (!buffers[reference.buffer].is_short_lived()) has_slot_[block_of(reference)] = true;
       }
     }
   }
@@ -124,10 +126,23 @@ class BandFinder {
     }
     const Size extent = draft.space.extents[0];
     const Size slices = min(slices_, extent);
-    if (!meets || !known_equal(max(slices_, extent) % slices, 0)) return false;
+    if (!meets || !known_equal(max(slices_, extent) % slices, 0) || adds_too_much(joined)) return false;
     slices_ = slices;
     for (const auto& [block, traffic] : joined) blocks_[block] = traffic;
     return true;
+  }
+
+  /// A band's scratch is all in use at once, where its kernels alone could each reuse the last one's.
+  bool adds_too_much(const Blocks& joined) const {
+    const auto is_large_scratch = [&](const auto& entry) {
+      return !has_slot_[entry.first] && memory_.blocks[entry.first].bytes.hint() > Buffer::small_bytes;
+    };
+    return std::ssize(blocks_) >= Buffer::max_large_at_once &&
+           std::ranges::any_of(joined, [&](const auto& entry) {
+             return !blocks_.contains(entry.first) && !has_slot_[entry.first] &&
+                    memory_.blocks[entry.first].bytes > Buffer::small_bytes &&
+                    std::ranges::count_if(blocks_, is_large_scratch) >= Buffer::max_large_at_once;
+           });
   }
 
   void mark(int first, int end) {
@@ -141,10 +156,9 @@ class BandFinder {
     };
     // Only the blocks that hold nothing but the band's own values are left.
     for_each_access([&](ir::Band&, int, const Reference& reference) {
-      const Buffer& buffer = buffers_[reference.buffer];
       const Life life = lives_[reference.buffer];
-      if (buffer.incoming_slot != none || buffer.outgoing_slot != none || life.first < first ||
-          life.last >= end || life.first == life.last) {
+      if (!buffers_[reference.buffer].is_short_lived() || life.first < first || life.last >= end ||
+          life.first == life.last) {
         blocks_.erase(block_of(reference));
       }
     });
@@ -160,6 +174,7 @@ class BandFinder {
   std::int64_t max_shared_bytes_;
   std::vector<Life> lives_;            ///< For each buffer.
   std::vector<bool> is_ever_written_;  ///< For each block.
+  std::vector<bool> has_slot_;         ///< Likewise.
   std::vector<ir::Band> bands_;
 
   // The band so far.

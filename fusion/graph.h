@@ -18,10 +18,17 @@ inline constexpr int none = -1;
 
 /// One version of a storage, or a temporary. It gets memory only if some kernel stores it.
 struct Buffer {
+  /// Up to this size, a window cannot keep enough of them alive to matter.
+  static constexpr std::int64_t small_bytes = 256 << 10;
+  /// How many short-lived ones above that size a kernel or a band may keep in use.
+  static constexpr int max_large_at_once = 8;
+
   Size bytes;
   int incoming_slot = none;  ///< The slot whose memory it is at the start.
   int outgoing_slot = none;  ///< The slot that must hold it at the end.
   bool is_blank = false;     ///< It starts with no value, and is written in parts, if at all.
+
+  bool is_short_lived() const { return incoming_slot == none && outgoing_slot == none; }
 };
 
 struct Input {

@@ -32,8 +32,8 @@ class Partitioner {
         members_(graph.nodes.size()) {}
 
   std::vector<std::unique_ptr<Group>> run() && {
-    for (NodeId id = graph_.node_count() - 1; id >= 0; --id) {
-      if (!graph_.nodes[id].is_dead) place(id);
+    for (placing_ = graph_.node_count() - 1; placing_ >= 0; --placing_) {
+      if (!graph_.nodes[placing_].is_dead) place(placing_);
     }
     merge_readers_of_memory();
     std::vector<std::unique_ptr<Group>> kernels;
@@ -147,6 +147,9 @@ class Partitioner {
       return "a library runs the contraction";
     }
     if (group.members.size() >= max_members) return "the kernel that reads it is full";
+    if (holds_too_much({&group}, is_stored ? node.buffer : none)) {
+      return "the kernel that reads it keeps enough memory in use";
+    }
     for (const Group* waiting : waiting_groups(id, is_stored)) {
       if (order_.may_precede(waiting->number, group.number)) {
         return "another kernel must run between it and its reader";
@@ -159,6 +162,33 @@ class Partitioner {
       return "one kernel reads it through several views";
     }
     return {};
+  }
+
+  /// All that a kernel touches is in memory at once, though the program may have dropped each value before it
+  /// made the next. Says whether that is too much for those groups as one kernel, with one more buffer.
+  bool holds_too_much(std::initializer_list<const Group*> groups, BufferId added) const {
+    std::vector<std::pair<std::int64_t, BufferId>> held;
+    const auto hold = [&](BufferId id) {
+      if (id != none && graph_.buffers[id].is_short_lived())
+        held.emplace_back(graph_.buffers[id].bytes.hint(), id);
+    };
+    hold(added);
+    for (const Group* group : groups) {
+      for (const auto& member : group->members) {
+        const Node& node = graph_.nodes[member->node];
+        if (member->is_stored) hold(node.buffer);
+        for (int i = 0; i < node.inputs.size(); ++i) {
+          // A producer that has not been placed may yet join.
+          const Input& input = node.inputs[i];
+          const bool is_settled = input.producer == none || input.producer > placing_;
+          if (input.reads_memory() && member->sources[i] == nullptr && is_settled) hold(input.source);
+        }
+      }
+    }
+    std::ranges::sort(held, std::greater());
+    held.erase(std::ranges::unique(held).begin(), held.end());
+    return std::ssize(held) > Buffer::max_large_at_once &&
+           graph_.buffers[held[Buffer::max_large_at_once].second].bytes > Buffer::small_bytes;
   }
 
   Refusal check_hazards(const Node& node, const Group& group, const Placement& placement) const {
@@ -180,6 +210,7 @@ class Partitioner {
         absorbed.kind != Group::Kind::open || kept.members.size() + absorbed.members.size() >= max_members ||
         order_.may_precede(kept.number, absorbed.number) ||
         order_.may_precede(absorbed.number, kept.number) || kept.space.count() != absorbed.space.count() ||
+        holds_too_much({&kept, &absorbed}, none) ||
         !kept.absorb(absorbed, number_points(kept.space, first.at()),
                      number_points(absorbed.space, second.at()))) {
       return false;
@@ -208,6 +239,7 @@ class Partitioner {
   std::vector<Traits> traits_;
   Fitter fitter_;
   bool fuse_;
+  NodeId placing_ = none;
   GroupOrder order_;
   std::vector<std::unique_ptr<Group>> groups_;
   std::vector<std::vector<Use>> uses_;         ///< For each node, those that no member of it serves yet.
