@@ -17,6 +17,7 @@
 #include "bench/scaling.h"
 #include "bench/streams.h"
 #include "bench/stress/command.h"
+#include "examples/program.h"
 
 namespace frit::bench {
 namespace {
@@ -225,10 +226,5 @@ int run(int argc, char** argv) {
 }  // namespace frit::bench
 
 int main(int argc, char** argv) {
-  try {
-    return frit::bench::run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "frit-bench: " << error.what() << '\n';
-    return 1;
-  }
+  return frit::program::run("frit-bench", [&] { return frit::bench::run(argc, argv); });
 }

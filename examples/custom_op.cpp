@@ -34,7 +34,7 @@ int main() {
     // Nothing runs until the read. Frit orders the custom op between the two that it generates code for.
     const frit::Tensor result = median_filter(signal * 10) + 1;
     for (const float value : result.to_vector<float>()) std::cout << value << ' ';
-    std::cout << '\n';
+    if (!(std::cout << '\n').flush()) throw std::runtime_error("cannot write the output");
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

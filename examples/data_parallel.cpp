@@ -13,6 +13,8 @@
 #include <frit/frit.h>
 #include <nlohmann/json.hpp>
 
+#include "examples/program.h"
+
 namespace {
 
 using namespace frit;
@@ -128,10 +130,5 @@ int run(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  try {
-    return run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "frit-data-parallel: " << error.what() << '\n';
-    return 1;
-  }
+  return frit::program::run("frit-data-parallel", [&] { return run(argc, argv); });
 }

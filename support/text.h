@@ -13,7 +13,10 @@ inline std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(spaces) - first + 1);
 }
 
-/// A JSON string. Without control characters it is a Graphviz string too.
+/// With U+FFFD for each byte that is no part of a character.
+std::string as_utf8(std::string_view bytes);
+
+/// A JSON string.
 std::string quote(std::string_view text);
 
 /// Three digits and an SI prefix, as `1.05 MB` or `12.0 us`.

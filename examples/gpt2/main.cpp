@@ -10,6 +10,7 @@
 #include "examples/gpt2/model.h"
 #include "examples/gpt2/tokenizer.h"
 #include "examples/gpt2/utf8.h"
+#include "examples/program.h"
 
 namespace gpt2 {
 namespace {
@@ -49,7 +50,8 @@ void generate(const Options& options) {
   const std::int64_t wanted = std::min<std::int64_t>(options.tokens, config.context - std::ssize(unseen) + 1);
   KeyValueCache cache = model.new_cache(std::ssize(unseen) + wanted - 1);
   Utf8Stream text;
-  std::cout << (options.ids ? fmt::format("{}", fmt::join(unseen, " ")) : options.prompt) << std::flush;
+  std::cout << (options.ids ? fmt::format("{}", fmt::join(unseen, " ")) : options.prompt);
+  frit::program::flush_output();
 
   const auto start = std::chrono::steady_clock::now();
   std::int64_t count = 0;
@@ -59,13 +61,15 @@ void generate(const Options& options) {
     unseen = {token};
     ended = token == config.end_token;
     if (options.ids) {
-      std::cout << ' ' << token << std::flush;
+      std::cout << ' ' << token;
     } else if (!ended) {
-      std::cout << text.append(tokenizer.decode(token)) << std::flush;
+      std::cout << text.append(tokenizer.decode(token));
     }
+    frit::program::flush_output();
   }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  std::cout << text.finish() << '\n' << std::flush;
+  std::cout << text.finish() << '\n';
+  frit::program::flush_output();
 
   if (ended) std::cerr << "stopped at the end-of-text token\n";
   if (!ended && count < options.tokens) {
@@ -97,10 +101,5 @@ int run(int argc, char** argv) {
 }  // namespace gpt2
 
 int main(int argc, char** argv) {
-  try {
-    return gpt2::run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "frit-gpt2: " << error.what() << '\n';
-    return 1;
-  }
+  return frit::program::run("frit-gpt2", [&] { return gpt2::run(argc, argv); });
 }

@@ -32,8 +32,13 @@ std::string time_text(const CostAnalysis& cost) {
 
 /// One left-aligned line of a Graphviz label.
 std::string dot_line(std::string_view text) {
-  const std::string quoted = quote(text);
-  return quoted.substr(1, quoted.size() - 2) + "\\l";
+  std::string line;
+  for (const char c : as_utf8(text)) {
+    if (c == '"' || c == '\\') line += '\\';
+    // Graphviz reads HTML entities in any label, and has no escape for a control character.
+    line += c == '&' ? "&amp;" : std::string(1, static_cast<unsigned char>(c) < ' ' ? ' ' : c);
+  }
+  return line + "\\l";
 }
 
 }  // namespace

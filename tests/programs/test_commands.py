@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from programs import DEVICE, run
+from programs import DEVICE, error_on_a_full_disk, run
 
 BRIEFLY = ["--device", DEVICE, "--small", "--seconds", 0]
 
@@ -106,3 +106,16 @@ class Cli(unittest.TestCase):
 class Examples(unittest.TestCase):
     def test_custom_op_runs_between_generated_kernels(self) -> None:
         self.assertEqual(run("frit-custom-op").stdout.split(), ["11", "21", "41", "51", "41", "51", "71"])
+
+
+class Output(unittest.TestCase):
+    def test_a_failed_write_is_an_error(self) -> None:
+        for command in (
+            ["frit", "devices", "--json"],
+            ["frit", "--help"],
+            ["frit-bench", "workloads", "stencil", *BRIEFLY],
+            ["frit-data-parallel"],
+            ["frit-custom-op"],
+        ):
+            with self.subTest(command):
+                self.assertIn("cannot write the output", error_on_a_full_disk(*command))

@@ -10,7 +10,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any
 
-from programs import DEVICE, run
+from programs import DEVICE, error_on_a_full_disk, run
 from tiny_gpt2 import CONTEXT, END, TinyGpt2, join_safetensors, split_safetensors, text_of, token_of
 
 PROMPT = "Frit"
@@ -42,6 +42,10 @@ class Decoding(Gpt2Case):
         result = self.gpt2(PROMPT, 40)
         self.assertEqual(result.stdout, text_of(expected) + "\n")
         self.assertRegex(result.stderr, r"40 tokens in .* tokens per second")
+
+    def test_a_failed_write_is_an_error(self) -> None:
+        error = error_on_a_full_disk("frit-gpt2", "--model", self.folder, "--prompt", PROMPT, "--tokens", 3)
+        self.assertEqual(error, "frit-gpt2: cannot write the output: No space left on device\n")
 
     def test_reads_half_precision_and_names_without_a_prefix(self) -> None:
         for dtype in ("F16", "BF16"):

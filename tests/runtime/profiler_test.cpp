@@ -1,4 +1,7 @@
+#include <fstream>
 #include <thread>
+
+#include <nlohmann/json.hpp>
 
 #include "tests/harness/child.h"
 #include "tests/harness/samples.h"
@@ -62,6 +65,30 @@ TEST_CASE("a range labels the kernels that later run its ops", "[device][profile
     y = y - 1;
   });
   CHECK(plans.at(0).kernels.at(0).label == "step, step/head");
+}
+
+TEST_CASE("child: a range with a strange name", "[.child]") {
+  const Tensor x = vector({1, 2});
+  Tensor y;
+  const auto plans = explain(device(), [&] {
+    const auto range = nvtx_range("caf\xe9 \xed\xa0\x80 \u00e9\U0001F600 \"a\\n\" &lt;\n\xf0\x9f");
+    y = x + 1;
+  });
+  CHECK_THAT(
+      to_dot(plans),
+      Catch::Contains("caf\uFFFD \uFFFD\uFFFD\uFFFD \u00e9\U0001F600 \\\"a\\\\n\\\" &amp;lt; \uFFFD\uFFFD"));
+}
+
+TEST_CASE("a name of any bytes is valid text in a trace and in a graph", "[device][profiler]") {
+  const TemporaryFolder folder;
+  const std::string path = folder.path() / "trace.json";
+  const ChildResult child = run_child("child: a range with a strange name", {"FRIT_TRACE=" + path});
+  INFO(child.output);
+  CHECK(child.status == 0);
+  const nlohmann::json events = nlohmann::json::parse(std::ifstream(path));
+  CHECK(std::ranges::any_of(events, [](const nlohmann::json& event) {
+    return event["name"] == "caf\uFFFD \uFFFD\uFFFD\uFFFD \u00e9\U0001F600 \"a\\n\" &lt;\n\uFFFD\uFFFD";
+  }));
 }
 
 TEST_CASE("nvtx_enabled needs a request and CUDA", "[profiler]") {

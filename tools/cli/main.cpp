@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "examples/program.h"
 #include "tools/cli/commands.h"
 
 namespace frit::cli {
@@ -40,10 +41,5 @@ int run(int argc, char** argv) {
 }  // namespace frit::cli
 
 int main(int argc, char** argv) {
-  try {
-    return frit::cli::run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "frit: " << error.what() << '\n';
-    return 1;
-  }
+  return frit::program::run("frit", [&] { return frit::cli::run(argc, argv); });
 }

@@ -16,6 +16,7 @@ LAYERS = [
     {"fusion"},
     {"streams"},
     {"runtime"},
+    {"examples"},
     {"tools", "bench"},
 ]
 ON_PUBLIC_API = {"examples", "integrations"}

@@ -63,6 +63,7 @@ void train() {
 int main() {
   try {
     train();
+    if (!std::cout.flush()) throw std::runtime_error("cannot write the output");
   } catch (const std::exception& error) {
     std::cerr << "frit-torch-train: " << error.what() << '\n';
     return 1;
