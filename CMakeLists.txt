@@ -27,9 +27,10 @@ target_link_libraries(frit PRIVATE ${layer_objects})
 target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(frit PUBLIC cxx_std_20)
 # LLVM is linked in and hidden, so that another LLVM in the process cannot meet it. Server threads outlive any
-# dlclose, so the library is never unloaded.
+# dlclose, so the library is never unloaded, and support/exit.cpp sees to it that it is never torn down.
 target_link_options(frit PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:-z,nodelete
                                  LINKER:--no-undefined LINKER:-Bsymbolic-functions LINKER:--build-id
+                                 LINKER:--wrap=__cxa_atexit
                                  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 # Before 1.0, each minor version may change the ABI.
 set_target_properties(frit PROPERTIES VERSION ${PROJECT_VERSION}

@@ -46,6 +46,13 @@ class Backend {
   virtual std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) = 0;
 
   virtual void run(Lane lane, std::span<const Launch> launches) = 0;
+  /// `run` from the launch `first` on. A device that does the work at once may stop between two launches
+  /// after `pause`. Returns how many are left.
+  virtual std::size_t run_until(Lane lane, std::span<const Launch> launches, std::size_t first,
+                                Deadline /*pause*/) {
+    run(lane, launches.subspan(first));
+    return 0;
+  }
 
   virtual std::unique_ptr<Graph> begin_graph(Lane lane) = 0;
 
@@ -54,6 +61,8 @@ class Backend {
   /// Has filled `destination` by the time it returns.
   virtual void download(Lane lane, std::span<std::byte> destination, const void* source) = 0;
   virtual void wait(Lane lane) = 0;
+  /// Returns whether the lane became idle by then.
+  virtual bool wait_until(Lane lane, Deadline deadline) = 0;
   virtual void wait_for_all() = 0;
 
   /// The stream that native calls should use.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "devices/launch.h"
+#include "support/deadline.h"
 
 namespace frit::devices {
 
@@ -24,6 +25,11 @@ class Graph {
   /// and scalars. Earlier replays may still be queued, and keep theirs.
   virtual void update(std::span<const Launch> launches) = 0;
   virtual void replay() = 0;
+  /// As `Backend::run_until`. The launches that are left have to be made directly.
+  virtual std::size_t replay_until(Deadline /*pause*/) {
+    replay();
+    return 0;
+  }
 
   /// The driver's objects, in the order in which they run.
   virtual std::vector<void*> native_graphs() const = 0;

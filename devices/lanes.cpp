@@ -33,6 +33,16 @@ void Lanes::wait_for_conflicts(Lane lane, std::span<const Access> accesses) {
     if (!writes) continue;
     for (Lane reader = 0; reader < max_lanes; ++reader) need(reader, history.used_at[reader]);
   }
+  wait_for(lane, needed);
+}
+
+void Lanes::follow_all(Lane lane) {
+  if (only_lane_ != several) return;
+  const std::scoped_lock lock(mutex_);
+  wait_for(lane, positions_);
+}
+
+void Lanes::wait_for(Lane lane, const Positions& needed) {
   for (Lane other = 0; other < max_lanes; ++other) {
     if (other == lane || needed[other] <= awaited_[lane][other]) continue;
     events_->wait(lane, other, event_at(needed[other]));

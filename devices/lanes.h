@@ -51,10 +51,13 @@ class Lanes {
   /// The lane of the stream with that number. Ask before allocating for it.
   Lane of_stream(int number) {
     if (events_ == nullptr) return 0;
-    const Lane lane = number % max_lanes;
+    const Lane lane = place_of_stream(number);
     if (only_lane_ != lane && only_lane_ != several) join(lane);
     return lane;
   }
+
+  /// The same on a device with `max_lanes` lanes, without bringing the lane into use.
+  static Lane place_of_stream(int number) { return number % max_lanes; }
 
   /// Calls `work`, which queues on `lane`, behind the other lanes' work that conflicts with `accesses()`. The
   /// caller holds the blocks until this returns.
@@ -79,6 +82,9 @@ class Lanes {
     if (only_lane_ == several) wait_for_conflicts(lane, std::array{Access{block, false}});
   }
 
+  /// Puts the lane's next work behind all that the other lanes have been given.
+  void follow_all(Lane lane);
+
   /// Says that no queued work uses a block, which spares it a wait for the first lane.
   void add_fresh(const void* block);
 
@@ -101,6 +107,7 @@ class Lanes {
 
   void join(Lane lane);
   void wait_for_conflicts(Lane lane, std::span<const Access> accesses);
+  void wait_for(Lane lane, const Positions& needed);
   void remember(Lane lane, std::span<const Access> accesses);
   std::int64_t advance(Lane lane);
   History& history_of(const void* block);

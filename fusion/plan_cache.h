@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -27,30 +28,29 @@ class PlanCache {
     State state;
   };
 
-  /// The entry stays valid until the next call that changes the cache.
-  Entry* find(const ir::Window& window, bool fuse) {
+  /// The next call may give the entry other integers and registers.
+  std::shared_ptr<Entry> find(const ir::Window& window, bool fuse) {
     const auto [first, last] = by_hash_.equal_range(hash_of(window));
     for (auto candidate = first; candidate != last; ++candidate) {
-      Entry& entry = *candidate->second;
+      Entry& entry = **candidate->second;
       if (entry.fuse != fuse || !same_key(entry.window, window) || !rebind(entry, window)) continue;
       entries_.splice(entries_.begin(), entries_, candidate->second);
-      return &entry;
+      return entries_.front();
     }
     return nullptr;
   }
 
-  Entry& insert(const ir::Window& window, bool fuse, Plan plan, State state) {
+  std::shared_ptr<Entry> insert(const ir::Window& window, bool fuse, Plan plan, State state) {
     while (entries_.size() >= max_plans || (!entries_.empty() && op_count_ + window.ops.size() > max_ops)) {
       evict();
     }
-    Entry& entry = entries_.emplace_front(Entry{window, fuse, std::move(plan), {}, std::move(state)});
-    entry.plan.sizes.evaluate(window.integers, entry.registers);
+    auto entry = std::make_shared<Entry>(Entry{window, fuse, std::move(plan), {}, std::move(state)});
+    entry->plan.sizes.evaluate(window.integers, entry->registers);
+    entries_.push_front(entry);
     by_hash_.emplace(hash_of(window), entries_.begin());
     op_count_ += window.ops.size();
     return entry;
   }
-
-  std::list<Entry>& entries() { return entries_; }
 
   void clear() {
     while (!entries_.empty()) evict();
@@ -83,15 +83,16 @@ class PlanCache {
 
   void evict() {
     const auto oldest = std::prev(entries_.end());
-    auto place = by_hash_.equal_range(hash_of(oldest->window)).first;
+    auto place = by_hash_.equal_range(hash_of((*oldest)->window)).first;
     while (place->second != oldest) ++place;
     by_hash_.erase(place);
-    op_count_ -= oldest->window.ops.size();
+    op_count_ -= (*oldest)->window.ops.size();
     entries_.pop_back();
   }
 
-  std::list<Entry> entries_;  ///< The newest first.
-  std::unordered_multimap<std::uint64_t, typename std::list<Entry>::iterator> by_hash_;
+  using Entries = std::list<std::shared_ptr<Entry>>;
+  Entries entries_;  ///< The newest first.
+  std::unordered_multimap<std::uint64_t, typename Entries::iterator> by_hash_;
   std::size_t op_count_ = 0;
   std::vector<std::int64_t> trial_registers_;
 };

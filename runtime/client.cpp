@@ -11,6 +11,21 @@ namespace frit {
 using detail::FusionServer;
 using detail::Storage;
 
+namespace {
+
+void finish_all_streams(FusionServer& server, bool reports) {
+  server.dispatcher().require_may_wait();
+  server.queues().flush_all();
+  server.dispatcher().settle();
+  const auto wait = [&](const streams::Batch&) {
+    server.backend().wait_for_all();
+    if (reports) server.faults().report(std::nullopt);
+  };
+  server.finish(wait, streams::Purpose::wait);
+}
+
+}  // namespace
+
 GlobalFusionClient::GlobalFusionClient(Device device) : server_(&FusionServer::of(device)) {}
 
 GlobalFusionClient GlobalFusionClient::of(const Tensor& tensor) {
@@ -48,7 +63,7 @@ TensorHandle GlobalFusionClient::upload(std::span<const std::byte> bytes) const 
   } catch (const devices::OutOfMemory&) {
     try {
       if (streams::Dispatcher::is_serving()) throw;
-      server_->finish([&](const streams::Batch&) { server_->with_room(fill); });
+      server_->finish([&](const streams::Batch&) { server_->executor().with_room(fill); });
     } catch (const devices::OutOfMemory& error) {
       fail<ExecutionError>("upload: {}", error.what());
     }
@@ -63,6 +78,7 @@ TensorHandle GlobalFusionClient::register_tensor_handle(NativeBuffer buffer) con
   Storage& storage = *Storage::of(handle);
   storage.pinned = true;
   storage.written = true;
+  server_->storages().aliases().add(storage, buffer.data);
   storage.contents.adopted =
       std::shared_ptr<void>(buffer.data, [server = server_, deleter = std::move(buffer.deleter)](void* data) {
         // Its last kernels may still be running.
@@ -85,15 +101,8 @@ void GlobalFusionClient::flush_queue(Stream stream) const {
   server_->storages().promises().call_in();
 }
 
-void GlobalFusionClient::sync_all() const {
-  server_->dispatcher().require_may_wait();
-  server_->queues().flush_all();
-  server_->dispatcher().settle();
-  server_->finish([&](const streams::Batch&) {
-    server_->backend().wait_for_all();
-    server_->faults().report(std::nullopt);
-  });
-}
+void GlobalFusionClient::sync_all() const { finish_all_streams(*server_, true); }
+void GlobalFusionClient::wait_for_all_streams() const { finish_all_streams(*server_, false); }
 
 std::optional<CallError> GlobalFusionClient::call_on_server(const std::function<void()>& function,
                                                             std::optional<Stream> synced) const {
@@ -114,8 +123,10 @@ std::optional<CallError> GlobalFusionClient::call_on_server(const std::function<
     } else {
       server_->finish(std::cref(task));
     }
+  } catch (const CallError& error) {
+    return CallError(error.what(), has_started ? std::current_exception() : nullptr);
   } catch (...) {
-    return CallError(message_of(std::current_exception()), has_started ? std::current_exception() : nullptr);
+    return CallError(message_of(std::current_exception()), std::current_exception());
   }
   return std::nullopt;
 }

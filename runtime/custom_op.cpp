@@ -36,7 +36,7 @@ class CustomOp {
       server.faults().add(fault, stream.number);
     }
     for (const streams::Use& use : uses().subspan(read_count_)) {
-      if (!use.storage->contents.fault) use.storage->contents.fault = fault;
+      if (!use.storage->contents.fault) runtime::set_fault(*use.storage, fault);
     }
   }
 
@@ -52,7 +52,7 @@ class CustomOp {
 
   void call(FusionServer& server, devices::Lane lane) {
     devices::Backend& backend = server.backend();
-    server.with_room([&] {
+    server.executor().with_room([&] {
       for (std::size_t i = 0; i < uses_.size(); ++i) {
         views_[i].buffer = runtime::memory_of(*uses_[i].storage, backend.allocator(), lane);
       }

@@ -1,6 +1,7 @@
 #include "runtime/faults.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include <fmt/core.h>
@@ -49,18 +50,40 @@ std::vector<int> healthy_ops(const ir::Window& window, Slots slots) {
   return healthy;
 }
 
-std::vector<FaultPointer> spread_faults(const ir::Window& window, Slots slots, const Failures& failures) {
+std::vector<FaultPointer> spread_faults(const ir::Window& window, const streams::Batch& batch,
+                                        const Failures& failures) {
   std::vector<FaultPointer> created;
-  const std::vector<FaultPointer> faults = follow(window, slots, [&](int op) -> FaultPointer {
+  std::map<std::pair<int, std::string_view>, FaultPointer> by_index;
+  const std::vector<FaultPointer> faults = follow(window, batch.storages, [&](int op) -> FaultPointer {
     const auto failure = std::ranges::find(failures, op, &Failure::op);
     if (failure == failures.end()) return nullptr;
+    // One bad index is one failure, however many ops use it.
+    const ir::OpRecord& record = window.ops[op];
+    FaultPointer own;
+    FaultPointer& fault = record.info().typing == ir::Typing::indexed
+                              ? by_index[{record.operands[1].slot, failure->cause}]
+                              : own;
+    if (fault) return fault;
+    const Range* range = batch.range_of(window.number_of(op));
     const std::string message =
-        fmt::format("{}: {}, in op {} of its window: {}", window.ops[op].info().name, failure->cause,
-                    window.number_of(op) + 1, ir::op_text(window, op));
-    return created.emplace_back(std::make_shared<streams::Fault>(streams::Fault{message}));
+        fmt::format("{}{}: {}, in op {} of its window: {}", range != nullptr ? range->path + ": " : "",
+                    record.info().name, failure->cause, window.number_of(op) + 1, ir::op_text(window, op));
+    return fault = created.emplace_back(std::make_shared<streams::Fault>(streams::Fault{message}));
   });
-  for (std::size_t slot = 0; slot < slots.size(); ++slot) slots[slot]->contents.fault = faults[slot];
+  for (const ir::OpRecord& op : window.ops)
+    set_fault(*batch.storages[op.result.slot], faults[op.result.slot]);
   return created;
+}
+
+void set_fault(streams::Storage& storage, const FaultPointer& fault) {
+  const FaultPointer before = std::exchange(storage.contents.fault, fault);
+  if (before == fault || !storage.may_have_alias) return;
+  storage.pool->aliases().any_of(storage, [&](streams::Storage& alias) {
+    const bool lies_within =
+        alias.address >= storage.address && alias.address + alias.bytes <= storage.address + storage.bytes;
+    if (!alias.contents.fault || lies_within) alias.contents.fault = fault;
+    return false;
+  });
 }
 
 void FaultLog::add(FaultPointer fault, int stream) {

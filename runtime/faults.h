@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "runtime/runner.h"
-#include "streams/storage.h"
+#include "streams/batch.h"
 
 // Errors belong to tensors. They follow the window's ops, not its kernels, so a tensor never fails because of
 // what it shared a kernel with.
@@ -21,8 +21,12 @@ bool has_fault(Slots slots);
 std::vector<int> healthy_ops(const ir::Window& window, Slots slots);
 
 /// Marks the results of the failed ops and of all that depend on a fault, and clears those that are
-/// overwritten whole. Returns the new faults.
-std::vector<FaultPointer> spread_faults(const ir::Window& window, Slots slots, const Failures& failures);
+/// overwritten whole. `window` is the batch's, or a part of it. Returns the new faults.
+std::vector<FaultPointer> spread_faults(const ir::Window& window, const streams::Batch& batch,
+                                        const Failures& failures);
+
+/// Marks a storage that has been written, or with null clears it. Its aliases follow.
+void set_fault(streams::Storage& storage, const FaultPointer& fault);
 
 /// The faults that a sync must still report. Only the server's work touches it.
 class FaultLog {

@@ -46,8 +46,8 @@ NvtxRange::NvtxRange(std::string_view name, bool enabled, std::optional<Device> 
 NvtxRange::~NvtxRange() {
   try {
     if (enabled_) range_pop(synchronize_);
-  } catch (const std::exception& error) {
-    write_log(LogLevel::error, error.what());
+  } catch (...) {
+    write_log(LogLevel::error, message_of(std::current_exception()));
   }
 }
 

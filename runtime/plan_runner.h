@@ -23,11 +23,35 @@ class PlanRunner {
   };
   using Entry = fusion::PlanCache<Compiled>::Entry;
 
+  /// A plan on its way through a window, which must outlive it. Other plans may run while it pauses.
+  class Run {
+   public:
+    /// Whether `finish` has to wait for the device.
+    bool has_checks() const { return static_cast<bool>(checks_); }
+
+   private:
+    friend class PlanRunner;
+
+    std::shared_ptr<Entry> entry_;
+    const ir::Window* window_ = nullptr;
+    Slots slots_;
+    devices::Lane lane_ = 0;
+    std::unique_ptr<Binding> binding_;  ///< Until the last launch, as is the memory.
+    Binding::Memory memory_;
+    devices::Buffer checks_;
+    std::size_t launches_left_ = 0;
+    Failures failures_;
+  };
+
   PlanRunner(Device device, devices::Backend& backend, Counters& counters);
 
-  /// Finds or makes the plan, and allocates its memory. If it throws, no value that is still needed has
-  /// changed. From the first launch on, errors are reported as failures.
-  Failures run(const ir::Window& window, const streams::Batch& batch, devices::Lane lane);
+  /// Finds or makes the plan, allocates its memory, and launches until `pause`. If it throws, no value that
+  /// is still needed has changed. From the first launch on, errors are reported as failures.
+  Run start(const ir::Window& window, const streams::Batch& batch, devices::Lane lane, Deadline pause);
+  /// Returns whether all has been launched.
+  bool resume(Run& run, Deadline pause);
+  /// After the last launch.
+  Failures finish(Run& run);
 
   // For a taped batch, whose owner keeps the plan. Its results are written where they lie, and its
   // temporaries go to `scratch`.
@@ -42,10 +66,11 @@ class PlanRunner {
   std::int64_t compiles() const { return kernels_.compiles(); }
 
  private:
-  Entry& plan_for(const ir::Window& window, bool fuse, StageTimer& timer);
+  std::shared_ptr<Entry> plan_for(const ir::Window& window, bool fuse, StageTimer& timer);
   BoundPlan bound(const Entry& entry, const ir::Window& window, const streams::Batch& batch,
                   devices::Lane lane) const;
-  Failures launch(Entry& entry, const BoundPlan& run, const devices::Buffer& checks);
+  std::size_t launch(Entry& entry, const BoundPlan& run, Deadline pause);
+  static void commit(Run& run);
 
   devices::Backend& backend_;
   Counters& counters_;
@@ -54,7 +79,7 @@ class PlanRunner {
   devices::KernelCache kernels_;
   GraphCache graphs_;
   fusion::PlanCache<Compiled> plans_;
-  Binding binding_;
+  std::unique_ptr<Binding> binding_;  ///< For the next plan.
 };
 
 }  // namespace frit::runtime

@@ -67,7 +67,9 @@ std::future<HostData> start_read(const GlobalFusionClient& client, FusionServer&
     }
   };
   streams::DeviceQueues& queues = server.queues();
-  server.dispatcher().start(queues.submit(queues.queue_of(stream), std::array{download.use()}, deliver));
+  server.dispatcher().start(
+      queues.submit(queues.queue_of(stream), std::array{download.use()}, deliver, streams::Purpose::future),
+      Interruption::allowed);
   return future;
 }
 
@@ -80,7 +82,9 @@ NativeTensor resolve(FusionServer& server, const Tensor& tensor, Stream stream) 
     try {
       devices::Backend& backend = server.backend();
       const devices::Lane lane = server.lane_of(*batch.stream);
-      server.with_room([&] { native.buffer = runtime::memory_of(*use.storage, backend.allocator(), lane); });
+      server.executor().with_room(
+          [&] { native.buffer = runtime::memory_of(*use.storage, backend.allocator(), lane); });
+      server.storages().aliases().add(*use.storage, native.buffer);
       backend.lanes().order(
           lane, [&] { return std::array{devices::Access{native.buffer, true}}; },
           [&] { backend.wait(lane); });

@@ -1,14 +1,12 @@
 #include "runtime/server.h"
 
-#include <algorithm>
-#include <cstdlib>
 #include <mutex>
 
 #include <frit/profiler.h>
+#include <frit/threads.h>
 
 #include "devices/registry.h"
-#include "runtime/reference_runner.h"
-#include "support/error.h"
+#include "support/exit.h"
 #include "support/log.h"
 #include "support/process.h"
 #include "support/settings.h"
@@ -40,6 +38,7 @@ std::unique_ptr<devices::Backend> open_with_settings(Device device) {
   log_enabled(LogLevel::warning);
   phase_start();
   Trace::get();
+  cpu_thread_count();
   runtime::CapturePolicy::current();
   const auto limit = bytes_setting("FRIT_BYTES_LIMIT");
   std::unique_ptr<devices::Backend> backend = devices::open_backend(device);
@@ -51,15 +50,45 @@ ExecutionMode initial_mode() {
   return flag_setting("FRIT_FUSION").value_or(true) ? ExecutionMode::fused : ExecutionMode::op_by_op;
 }
 
-/// Lets a task that must not throw hand its exception to the thread that waits for it.
-streams::DeviceQueues::Completion catching(const FusionServer::Task& task, std::exception_ptr& error) {
-  return [&](const streams::Batch& batch) {
+/// A task that the server runs for a thread that waits, unless that thread has left.
+class Errand {
+ public:
+  explicit Errand(const FusionServer::Task& task) : task_(&task) {}
+
+  void run(const streams::Batch& batch) {
+    const std::scoped_lock lock(mutex_);
     try {
-      task(batch);
+      if (task_ != nullptr) (*task_)(batch);
     } catch (...) {
-      error = std::current_exception();
+      error_ = std::current_exception();
     }
-  };
+  }
+
+  /// Returns what the task threw.
+  std::exception_ptr leave() {
+    const std::scoped_lock lock(mutex_);
+    task_ = nullptr;
+    return std::exchange(error_, nullptr);
+  }
+
+ private:
+  std::mutex mutex_;
+  const FusionServer::Task* task_;
+  std::exception_ptr error_;
+};
+
+void drain_at_exit(int /*status*/) {
+  for (FusionServer* server : FusionServer::started()) server->dispatcher().drain_what_is_visible();
+}
+
+// A vendor's library may be torn down at any time once the exit has begun. The CPU needs none, and so goes on
+// serving the threads that the host's destructors may want to join.
+void prepare_for_exit(FusionServer& server) {
+  at_exit(server.device().type == DeviceType::cpu ? ExitStage::end : ExitStage::start,
+          [&server](int /*status*/) { server.dispatcher().keep_other_threads_out(); });
+  // The newest server's runs first, while all the devices still work together.
+  at_exit(ExitStage::start, drain_at_exit);
+  at_exit(ExitStage::handler, drain_at_exit);
 }
 
 }  // namespace
@@ -71,11 +100,7 @@ FusionServer& FusionServer::of(Device device) {
   if (FusionServer* server = servers.find(device)) return *server;
   auto* server = new FusionServer(device);
   servers.newest = new Servers::Link{server, servers.newest};
-  watch_for_fork();
-  // Registered after the driver's own handlers, so that it runs before them.
-  std::atexit([] {
-    for (FusionServer* each : started()) each->dispatcher().drain();
-  });
+  prepare_for_exit(*server);
   return *server;
 }
 
@@ -92,7 +117,8 @@ FusionServer::FusionServer(Device device)
       plans_(device, *backend_, counters_),
       storages_(device, *this),
       queues_(storages_, dispatcher_, initial_mode()),
-      dispatcher_(storages_, [this](streams::Batch& batch) { execute(batch); }) {}
+      executor_(*backend_, plans_, faults_, counters_, queues_),
+      dispatcher_(storages_, std::bind_front(&runtime::Executor::take_turn, &executor_)) {}
 
 Stats FusionServer::stats() const {
   return {.ops = counters_.ops,
@@ -113,94 +139,28 @@ void FusionServer::stop() {
   backend_->wait_for_all();
 }
 
-void FusionServer::finish(Stream stream, std::span<const streams::Use> uses, const Task& task, bool pin) {
+template <class Submit>
+void FusionServer::await(const Task& task, const Submit& submit) {
   dispatcher_.require_may_wait();
-  std::exception_ptr error;
-  dispatcher_.wait(queues_.submit(queues_.queue_of(stream), uses, catching(task, error), pin));
-  if (error) std::rethrow_exception(error);
-}
-
-void FusionServer::finish(const Task& task) {
-  dispatcher_.require_may_wait();
-  std::exception_ptr error;
-  dispatcher_.wait(queues_.submit(catching(task, error)));
-  if (error) std::rethrow_exception(error);
-}
-
-void FusionServer::execute(streams::Batch& batch) {
-  if (!batch.window.ops.empty()) {
-    run_or_divide(batch.window, batch);
-    counters_.ops += batch.window.op_count();
-  }
-  if (batch.completion) batch.completion(batch);
-}
-
-// A window that cannot be compiled or does not fit in memory has changed nothing. Its two parts are tried in
-// turn, down to the ops that cannot run even alone.
-void FusionServer::run_or_divide(const ir::Window& window, const streams::Batch& batch) {
+  const auto errand = std::make_shared<Errand>(task);
+  const streams::Ticket ticket = submit([errand](const streams::Batch& batch) { errand->run(batch); });
   try {
-    with_room([&] { run_whole(window, batch); });
-    return;
+    dispatcher_.wait(ticket);
   } catch (...) {
-    if (window.op_count() == 1) {
-      fail_ops(window, batch, {{0, message_of(std::current_exception())}});
-      return;
-    }
+    errand->leave();
+    throw;
   }
-  const int cut = window.cheapest_cut();
-  run_or_divide(window.part(0, cut), batch);
-  run_or_divide(window.part(cut, window.op_count()), batch);
+  if (const std::exception_ptr error = errand->leave()) std::rethrow_exception(error);
 }
 
-void FusionServer::run_whole(const ir::Window& window, const streams::Batch& batch) {
-  if (!runtime::has_fault(batch.storages)) {
-    const runtime::Failures failures = run(window, batch);
-    if (!failures.empty()) fail_ops(window, batch, failures);
-    return;
-  }
-  const std::vector<int> healthy = runtime::healthy_ops(window, batch.storages);
-  runtime::Failures failures = run(window.select(healthy), batch);
-  for (runtime::Failure& failure : failures) failure.op = healthy[failure.op];
-  fail_ops(window, batch, failures);
+void FusionServer::finish(Stream stream, std::span<const streams::Use> uses, const Task& task, bool pin) {
+  await(task, [&](Task completion) {
+    return queues_.submit(queues_.queue_of(stream), uses, std::move(completion), streams::Purpose::wait, pin);
+  });
 }
 
-runtime::Failures FusionServer::run(const ir::Window& window, const streams::Batch& batch) {
-  const devices::Lane lane = lane_of(*batch.stream);
-  return batch.mode == ExecutionMode::reference
-             ? runtime::run_on_reference(window, batch.storages, *backend_, lane)
-             : plans_.run(window, batch, lane);
-}
-
-void FusionServer::fail_ops(const ir::Window& window, const streams::Batch& batch,
-                            const runtime::Failures& failures) {
-  for (const runtime::FaultPointer& fault : runtime::spread_faults(window, batch.storages, failures)) {
-    faults_.add(fault, batch.stream->number);
-  }
-}
-
-// Other streams' queues may be all that still holds some dropped tensors. The allocator trims its own pool.
-void FusionServer::make_room() {
-  queues_.flush_to_free_memory();
-  dispatcher_.run_independent_batches([&](const streams::Batch& batch) { return try_to_run_early(batch); });
-  plans_.graphs().clear();
-  backend_->wait_for_all();
-}
-
-bool FusionServer::try_to_run_early(const streams::Batch& batch) {
-  std::int64_t gain = 0;
-  for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
-    const Storage& storage = *batch.storages[slot];
-    const bool dies = batch.window.slots[slot].fate == ir::Fate::dies;
-    if (dies == (storage.contents.data() != nullptr)) gain += dies ? storage.weight() : -storage.weight();
-  }
-  if (gain <= 0) return false;
-  try {
-    run_whole(batch.window, batch);
-  } catch (const std::exception&) {
-    return false;  // It gets its own turn, with more room.
-  }
-  counters_.ops += batch.window.op_count();
-  return true;
+void FusionServer::finish(const Task& task, streams::Purpose purpose) {
+  await(task, [&](Task completion) { return queues_.submit(std::move(completion), purpose); });
 }
 
 }  // namespace frit::detail

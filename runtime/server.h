@@ -6,9 +6,7 @@
 #include <vector>
 
 #include "devices/backend.h"
-#include "runtime/faults.h"
-#include "runtime/plan_runner.h"
-#include "streams/device_queues.h"
+#include "runtime/executor.h"
 
 namespace frit::detail {
 
@@ -37,40 +35,22 @@ class FusionServer {
   using Task = std::function<void(const streams::Batch&)>;
 
   /// Closes the stream's window, runs it and then `task`, and waits. The task may touch `uses`; what it
-  /// throws is rethrown here.
+  /// throws is rethrown here. If the host interrupts the wait, the task has ended or will never run.
   void finish(Stream stream, std::span<const streams::Use> uses, const Task& task, bool pin = false);
   /// The same after the work that has been started, without closing a window.
-  void finish(const Task& task);
+  void finish(const Task& task, streams::Purpose purpose = streams::Purpose::call);
 
   // Only the server's work may use these.
   runtime::PlanRunner& plans() { return plans_; }
   runtime::FaultLog& faults() { return faults_; }
   runtime::Counters& counters() { return counters_; }
-
-  /// Runs the window on the batch's storages. What cannot run leaves a fault on its results.
-  void run_or_divide(const ir::Window& window, const streams::Batch& batch);
-  void fail_ops(const ir::Window& window, const streams::Batch& batch, const runtime::Failures& failures);
-
-  /// Calls `allocate`, and if that runs out of memory, frees what can be freed and calls it again.
-  template <class Allocate>
-  auto with_room(const Allocate& allocate) {
-    try {
-      return allocate();
-    } catch (const devices::OutOfMemory& error) {
-      if (error.exceeds_limit()) throw;
-      make_room();
-      return allocate();
-    }
-  }
+  runtime::Executor& executor() { return executor_; }
 
  private:
   explicit FusionServer(Device device);
 
-  void execute(streams::Batch& batch);
-  void run_whole(const ir::Window& window, const streams::Batch& batch);
-  runtime::Failures run(const ir::Window& window, const streams::Batch& batch);
-  void make_room();
-  bool try_to_run_early(const streams::Batch& batch);
+  template <class Submit>
+  void await(const Task& task, const Submit& submit);
 
   std::unique_ptr<devices::Backend> backend_;
   runtime::Counters counters_;
@@ -78,6 +58,7 @@ class FusionServer {
   runtime::FaultLog faults_;
   streams::StoragePool storages_;
   streams::DeviceQueues queues_;
+  runtime::Executor executor_;
   streams::Dispatcher dispatcher_;  ///< Last, since its thread cannot be taken back if another member throws.
 };
 

@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "support/inline_vector.h"
-
 namespace frit::streams {
 namespace {
 
@@ -12,15 +10,6 @@ constexpr auto excerpt_delay = std::chrono::milliseconds(2);
 
 constexpr std::int64_t bytes_per_load = 512 << 10;
 constexpr std::int64_t max_load_of_a_loan = 4 * Backlog::load_of_a_batch;
-
-InlineVector<Use, 4> uses_of(const Batch& batch, const ir::OpRecord& op) {
-  InlineVector<Use, 4> uses;
-  for (const ir::OperandRecord& input : op.inputs()) {
-    if (!input.is_scalar()) uses.push_back({batch.storages[input.slot], false});
-  }
-  uses.push_back({batch.storages[op.result.slot], true});
-  return uses;
-}
 
 /// Moves some ops out of a parked batch, into one that shares its storages.
 std::unique_ptr<Batch> extract(Batch& batch, const std::vector<int>& ops, const Footprint& backlog) {

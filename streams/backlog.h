@@ -6,7 +6,6 @@
 #include <optional>
 #include <vector>
 
-#include "streams/dispatcher.h"
 #include "streams/footprint.h"
 #include "support/deadline.h"
 
@@ -25,9 +24,6 @@ struct Work {
   std::unique_ptr<Batch> batch;
   bool is_excerpt = false;  ///< Whether the storages belong to a batch that is still parked.
 };
-
-/// Whether a batch has to follow all of its stream's work, as a sync does.
-inline bool is_fence(const Batch& batch) { return batch.completion && batch.stream && batch.uses.empty(); }
 
 /// One device's loans and parked batches. The dispatcher's mutex guards it.
 class Backlog {

@@ -27,6 +27,17 @@ enum class BatchKind : std::uint8_t {
   taped,      ///< Part of an explicit capture.
 };
 
+/// What a batch's completion is for.
+enum class Purpose : std::uint8_t {
+  work,    ///< A custom op, a replay, a move or a collective; or there is none.
+  future,  ///< It hands over a value, which the device must have computed.
+  wait,    ///< The same, or a sync, for a caller that waits.
+  call,    ///< A caller waits, and needs nothing from the device.
+};
+
+/// A batch's place in the order in which a device's batches closed.
+using Ticket = std::uint64_t;
+
 /// A closed window with the storages in its slots: the server's unit of work.
 struct Batch {
   ir::Window window;
@@ -34,6 +45,7 @@ struct Batch {
   std::vector<std::uint8_t> is_written;  ///< For each slot: whether an op or the completion may change it.
   ExecutionMode mode = ExecutionMode::fused;
   BatchKind kind = BatchKind::ordinary;
+  bool has_pinned_slot = false;
   std::shared_ptr<const StreamIdentity> stream;
 
   /// The profiler range from one op on. Ops before the first are in none.
@@ -53,6 +65,13 @@ struct Batch {
   /// What the completion touches. One that has a stream and touches nothing follows all of that stream's
   /// work.
   std::vector<Use> uses;
+  Purpose purpose = Purpose::work;
+
+  bool awaits_device() const { return purpose == Purpose::future || purpose == Purpose::wait; }
+  bool has_waiter() const { return purpose == Purpose::wait || purpose == Purpose::call; }
 };
+
+/// Whether a batch has to follow all of its stream's work, as a sync does.
+inline bool is_fence(const Batch& batch) { return batch.completion && batch.stream && batch.uses.empty(); }
 
 }  // namespace frit::streams

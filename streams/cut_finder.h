@@ -15,24 +15,29 @@ namespace frit::streams {
 /// So every position is scored by a rolling hash of the `span` ops before it. A window notes the lowest score
 /// in its first `span` ops, and ends when a score that low comes again. In a loop whose period is at most
 /// `span`, that is always the same phase.
+///
+/// Products score lowest. So ops that never repeat are at least cut at one of a few kinds of place, and not
+/// at each op of each expression in turn, which would each need kernels of their own.
 class CutFinder {
  public:
   static constexpr int span = 1024;
-  static constexpr int max_ops = 2 * span;
+  /// Without a low score, a window ends at twice the span. If it has products, it waits a little for one.
+  static constexpr int max_ops = (2 * span) + 128;
 
   /// Takes the next op, and returns whether the window ends after it.
-  bool ends_window(std::uint64_t fingerprint) {
+  bool ends_window(std::uint64_t fingerprint, bool is_product) {
     std::uint64_t& oldest = history_[seen_ % span];
     hash_ = (hash_ * base) + fingerprint - (seen_ >= span ? oldest * base_to_span : 0);
     oldest = fingerprint;
     ++seen_;
 
-    const std::uint64_t score = mix(0, hash_);
+    const std::uint64_t score = (mix(0, hash_) >> 1) + (is_product ? 0 : least_without_product);
     if (++window_ops_ <= span) {
       lowest_ = std::min(lowest_, score);
       return false;
     }
-    if (score > lowest_ && window_ops_ < max_ops) return false;
+    const bool awaits_product = lowest_ < least_without_product && !is_product;
+    if (score > lowest_ && window_ops_ < (awaits_product ? max_ops : 2 * span)) return false;
     start_window();
     return true;
   }
@@ -45,6 +50,7 @@ class CutFinder {
   }
 
  private:
+  static constexpr std::uint64_t least_without_product = std::uint64_t{1} << 63;
   static constexpr std::uint64_t base = 0xd1342543de82ef95ULL;
   static constexpr std::uint64_t base_to_span = [] {
     std::uint64_t power = 1;

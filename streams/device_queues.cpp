@@ -29,6 +29,19 @@ bool try_claim_all(OpenWindow& window, std::span<const Use> uses) {
   return std::ranges::all_of(uses, [&](Use use) { return window.try_claim(use); });
 }
 
+/// An input that shares memory with the destination through another storage, or -1.
+int find_input_under_destination(const OperationIr& op) {
+  if (op.destination == nullptr) return -1;
+  const Storage& destination = *Storage::of(op.destination->handle());
+  for (int i = 0; destination.may_have_alias && i < std::ssize(op.inputs); ++i) {
+    const auto is_input = [&](const Storage& alias) {
+      return &alias == Storage::of(op.inputs[i].tensor().handle());
+    };
+    if (op.inputs[i].is_tensor() && destination.pool->aliases().any_of(destination, is_input)) return i;
+  }
+  return -1;
+}
+
 [[noreturn]] void fail_captured(const Queue& queue) {
   fail<CallError>(
       "the stream '{}' is being captured into a graph: until that ends, it only records ops, "
@@ -69,6 +82,10 @@ TensorHandle DeviceQueues::enqueue(Queue& queue, const OperationIr& op, DType& d
 TensorHandle DeviceQueues::validate_and_append(Queue& queue, Hold hold, const OperationIr& op, DType& dtype,
                                                Layout& layout) {
   const ir::Signature signature = ir::validate(op, layout);
+  if (const int input = find_input_under_destination(op); input >= 0) [[unlikely]] {
+    hold.lock.unlock();
+    return enqueue_through_copy(queue, op, input, dtype, layout);
+  }
   dtype = signature.result_dtype;
   TensorHandle result;
   while (!queue.window.try_append(op, signature, layout, result)) [[unlikely]] {
@@ -83,6 +100,16 @@ TensorHandle DeviceQueues::validate_and_append(Queue& queue, Hold hold, const Op
   return result;
 }
 
+// An op reads its inputs before it writes.
+TensorHandle DeviceQueues::enqueue_through_copy(Queue& queue, OperationIr op, int input, DType& dtype,
+                                                Layout& layout) {
+  layout = {};
+  TensorHandle handle = enqueue(queue, {OpCode::cast, {op.inputs[input]}}, dtype, layout);
+  const Tensor copy(std::move(handle), dtype, std::exchange(layout, {}));
+  op.inputs[input] = copy;
+  return enqueue(queue, op, dtype, layout);
+}
+
 void DeviceQueues::cut(Queue& queue, Hold hold) {
   if (!stays_open(queue)) hold.last_closed = std::max(hold.last_closed, close(queue));
   release(std::move(hold));
@@ -90,49 +117,55 @@ void DeviceQueues::cut(Queue& queue, Hold hold) {
 
 void DeviceQueues::release(Hold hold) {
   hold.lock.unlock();
-  if (hold.last_closed != 0) dispatcher_.start(hold.last_closed);
+  if (hold.last_closed != 0) dispatcher_.start(hold.last_closed, Interruption::allowed);
 }
 
-Ticket DeviceQueues::submit(Queue& queue, std::span<const Use> uses, Completion completion, bool pin) {
+Ticket DeviceQueues::submit(Queue& queue, std::span<const Use> uses, Completion completion, Purpose purpose,
+                            bool pin) {
   require_not_captured(queue);
   const Hold hold = lock_and_claim(queue, uses, "the call");
   if (queue.tape != nullptr) fail_captured(queue);
   if (pin) {
     for (const Use& use : uses) use.storage->pinned = true;
   }
-  return close_with(queue, uses, std::move(completion));
+  return close_with(queue, uses, std::move(completion), purpose);
 }
 
 Ticket DeviceQueues::submit_repeatable(Queue& queue, std::span<const Use> uses, Completion completion) {
   const Hold hold = lock_and_claim(queue, uses, "the call");
-  return close_with(queue, uses, std::move(completion));
+  return close_with(queue, uses, std::move(completion), Purpose::work);
 }
 
-Ticket DeviceQueues::close_with(Queue& queue, std::span<const Use> uses, Completion completion) {
-  queue.window.batch().uses.assign(uses.begin(), uses.end());
-  queue.window.batch().completion = std::move(completion);
+Ticket DeviceQueues::close_with(Queue& queue, std::span<const Use> uses, Completion completion,
+                                Purpose purpose) {
+  Batch& batch = queue.window.batch();
+  batch.uses.assign(uses.begin(), uses.end());
+  batch.completion = std::move(completion);
+  batch.purpose = purpose;
   return close(queue);
 }
 
-Ticket DeviceQueues::submit(Completion completion) {
-  auto batch = std::make_unique<Batch>();
-  batch->completion = std::move(completion);
+Ticket DeviceQueues::submit(Completion completion, Purpose purpose) {
+  auto batch = std::make_unique<Batch>(Batch{.completion = std::move(completion), .purpose = purpose});
   return dispatcher_.push(batch, [] {});
 }
 
 void DeviceQueues::start_taping(Queue& queue, Tape& tape) {
-  std::unique_lock lock(queue.mutex);
+  require_not_captured(queue);
+  flush_all();
+  const std::scoped_lock lock(queue.mutex);
   if (queue.tape != nullptr) fail_captured(queue);
-  const Ticket ticket = queue.window.has_work() ? close(queue) : 0;
+  tape.number = ++captures_begun_;
+  ++open_captures_;
   queue.tape = &tape;
-  lock.unlock();
-  dispatcher_.start(ticket);
 }
 
 void DeviceQueues::stop_taping(Queue& queue) {
+  flush_all();
   const std::scoped_lock lock(queue.mutex);
   if (queue.window.has_work()) close(queue);
   queue.tape = nullptr;
+  --open_captures_;
 }
 
 void DeviceQueues::require_not_captured(Queue& queue) {
@@ -140,12 +173,10 @@ void DeviceQueues::require_not_captured(Queue& queue) {
   if (queue.tape != nullptr) fail_captured(queue);
 }
 
-void DeviceQueues::flush_if(Queue& queue, bool (OpenWindow::*condition)() const) {
-  std::unique_lock lock(queue.mutex);
-  if (queue.tape != nullptr || !(queue.window.*condition)()) return;
-  const Ticket ticket = close(queue);
-  lock.unlock();
-  dispatcher_.start(ticket);
+/// The ticket, or 0 if the window stays open.
+Ticket DeviceQueues::close_if(Queue& queue, bool (OpenWindow::*condition)() const) {
+  const std::scoped_lock lock(queue.mutex);
+  return queue.tape == nullptr && (queue.window.*condition)() ? close(queue) : 0;
 }
 
 std::vector<Queue*> DeviceQueues::all_queues() {
@@ -155,15 +186,18 @@ std::vector<Queue*> DeviceQueues::all_queues() {
   return queues;
 }
 
-void DeviceQueues::flush(Queue& queue) { flush_if(queue, &OpenWindow::has_work); }
-
-void DeviceQueues::flush_all() {
-  for (Queue* queue : all_queues()) flush(*queue);
+void DeviceQueues::flush(Queue& queue, Interruption interruption) {
+  if (const Ticket ticket = close_if(queue, &OpenWindow::has_work)) dispatcher_.start(ticket, interruption);
 }
 
-void DeviceQueues::flush_to_free_memory() {
-  for (Queue* queue : all_queues()) flush_if(*queue, &OpenWindow::would_free_memory);
+void DeviceQueues::flush_each_if(bool (OpenWindow::*condition)() const) {
+  for (Queue* queue : all_queues()) {
+    if (close_if(*queue, condition) != 0) dispatcher_.wake();
+  }
 }
+
+void DeviceQueues::flush_all() { flush_each_if(&OpenWindow::has_work); }
+void DeviceQueues::flush_to_free_memory() { flush_each_if(&OpenWindow::would_free_memory); }
 
 void DeviceQueues::set_mode(ExecutionMode mode) {
   flush_all();
@@ -184,7 +218,7 @@ DeviceQueues::Hold DeviceQueues::lock_and_claim(Queue& queue, std::span<const Us
   Promises& promises = pool_.promises();
   if (std::ranges::any_of(uses, [&](Use use) { return promises.is_open(*use.storage); })) {
     promises.call_in();
-    flush(queue);
+    flush(queue, Interruption::barred);
   }
   return take_over(queue, uses);
 }
@@ -195,16 +229,14 @@ DeviceQueues::Hold DeviceQueues::take_over(Queue& queue, std::span<const Use> us
   Hold hold;
   std::vector<std::unique_lock<std::mutex>> others;
   for (Queue& other : queues_) {
-    if (&other == &queue) {
-      hold.lock = std::unique_lock(queue.mutex);
-      continue;
-    }
-    others.emplace_back(other.mutex);
-    if (std::ranges::any_of(uses, [&](Use use) { return other.window.blocks(use); })) {
-      hold.last_closed = std::max(hold.last_closed, close(other));
-    }
+    const bool is_own = &other == &queue;
+    (is_own ? hold.lock : others.emplace_back()) = std::unique_lock(other.mutex);
+    const auto is_in_the_way = [&](Use use) {
+      return (!is_own && other.window.blocks(use)) || other.window.blocks_through_alias(use);
+    };
+    if (std::ranges::any_of(uses, is_in_the_way)) hold.last_closed = std::max(hold.last_closed, close(other));
   }
-  try_claim_all(queue.window, uses);
+  for (const Use use : uses) queue.window.claim_cleared(use);
   return hold;
 }
 
@@ -218,7 +250,24 @@ Ticket DeviceQueues::close(Queue& queue) {
     return 0;
   }
   batch.kind = queue.stream.has_whole_iterations() ? BatchKind::iteration : BatchKind::ordinary;
+  note_uncaptured_work(queue);
   return queue.window.close(dispatcher_);
+}
+
+void DeviceQueues::note_uncaptured_work(Queue& queue) const {
+  const Batch& batch = queue.window.batch();
+  const bool completion_works = batch.completion && batch.purpose == Purpose::work;
+  if (batch.window.ops.empty() && !completion_works) return;
+  ++queue.started_work;
+  if (open_captures_ == 0) return;
+  const auto mark = [&](Use use) {
+    any_storage_over(*use.storage, [&](Storage& storage) {
+      (use.writes ? storage.written_during : storage.read_during) = captures_begun_.load();
+      return false;
+    });
+  };
+  for (const ir::OpRecord& op : batch.window.ops) std::ranges::for_each(streams::uses_of(batch, op), mark);
+  if (completion_works) std::ranges::for_each(batch.uses, mark);
 }
 
 }  // namespace frit::streams

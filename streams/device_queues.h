@@ -13,9 +13,9 @@
 #include "streams/open_window.h"
 #include "streams/stream_state.h"
 
-// The order between streams. Batches run in the order in which they close, so it is enough that a window
-// which writes a storage closes before another stream uses it, and one that reads it before another writes
-// it. Claims detect those cases; streams that only read the same tensors never disturb each other.
+// The order between streams. Batches that conflict run in the order in which they close, so it is enough that
+// a window which writes a storage closes before another stream uses it, and one that reads it before another
+// writes it. Claims detect those cases; streams that only read the same tensors never disturb each other.
 
 namespace frit::streams {
 
@@ -30,7 +30,8 @@ struct Queue {
   detail::StreamState& stream;
   std::mutex mutex;
   OpenWindow window;
-  Tape* tape = nullptr;  ///< Set while the stream is captured.
+  Tape* tape = nullptr;           ///< Set while the stream is captured.
+  std::int64_t started_work = 0;  ///< The batches with work in them that went to the dispatcher.
 };
 
 /// All the queues of one device. Thread-safe.
@@ -40,6 +41,7 @@ class DeviceQueues {
 
   DeviceQueues(StoragePool& pool, Dispatcher& dispatcher, ExecutionMode mode);
 
+  Device device() const { return pool_.device(); }
   Dispatcher& dispatcher() { return dispatcher_; }
 
   Queue& queue_of(Stream stream) {
@@ -55,21 +57,24 @@ class DeviceQueues {
 
   /// Closes the queue's window, with a completion that may touch `uses`. The caller starts or awaits the
   /// ticket. With `pin`, those storages keep their addresses from this window on.
-  Ticket submit(Queue& queue, std::span<const Use> uses, Completion completion, bool pin = false);
+  Ticket submit(Queue& queue, std::span<const Use> uses, Completion completion,
+                Purpose purpose = Purpose::work, bool pin = false);
 
   /// The same for a completion that a capture may keep, and call in each replay. The ticket is then 0.
   Ticket submit_repeatable(Queue& queue, std::span<const Use> uses, Completion completion);
 
   /// A batch of nothing but a completion, which closes no window.
-  Ticket submit(Completion completion);
+  Ticket submit(Completion completion, Purpose purpose);
 
-  /// Between these two, the queue's windows go to the tape, and `submit` throws `CallError`.
+  /// Between these two, the queue's windows go to the tape, and `submit` throws `CallError`. The work of the
+  /// other queues leaves its mark on the storages that it touches.
   void start_taping(Queue& queue, Tape& tape);
   void stop_taping(Queue& queue);
   static void require_not_captured(Queue& queue);
 
-  /// Close the window or windows, and start them. They leave a captured stream alone.
-  void flush(Queue& queue);
+  /// Close the window or windows, and start them. They leave a captured stream alone, and only the first
+  /// holds back a caller that is too far ahead.
+  void flush(Queue& queue, Interruption interruption = Interruption::allowed);
   void flush_all();
   /// Only the windows that would free memory. Another thread's may be in mid-expression, holding values that
   /// it is about to drop.
@@ -88,20 +93,25 @@ class DeviceQueues {
   Queue& add_queue(detail::StreamState& stream);
   TensorHandle validate_and_append(Queue& queue, Hold hold, const OperationIr& op, DType& dtype,
                                    Layout& layout);
+  TensorHandle enqueue_through_copy(Queue& queue, OperationIr op, int input, DType& dtype, Layout& layout);
   /// Both unlock the queue and start what was closed. The first closes a window that has reached a bound.
   void cut(Queue& queue, Hold hold);
   void release(Hold hold);
   Hold lock_and_claim(Queue& queue, std::span<const Use> uses, std::string_view user);
   Hold take_over(Queue& queue, std::span<const Use> uses);
   std::vector<Queue*> all_queues();
-  void flush_if(Queue& queue, bool (OpenWindow::*condition)() const);
+  Ticket close_if(Queue& queue, bool (OpenWindow::*condition)() const);
+  void flush_each_if(bool (OpenWindow::*condition)() const);
   Ticket close(Queue& queue);
-  Ticket close_with(Queue& queue, std::span<const Use> uses, Completion completion);
+  Ticket close_with(Queue& queue, std::span<const Use> uses, Completion completion, Purpose purpose);
+  void note_uncaptured_work(Queue& queue) const;
 
   const int number_;
   StoragePool& pool_;
   Dispatcher& dispatcher_;
   std::atomic<ExecutionMode> mode_;
+  std::atomic<std::uint32_t> captures_begun_ = 0;
+  std::atomic<int> open_captures_ = 0;
   std::mutex queues_mutex_;  ///< Taken before any queue's, and by whoever needs more than one.
   std::deque<Queue> queues_;
 };

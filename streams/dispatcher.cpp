@@ -2,45 +2,46 @@
 
 #include <pthread.h>
 
-#include "streams/backlog.h"
 #include "support/error.h"
+#include "support/exit.h"
 #include "support/float_environment.h"
 
 namespace frit::streams {
 namespace {
 
-constexpr Ticket max_waiting_batches = 4;
-constexpr std::size_t max_spare_batches = 8;
+/// Long enough that pausing costs nothing, and short enough that nobody notices the wait.
+constexpr auto turn_length = std::chrono::milliseconds(2);
 
+constexpr std::size_t max_spare_batches = 8;
 constexpr auto patience_per_load = std::chrono::microseconds(32);
 
 thread_local bool serving = false;
 
 }  // namespace
 
-constexpr std::int64_t Dispatcher::usual_load = 32 * Backlog::load_of_a_batch;
-
-Dispatcher::Dispatcher(StoragePool& pool, std::function<void(Batch&)> execute)
-    : pool_(pool), execute_(std::move(execute)), backlog_(std::make_unique<Backlog>()) {
+Dispatcher::Dispatcher(StoragePool& pool, TakeTurn take_turn)
+    : pool_(pool), take_turn_(std::move(take_turn)) {
   spare_.reserve(max_spare_batches);
   thread_ = std::thread([this] {
     Lock lock(mutex_);
-    work_until(lock, work_arrived_, [&] { return stopped_.load(); }, Time::max());
+    work_until(lock, work_arrived_, [&] { return stopped_.load(); }, never);
   });
   pthread_setname_np(thread_.native_handle(), "frit-server");
 }
 
-Dispatcher::~Dispatcher() = default;
-
 template <class Condition>
 bool Dispatcher::work_until(Lock& lock, std::condition_variable& news, const Condition& is_done,
-                            Time deadline) {
+                            Deadline deadline) {
   while (!is_done()) {
-    if (deadline != Time::max() && has_passed(deadline)) return false;
-    if (running_ == nullptr && run_next(lock)) continue;
-    const Time wake =
-        running_ == nullptr ? std::min(deadline, backlog_->next_look().value_or(deadline)) : deadline;
-    if (wake == Time::max()) {
+    if (has_passed(deadline)) return false;
+    Deadline wake = deadline;
+    if (is_kept_out()) {
+      wake = std::min(wake, kept_out_until_);
+    } else if (running_ == nullptr) {
+      if (run_next(lock)) continue;
+      wake = std::min(wake, backlog_.next_look().value_or(never));
+    }
+    if (wake == never) {
       news.wait(lock);
     } else {
       news.wait_until(lock, wake);
@@ -49,78 +50,114 @@ bool Dispatcher::work_until(Lock& lock, std::condition_variable& news, const Con
   return true;
 }
 
+/// Returns false if the deadline came first. `is_done` is called under the mutex.
 template <class Condition>
-bool Dispatcher::help_until(Lock& lock, const Condition& is_done, Time deadline) {
-  const bool result = work_until(lock, work_finished_, is_done, deadline);
-  if (running_ == nullptr && (!waiting_.empty() || backlog_->next_look())) work_arrived_.notify_one();
-  return result;
+bool Dispatcher::help_until(const Condition& is_done, Interruption interruption, Deadline deadline) {
+  bool has_happened = false;
+  const auto help = [&](Deadline pause) {
+    Lock lock(mutex_);
+    has_happened = work_until(lock, work_finished_, is_done, std::min(pause, deadline));
+    if (running_ == nullptr && (!line_.empty() || backlog_.next_look())) wake();
+    return has_happened || has_passed(deadline);
+  };
+  wait_as_host_likes(std::cref(help), interruption);
+  return has_happened;
 }
 
 Ticket Dispatcher::push(std::unique_ptr<Batch>& batch, const std::function<void()>& seal) {
   const std::scoped_lock lock(mutex_);
   if (spare_.empty()) spare_.push_back(std::make_unique<Batch>());
-  std::unique_ptr<Batch>& last = waiting_.emplace_back();
-  seal();
-  last = std::exchange(batch, std::move(spare_.back()));
+  const Ticket ticket = line_.push(batch, seal);
+  batch = std::move(spare_.back());
   spare_.pop_back();
-  return ++pushed_;
+  return ticket;
 }
 
-void Dispatcher::start(Ticket ticket) {
-  work_arrived_.notify_one();
-  if (ticket <= max_waiting_batches || serving) return;
-  const Ticket earlier = ticket - max_waiting_batches;
+void Dispatcher::start(Ticket ticket, Interruption interruption) {
   Lock lock(mutex_);
-  help_until(lock, [&] { return taken_ >= earlier && running_ticket_ != earlier; });
-  if (backlog_->load() > allowed_load_) wait_for_room(lock);
+  const bool is_held_back = line_.is_crowded_before(ticket) || backlog_.load() > allowed_load_;
+  lock.unlock();
+  wake();
+  if (!is_held_back || serving) return;
+  help_until([&] { return !line_.is_crowded_before(ticket); }, interruption);
+  wait_for_room(interruption);
 }
 
 // The backlog may be waiting for a rank that this very thread has yet to drive. So the caller is held back
 // only while that helps, and otherwise the backlog is allowed to grow.
-void Dispatcher::wait_for_room(Lock& lock) {
-  const bool has_shrunk = help_until(
-      lock, [&] { return backlog_->load() <= allowed_load_; },
-      deadline_in(allowed_load_ * patience_per_load));
+void Dispatcher::wait_for_room(Interruption interruption) {
+  const auto has_room = [&] { return backlog_.load() <= allowed_load_; };
+  Lock lock(mutex_);
+  if (has_room()) return;
+  const Deadline deadline = deadline_in(allowed_load_ * patience_per_load);
+  lock.unlock();
+  const bool has_shrunk = help_until(has_room, interruption, deadline);
+  lock.lock();
   allowed_load_ =
-      has_shrunk ? std::max(usual_load, allowed_load_ - Backlog::load_of_a_batch) : 2 * backlog_->load();
+      has_shrunk ? std::max(usual_load, allowed_load_ - Backlog::load_of_a_batch) : 2 * backlog_.load();
 }
 
 void Dispatcher::wait(Ticket ticket) {
-  Lock lock(mutex_);
-  help_until(lock, [&] {
-    return taken_ >= ticket && running_ticket_ != ticket && !backlog_->has_completion(ticket);
-  });
+  help_until(
+      [&] {
+        return !line_.contains(ticket) && running_ticket_ != ticket && !backlog_.has_completion(ticket);
+      },
+      Interruption::allowed);
 }
 
-void Dispatcher::settle() { settle(false); }
+Ticket Dispatcher::newest() {
+  const std::scoped_lock lock(mutex_);
+  return line_.newest();
+}
+
+void Dispatcher::settle() { settle(newest(), false); }
 
 void Dispatcher::drain() {
-  if (!serving && !is_forked_child()) settle(true);
+  if (!serving && !is_forked_child()) settle(newest(), true);
+}
+
+void Dispatcher::drain_what_is_visible() {
+  if (serving) return;
+  Lock lock(mutex_);
+  Ticket last = line_.newest();
+  for (const Line::Place& place : line_.places() | std::views::reverse) {
+    if (place.is_visible || !backlog_.empty()) break;
+    last = place.ticket - 1;
+  }
+  lock.unlock();
+  settle(last, true);
+}
+
+void Dispatcher::settle(Ticket last, bool is_last) {
+  pool_.promises().call_in(is_last);
+  help_until([&] { return has_passed_through(last) && !backlog_.has_any_up_to(last); },
+             is_last ? Interruption::barred : Interruption::allowed);
 }
 
 void Dispatcher::catch_up() {
-  if (serving) return;
-  Lock lock(mutex_);
-  help_until(lock, [&, last = pushed_] {
-    return taken_ >= last && (running_ == nullptr || running_ticket_ != last);
-  });
+  if (!serving) help_until([&, last = newest()] { return has_passed_through(last); }, Interruption::barred);
 }
 
-void Dispatcher::settle(bool is_last) {
+/// Whether the batches up to that one have all finished, or are parked.
+bool Dispatcher::has_passed_through(Ticket last) const {
+  return !line_.has_any_up_to(last) && (running_ == nullptr || running_ticket_ > last);
+}
+
+void Dispatcher::keep_other_threads_out() {
   Lock lock(mutex_);
-  const Ticket last = pushed_;
-  lock.unlock();
-  pool_.promises().call_in(is_last);
-  lock.lock();
-  help_until(lock, [&] {
-    return taken_ >= last && (running_ == nullptr || running_ticket_ > last) &&
-           !backlog_->has_any_up_to(last);
-  });
+  exiting_thread_ = std::this_thread::get_id();
+  kept_out_until_ = deadline_in(exit_patience);
+  if (!serving) work_finished_.wait_until(lock, kept_out_until_, [&] { return running_ == nullptr; });
+}
+
+bool Dispatcher::is_kept_out() const {
+  return exiting_thread_ != std::thread::id() && exiting_thread_ != std::this_thread::get_id() &&
+         !has_passed(kept_out_until_);
 }
 
 Ticket Dispatcher::lend() {
   const std::scoped_lock lock(mutex_);
-  backlog_->lend(running_ticket_, *running_);
+  backlog_.lend(running_ticket_, *running_);
   for (const Use use : running_->uses) {
     use.storage->uses.fetch_add(Storage::one_batch, std::memory_order_relaxed);
   }
@@ -135,27 +172,27 @@ void Dispatcher::end_loan(Ticket loan, std::vector<Use> uses, std::function<void
       if (use.storage->drop(Storage::one_batch)) pool_.recycle({&use.storage, 1});
     }
     const std::scoped_lock lock(mutex_);
-    backlog_->end_loan(loan);
+    backlog_.end_loan(loan);
   };
   push(batch, [] {});
   work_finished_.notify_all();
-  work_arrived_.notify_one();
+  wake();
 }
 
 void Dispatcher::run_independent_batches(const std::function<bool(Batch&)>& try_to_run) {
-  std::vector<Batch*> later;
+  std::vector<std::pair<Batch*, bool>> others;
   {
     const std::scoped_lock lock(mutex_);
-    for (const auto& batch : waiting_) later.push_back(batch.get());
+    for (const Line::Place& place : line_.places()) others.emplace_back(place.batch.get(), place.has_begun);
   }
   Footprint passed;
   passed.add(uses_of(*running_));
   const auto must_wait = [&](const Batch& batch) {
     const std::scoped_lock lock(mutex_);
-    return batch.completion || passed.conflicts_with(uses_of(batch)) || backlog_->blocks(batch);
+    return batch.completion || passed.conflicts_with(uses_of(batch)) || backlog_.blocks(batch);
   };
-  for (Batch* batch : later) {
-    if (must_wait(*batch) || !try_to_run(*batch)) {
+  for (const auto& [batch, has_begun] : others) {
+    if (has_begun || must_wait(*batch) || !try_to_run(*batch)) {
       passed.add(uses_of(*batch));
     } else {
       retire(*batch);  // It keeps its place in line, empty.
@@ -168,7 +205,7 @@ void Dispatcher::stop() {
     const std::scoped_lock lock(mutex_);
     if (stopped_.exchange(true)) return;
   }
-  work_arrived_.notify_one();
+  wake();
   thread_.join();
   drain();
 }
@@ -191,51 +228,61 @@ void Dispatcher::require_may_wait() const {
 
 bool Dispatcher::is_serving() { return serving; }
 
-/// Runs or parks one batch, and returns whether there was one.
+/// Gives one batch a turn or parks it, and returns whether there was one.
 bool Dispatcher::run_next(Lock& lock) {
-  if (!backlog_->empty()) {
-    if (std::optional<Work> work = backlog_->take_ready()) {
-      run(lock, std::move(*work));
-      return true;
-    }
-  }
-  if (waiting_.empty()) return false;
-  Work work = {++taken_, std::move(waiting_.front())};
-  waiting_.pop_front();
-  if (backlog_->empty() || !backlog_->blocks(*work.batch)) {
-    run(lock, std::move(work));
+  if (std::optional<Work> work = backlog_.empty() ? std::nullopt : backlog_.take_ready()) {
+    run(lock, work->ticket, *work->batch, never, work->is_excerpt);
+    finish(std::move(work->batch));
     return true;
   }
-  if (is_fence(*work.batch)) pool_.promises().call_in();
-  backlog_->park(std::move(work));
-  work_finished_.notify_all();
+  if (line_.empty()) return false;
+  Line::Place& place = line_.next();
+  const Ticket ticket = place.ticket;
+  Batch& batch = *place.batch;
+  if (!std::exchange(place.has_begun, true) && !backlog_.empty() && backlog_.blocks(batch)) {
+    if (is_fence(batch)) pool_.promises().call_in();
+    backlog_.park({ticket, line_.remove(ticket)});
+    work_finished_.notify_all();
+    return true;
+  }
+  const bool is_finished = run(lock, ticket, batch, deadline_in(turn_length), false);
+  line_.end_turn(ticket);
+  if (is_finished) {
+    finish(line_.remove(ticket));
+  } else if (is_kept_out()) {
+    work_finished_.notify_all();
+  }
   return true;
 }
 
-void Dispatcher::run(Lock& lock, Work work) {
-  running_ = work.batch.get();
-  running_ticket_ = work.ticket;
+bool Dispatcher::run(Lock& lock, Ticket ticket, Batch& batch, Deadline pause, bool is_excerpt) {
+  running_ = &batch;
+  running_ticket_ = ticket;
   lock.unlock();
 
-  {
-    const DefaultFloatEnvironment environment;
-    serving = true;
-    execute_(*work.batch);
-    if (work.is_excerpt) work.batch->window.clear();
-    retire(*work.batch);
-    serving = false;
-  }
+  const DefaultFloatEnvironment environment;
+  serving = true;
+  const bool is_finished = take_turn_(batch, pause);
+  if (is_excerpt) batch.window.clear();
+  if (is_finished) retire(batch);
+  serving = false;
 
   lock.lock();
-  if (spare_.size() < max_spare_batches) spare_.push_back(std::move(work.batch));
   running_ = nullptr;
   running_ticket_ = 0;
+  return is_finished;
+}
+
+void Dispatcher::finish(std::unique_ptr<Batch> batch) {
+  if (spare_.size() < max_spare_batches) spare_.push_back(std::move(batch));
   work_finished_.notify_all();
 }
 
 void Dispatcher::retire(Batch& batch) {
   batch.completion = nullptr;
   batch.uses.clear();
+  batch.purpose = Purpose::work;
+  batch.has_pinned_slot = false;
   std::size_t dead = 0;
   for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
     Storage* storage = batch.storages[slot];

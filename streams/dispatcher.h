@@ -1,51 +1,54 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include "streams/batch.h"
+#include "streams/backlog.h"
+#include "streams/line.h"
 #include "support/process.h"
+#include "support/waiting.h"
 
 namespace frit::streams {
 
-class Backlog;
-struct Work;
-
-/// A batch's place in the device's order.
-using Ticket = std::uint64_t;
-
-/// Runs one device's batches, one at a time, in the order in which they closed, except for those that wait in
-/// the backlog. The server thread runs them, but a caller who has to wait anyway takes over and saves two
-/// thread hops.
+/// Runs one device's batches, a turn at a time, in the order that the line and the backlog choose. The server
+/// thread runs the turns, but a caller who has to wait anyway takes over and saves two thread hops.
 class Dispatcher {
  public:
-  /// `execute` must not throw.
-  Dispatcher(StoragePool& pool, std::function<void(Batch&)> execute);
-  ~Dispatcher();
+  /// Works on a batch until it is finished, or can pause after the deadline, and returns which. The batch's
+  /// next turn may come on another thread, and after other batches' turns. It must not throw.
+  using TakeTurn = std::function<bool(Batch&, Deadline)>;
+
+  Dispatcher(StoragePool& pool, TakeTurn take_turn);
 
   /// Puts a batch last in line, and leaves an empty one in its place. `seal` runs at the moment that its
   /// place is fixed. Nothing runs until `start` or `wait`.
   Ticket push(std::unique_ptr<Batch>& batch, const std::function<void()>& seal);
 
-  /// Wakes the server. If too much is waiting before `ticket`, holds the caller back until it has run.
-  void start(Ticket ticket);
+  void wake() { work_arrived_.notify_one(); }
 
-  /// Returns when that batch's completion has run. The caller must have passed `require_may_wait`.
+  /// Wakes the server. If too much is waiting before `ticket`, holds the caller back until it has run.
+  void start(Ticket ticket, Interruption interruption = Interruption::barred);
+
+  /// Returns when that batch's completion has run, unless the host interrupts. The caller must have passed
+  /// `require_may_wait`.
   void wait(Ticket ticket);
 
   /// The same for every batch that has been pushed, and for their loans.
   void settle();
 
-  /// `settle`, when no more work will come: at shutdown and at exit. Does nothing inside a batch.
+  /// `settle`, when no more work will come. Does nothing inside a batch.
   void drain();
+  /// The same at exit, which leaves out the last batches if the host could not tell that they ran.
+  void drain_what_is_visible();
+
+  /// At exit: waits for the running turn, and lets no other thread take one for `exit_patience`.
+  void keep_other_threads_out();
 
   /// Waits for the batches that have been pushed, but not for the backlog. Does nothing inside a batch.
   void catch_up();
@@ -57,7 +60,7 @@ class Dispatcher {
   /// From any thread, without waiting. `last_step` runs on the server first, and must not throw.
   void end_loan(Ticket loan, std::vector<Use> uses, std::function<void()> last_step);
 
-  /// From inside a batch: offers those that wait behind it, and would give the same results before it, to
+  /// From inside a batch: offers those that have not begun, and would give the same results before it, to
   /// `try_to_run`. Where that returns false, the batch must be unchanged.
   void run_independent_batches(const std::function<bool(Batch&)>& try_to_run);
 
@@ -76,35 +79,38 @@ class Dispatcher {
 
  private:
   using Lock = std::unique_lock<std::mutex>;
-  using Time = std::chrono::steady_clock::time_point;
 
-  static const std::int64_t usual_load;
+  static constexpr std::int64_t usual_load = 32 * Backlog::load_of_a_batch;
 
   template <class Condition>
-  bool work_until(Lock& lock, std::condition_variable& news, const Condition& is_done, Time deadline);
+  bool work_until(Lock& lock, std::condition_variable& news, const Condition& is_done, Deadline deadline);
   template <class Condition>
-  bool help_until(Lock& lock, const Condition& is_done, Time deadline = Time::max());
+  bool help_until(const Condition& is_done, Interruption interruption, Deadline deadline = never);
   [[noreturn]] void fail_not_running() const;
-  void settle(bool is_last);
-  void wait_for_room(Lock& lock);
+  Ticket newest();
+  void settle(Ticket last, bool is_last);
+  bool has_passed_through(Ticket last) const;
+  void wait_for_room(Interruption interruption);
+  bool is_kept_out() const;
   bool run_next(Lock& lock);
-  void run(Lock& lock, Work work);
+  bool run(Lock& lock, Ticket ticket, Batch& batch, Deadline pause, bool is_excerpt);
+  void finish(std::unique_ptr<Batch> batch);
   void retire(Batch& batch);
 
   StoragePool& pool_;
-  std::function<void(Batch&)> execute_;
+  TakeTurn take_turn_;
 
   std::mutex mutex_;
   std::condition_variable work_arrived_;
   std::condition_variable work_finished_;
-  std::deque<std::unique_ptr<Batch>> waiting_;
+  Line line_;
+  Backlog backlog_;
   std::vector<std::unique_ptr<Batch>> spare_;
-  Ticket pushed_ = 0;
-  Ticket taken_ = 0;  ///< The last that has left `waiting_`.
   const Batch* running_ = nullptr;
   Ticket running_ticket_ = 0;
-  std::unique_ptr<Backlog> backlog_;
   std::int64_t allowed_load_ = usual_load;
+  std::thread::id exiting_thread_;
+  Deadline kept_out_until_;
   std::atomic<bool> stopped_ = false;
   std::thread thread_;
 };

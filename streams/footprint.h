@@ -5,21 +5,34 @@
 #include <unordered_map>
 
 #include "streams/batch.h"
+#include "support/inline_vector.h"
 
 namespace frit::streams {
 
-/// A batch's slots as uses. To let a storage go counts as writing it, since a plan may reuse its memory.
+/// To let a storage go counts as writing it, since a plan may reuse its memory.
+inline Use use_of(const Batch& batch, int slot) {
+  return {batch.storages[slot],
+          batch.window.slots[slot].fate == ir::Fate::dies || batch.is_written[slot] != 0};
+}
+
 inline auto uses_of(const Batch& batch) {
-  return std::views::iota(0, batch.window.slot_count()) | std::views::transform([&batch](int slot) {
-           return Use{batch.storages[slot],
-                      batch.window.slots[slot].fate != ir::Fate::lives || batch.is_written[slot] != 0};
-         });
+  return std::views::iota(0, batch.window.slot_count()) |
+         std::views::transform([&batch](int slot) { return use_of(batch, slot); });
+}
+
+inline InlineVector<Use, 4> uses_of(const Batch& batch, const ir::OpRecord& op) {
+  InlineVector<Use, 4> uses;
+  for (const ir::OperandRecord& input : op.inputs()) {
+    if (!input.is_scalar()) uses.push_back({batch.storages[input.slot], false});
+  }
+  uses.push_back({batch.storages[op.result.slot], true});
+  return uses;
 }
 
 /// The storages that some work touches. Other work may change places with it unless they conflict.
 class Footprint {
  public:
-  void add(const auto& uses) {
+  void add(auto&& uses) {
     for (const Use use : uses) {
       Count& count = counts_[use.storage];
       ++count.users;
@@ -35,10 +48,12 @@ class Footprint {
     }
   }
 
-  bool conflicts_with(const auto& uses) const {
+  bool conflicts_with(auto&& uses) const {
     return std::ranges::any_of(uses, [&](Use use) {
-      const auto found = counts_.find(use.storage);
-      return found != counts_.end() && (use.writes || found->second.writers > 0);
+      return any_storage_over(*use.storage, [&](const Storage& storage) {
+        const auto found = counts_.find(&storage);
+        return found != counts_.end() && (use.writes || found->second.writers > 0);
+      });
     });
   }
 

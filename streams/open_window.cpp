@@ -41,11 +41,11 @@ inline int OpenWindow::find_slot(const Storage& storage) const {
   return slot;
 }
 
-int OpenWindow::claim(Use use) {
+int OpenWindow::claim(Use use, bool is_cleared) {
   Storage& storage = *use.storage;
   int slot = find_slot(storage);
   if (slot != no_slot && (is_exclusive(slot) || !use.writes)) return slot;
-  if (pool_.promises().is_open(storage)) return no_slot;
+  if (pool_.promises().is_open(storage) || (storage.may_have_alias && !is_cleared)) return no_slot;
 
   const std::uint64_t own = slot == no_slot ? 0 : Storage::one_claim;
   const std::uint64_t added = Storage::one_claim - own + (use.writes ? Storage::exclusive : 0);
@@ -68,6 +68,11 @@ int OpenWindow::claim(Use use) {
 bool OpenWindow::blocks(Use use) const {
   const int slot = find_slot(*use.storage);
   return slot != no_slot && (use.writes || is_exclusive(slot));
+}
+
+bool OpenWindow::blocks_through_alias(Use use) const {
+  return use.storage->may_have_alias &&
+         pool_.aliases().any_of(*use.storage, [&](Storage& alias) { return blocks({&alias, use.writes}); });
 }
 
 inline int OpenWindow::slot_for(const TensorHandle& handle, bool writes) {
@@ -224,8 +229,10 @@ std::int64_t OpenWindow::retained_bytes() const {
 bool OpenWindow::has_reached_bound() {
   const std::vector<ir::OpRecord>& ops = batch_->window.ops;
   if (std::ssize(ops) >= CutFinder::span) {
-    for (; scored_ops_ < std::ssize(ops); ++scored_ops_)
-      cut_by_ops_ = cuts_.ends_window(fingerprint(ops[scored_ops_]));
+    for (; scored_ops_ < std::ssize(ops); ++scored_ops_) {
+      const ir::OpRecord& op = ops[scored_ops_];
+      cut_by_ops_ = cuts_.ends_window(fingerprint(op), op.code == OpCode::contract);
+    }
     if (cut_by_ops_) return true;
   }
   if (unchecked_bytes_ < retention_check_bytes) return false;
@@ -257,6 +264,7 @@ void OpenWindow::release_claims() {
     ir::Fate& fate = batch_->window.slots[slot].fate;
     if (storage.pinned) {
       fate = ir::Fate::pinned;
+      batch_->has_pinned_slot = true;
     } else if (uses % Storage::one_batch == claim) {
       // Its claim is never given up, which keeps it from the pool until this batch retires.
       fate = ir::Fate::dies;

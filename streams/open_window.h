@@ -23,11 +23,15 @@ class OpenWindow {
   bool has_work() const { return !batch_->storages.empty(); }
   Batch& batch() { return *batch_; }
 
-  /// Fails if another window's claim is in the way, or the storage is an open promise.
+  /// Fails if another window's claim is in the way, or the storage is an open promise or may have an alias.
   bool try_claim(Use use) { return claim(use) != no_slot; }
+  /// For a caller that holds every queue, and has closed the windows that were in the way.
+  void claim_cleared(Use use) { claim(use, true); }
 
-  /// Whether this window's claim is in the way of `use` by another.
+  /// Whether this window's claim is in the way of `use` by another, and whether one on an alias is in the way
+  /// of `use` by any. A plan takes two storages for two pieces of memory.
   bool blocks(Use use) const;
+  bool blocks_through_alias(Use use) const;
 
   /// Claims the op's storages, appends it, and sets `result` to the storage that it writes. Fails as
   /// `try_claim` does, or if a storage is another device's.
@@ -77,7 +81,7 @@ class OpenWindow {
   int hinted_slot(const Storage& storage) const;
   int find_slot(const Storage& storage) const;
   int add_slot(Storage& storage, bool exclusive);
-  int claim(Use use);
+  int claim(Use use, bool is_cleared = false);
   int slot_for(const TensorHandle& handle, bool writes);
   int create_result(std::int64_t bytes);
   void record_view(ir::OperandRecord& operand, int slot, DType dtype, const Layout& layout);

@@ -70,10 +70,13 @@ void StoragePool::refill(std::vector<Storage*>& supply) {
 void StoragePool::recycle(std::span<Storage* const> storages) noexcept {
   for (Storage* storage : storages) {
     Contents& contents = storage->contents;
+    if (storage->pinned) aliases_.remove(*storage);
     if (contents.buffer || contents.fault || storage->pinned) contents = {};
     storage->pinned = false;
     storage->written = false;
     storage->promise = 0;
+    storage->read_during.store(0, std::memory_order_relaxed);
+    storage->written_during.store(0, std::memory_order_relaxed);
   }
   const std::scoped_lock lock(mutex_);
   free_.insert(free_.end(), storages.begin(), storages.end());

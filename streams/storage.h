@@ -14,6 +14,7 @@
 #include <frit/tensor_handle.h>
 
 #include "devices/allocator.h"
+#include "streams/aliases.h"
 
 namespace frit::streams {
 
@@ -79,10 +80,15 @@ struct Storage {
   // These two change only under an exclusive claim.
   bool pinned = false;
   bool written = false;  ///< Whether it will have memory once the closed windows have run.
+  std::atomic<bool> may_have_alias = false;
   std::int64_t bytes = 0;
   std::uint64_t promise = 0;  ///< Its number among the device's `Promises`, if it is one.
   streams::StoragePool* pool = nullptr;
   streams::Contents contents;
+  std::uintptr_t address = 0;  ///< Where it is pinned, once it has memory. The pool's `Aliases` guard it.
+  /// The newest capture that had begun when work outside any capture last read it, and last wrote it.
+  std::atomic<std::uint32_t> read_during = 0;
+  std::atomic<std::uint32_t> written_during = 0;
 };
 
 }  // namespace frit::detail
@@ -131,6 +137,7 @@ class StoragePool {
   Device device() const { return device_; }
   detail::FusionServer& server() const { return server_; }
   Promises& promises() { return promises_; }
+  Aliases& aliases() { return aliases_; }
 
   /// A storage with one handle and nothing in it.
   TensorHandle create(std::int64_t bytes);
@@ -147,9 +154,17 @@ class StoragePool {
   Device device_;
   detail::FusionServer& server_;
   Promises promises_;
+  Aliases aliases_;
   std::mutex mutex_;
   std::deque<Storage> records_;
   std::vector<Storage*> free_;
 };
+
+/// Whether `test` holds for the storage, or for another that shares memory with it.
+template <class Test>
+bool any_storage_over(Storage& storage, const Test& test) {
+  return test(storage) ||
+         (storage.may_have_alias && storage.pool->aliases().any_of(storage, std::cref(test)));
+}
 
 }  // namespace frit::streams

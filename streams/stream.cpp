@@ -39,20 +39,11 @@ class ThreadStream {
   }
 
   ~ThreadStream() {
-    if (is_forked_child()) return;
-    // The main thread's end is the process's, and this runs before any static object is destroyed. So work
-    // that has started is finished now, and work that nobody asked for is left.
-    const bool process_ends = is_main_thread();
-    for (const std::atomic<streams::Queue*>& place : state_->queues) {
-      streams::Queue* queue = place;
-      if (queue == nullptr) continue;
-      if (process_ends) {
-        queue->owner.dispatcher().drain();
-      } else {
-        queue->owner.flush(*queue);
-      }
+    // The main thread's end is the process's, which leaves the work that nobody asked for.
+    if (is_forked_child() || is_main_thread()) return;
+    for (streams::Queue* queue : state_->queues) {
+      if (queue != nullptr) queue->owner.flush(*queue, Interruption::barred);
     }
-    if (process_ends) return;
     const std::scoped_lock lock(registry().mutex);
     registry().unused.push_back(state_);
   }

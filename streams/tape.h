@@ -21,6 +21,7 @@ struct TapedWindow {
 /// Where a queue's windows go, in place of the dispatcher, while its stream is captured.
 struct Tape {
   std::vector<TapedWindow> windows;
+  std::uint32_t number = 0;  ///< Among the device's captures, from 1.
 };
 
 }  // namespace frit::streams

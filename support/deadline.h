@@ -7,13 +7,14 @@
 namespace frit {
 
 using Deadline = std::chrono::steady_clock::time_point;
+inline constexpr Deadline never = Deadline::max();
 
 inline Deadline deadline_in(std::chrono::duration<double> time) {
   constexpr std::chrono::duration<double> longest = std::chrono::years(10);  // More could overflow.
   return Deadline::clock::now() + std::chrono::duration_cast<Deadline::duration>(std::min(time, longest));
 }
 
-inline bool has_passed(Deadline deadline) { return Deadline::clock::now() >= deadline; }
+inline bool has_passed(Deadline deadline) { return deadline != never && Deadline::clock::now() >= deadline; }
 
 /// For libraries that cannot wait with a deadline. Returns whether `is_done` became true in time. It spins at
 /// first, and then sleeps for a small share of what it has waited.

@@ -1,9 +1,19 @@
 #include "support/parallel.h"
 
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <limits>
+#include <map>
+#include <mutex>
+
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include "support/error.h"
 #include "support/float_environment.h"
+#include "support/settings.h"
 
 // Null unless the process runs under ThreadSanitizer.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
@@ -42,21 +52,47 @@ class ForkAndJoin {
   char join_ = 0;
 };
 
-// Never destroyed: a server thread may use it while the process exits.
-tbb::task_arena& arena() {
-  static auto* const instance = new tbb::task_arena;
-  return *instance;
+struct Pool {
+  explicit Pool(int threads) : threads(threads), arena(threads) {}
+
+  int threads;
+  tbb::task_arena arena;
+};
+
+/// A pool is kept for each count, since launches may still be running in the last one.
+Pool* pool_of(int threads) {
+  static std::mutex mutex;
+  static std::map<int, Pool> pools;
+  threads = std::min(threads, tbb::info::default_concurrency());
+  const std::scoped_lock lock(mutex);
+  return &pools.try_emplace(threads, threads).first->second;
+}
+
+int default_thread_count() {
+  constexpr int all = std::numeric_limits<int>::max();
+  // OpenMP's variable may list a count for each level of nesting, and a bad value is for OpenMP to report.
+  const long of_openmp = std::strtol(text_setting("OMP_NUM_THREADS").value_or("").c_str(), nullptr, 10);
+  return count_setting("FRIT_CPU_THREADS", all)
+      .value_or(of_openmp > 0 ? std::min<long>(of_openmp, all) : all);
+}
+
+std::atomic<Pool*>& current_pool() {
+  static std::atomic<Pool*> pool = pool_of(default_thread_count());
+  return pool;
 }
 
 }  // namespace
 
-int thread_count() {
-  static const int count = arena().max_concurrency();
-  return count;
+int cpu_thread_count() { return current_pool().load()->threads; }
+
+void set_cpu_thread_count(int count) {
+  if (count < 1) fail("set_cpu_thread_count: the count {} is not positive", count);
+  current_pool() = pool_of(count);
 }
 
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task) {
-  if (count == 1 || thread_count() == 1) {
+  Pool& pool = *current_pool();
+  if (count == 1 || pool.threads == 1) {
     for (std::int64_t index = 0; index < count; ++index) task(index);
     return;
   }
@@ -66,7 +102,7 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& t
     const DefaultFloatEnvironment environment;
     task(index);
   };
-  arena().execute([&] { tbb::parallel_for(std::int64_t{0}, count, run, tbb::simple_partitioner()); });
+  pool.arena.execute([&] { tbb::parallel_for(std::int64_t{0}, count, run, tbb::simple_partitioner()); });
 }
 
 }  // namespace frit

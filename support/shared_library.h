@@ -1,7 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <initializer_list>
+#include <optional>
 #include <string>
+
+#include "support/exit.h"
 
 namespace frit {
 
@@ -24,6 +28,12 @@ class SharedLibrary {
 template <class Status>
 [[gnu::visibility("hidden")]] void check_status(Status status, const char* call);
 
+/// What the functions of a library give once the process is exiting, and they may no longer be called. A
+/// library has none if it does not tear itself down. Otherwise its `check_status` calls
+/// `require_not_exiting`.
+template <class Status>
+inline constexpr std::optional<Status> status_after_exit = std::nullopt;
+
 template <class Signature>
 class LibraryFunction;
 
@@ -36,11 +46,23 @@ class LibraryFunction<Status(Parameters...)> {
 
   void operator()(Parameters... arguments) const { check_status(attempt(arguments...), symbol_); }
   /// For callers to whom some failure is an answer.
-  [[nodiscard]] Status attempt(Parameters... arguments) const { return function_(arguments...); }
+  [[nodiscard]] Status attempt(Parameters... arguments) const {
+    if constexpr (!status_after_exit<Status>) {
+      return function_(arguments...);
+    } else {
+      const LibraryCall call;
+      if (!call) return *status_after_exit<Status>;
+      const Status status = function_(arguments...);
+      // A function's first call is where a library registers more exit handlers.
+      if (!was_called_.load(std::memory_order_relaxed) && !was_called_.exchange(true)) renew_exit_handler();
+      return status;
+    }
+  }
 
  private:
   Status (*function_)(Parameters...);
   const char* symbol_;
+  mutable std::atomic<bool> was_called_ = false;
 };
 
 // Declares a member for a function of the `library` member. The vendors' headers rename most functions to a

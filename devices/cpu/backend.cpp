@@ -36,8 +36,11 @@ class CpuBackend : public Backend {
     return cpu::load_routine(kernel, code, hardware_);
   }
 
-  void run(Lane /*lane*/, std::span<const Launch> launches) override {
-    cpu::run_launches(launches, hardware_.working_set_bytes());
+  void run(Lane lane, std::span<const Launch> launches) override { run_until(lane, launches, 0, never); }
+
+  std::size_t run_until(Lane /*lane*/, std::span<const Launch> launches, std::size_t first,
+                        Deadline pause) override {
+    return cpu::run_launches(launches, first, hardware_.working_set_bytes(), pause);
   }
 
   std::unique_ptr<Graph> begin_graph(Lane /*lane*/) override {
@@ -53,6 +56,7 @@ class CpuBackend : public Backend {
   }
 
   void wait(Lane /*lane*/) override {}
+  bool wait_until(Lane /*lane*/, Deadline /*deadline*/) override { return true; }
   void wait_for_all() override {}
   void* native_stream(Lane /*lane*/) override { return nullptr; }
   bool has_host_memory() const override { return true; }

@@ -65,7 +65,7 @@ Hardware detect_hardware() {
   properties.l1_cache_bytes = cache_bytes(1, 32 << 10);
   properties.l2_cache_bytes = cache_bytes(2, 512 << 10);
   properties.l3_cache_bytes = cache_bytes(3, 0);
-  properties.compute_units = thread_count();
+  properties.compute_units = cpu_thread_count();
   properties.vector_lanes = 4 << static_cast<int>(hardware.vector_unit);
   properties.max_blocks = properties.compute_units;
   // Two FMA pipes, and what one core of a current server draws from memory until the sockets saturate.

@@ -26,7 +26,10 @@ class LaunchList final : public Graph {
     }
   }
 
-  void replay() override { run_launches(launches_, cache_bytes_); }
+  void replay() override { replay_until(never); }
+  std::size_t replay_until(Deadline pause) override {
+    return run_launches(launches_, 0, cache_bytes_, pause);
+  }
   std::vector<void*> native_graphs() const override { return {}; }
 
  private:

@@ -18,6 +18,9 @@ using Launches = std::span<const Launch>;
 /// With this many slices for each thread, it matters little that they do not come out even.
 constexpr std::int64_t ample_slices_per_thread = 4;
 
+constexpr std::size_t min_stretch = 8;
+constexpr double max_stretch_weight = 2048;  ///< Some tens of milliseconds.
+
 const Routine& routine_of(const Launch& launch) { return *static_cast<const Routine*>(launch.executable); }
 
 /// The memory that a launch passes over along its first axis.
@@ -36,28 +39,38 @@ std::int64_t sliced_bytes(const Launch& launch) {
   return total;
 }
 
+double weight_of(const Launch& launch) { return routine_of(launch).weight(launch.arguments); }
+
+/// A band, or the next stretch of one. Nothing can pause inside it, so a band that is both long and heavy
+/// takes several.
 class BandRun {
  public:
-  explicit BandRun(Launches launches) : launches_(launches) {
-    for (const Launch& launch : launches) {
-      const double weight = routine_of(launch).weight(launch.arguments);
+  BandRun(Launches band, std::size_t first) {
+    for (const Launch& launch : band) slices_ = std::min(slices_, extent_of(launch.arguments, 0));
+    std::size_t end = first;
+    for (; end < band.size() && (end - first < min_stretch || total_weight_ < max_stretch_weight); ++end) {
+      const double weight = weight_of(band[end]);
       total_weight_ += weight;
       greatest_weight_ = std::max(greatest_weight_, weight);
-      slices_ = std::min(slices_, extent_of(launch.arguments, 0));
     }
+    launches_ = band.subspan(first, end - first);
+    is_whole_ = launches_.size() == band.size();
   }
+
+  std::size_t length() const { return launches_.size(); }
 
   /// Not if it is work for one thread, or if threads would stand idle that its launches alone keep busy.
   bool pays() const {
-    return total_weight_ >= 2 && slices_ > 1 &&
-           (slices_ >= ample_slices_per_thread * thread_count() || slices_ % thread_count() == 0 ||
+    const int threads = cpu_thread_count();
+    return total_weight_ >= 2 && slices_ > 1 && length() > 1 &&
+           (slices_ >= ample_slices_per_thread * threads || slices_ % threads == 0 ||
             greatest_weight_ <= static_cast<double>(slices_));
   }
 
   void run(std::int64_t cache_bytes) const {
     std::int64_t bytes = 0;
     for (const Launch& launch : launches_) bytes = std::max(bytes, sliced_bytes(launch));
-    const std::int64_t threads = std::min<std::int64_t>(thread_count(), std::llround(total_weight_));
+    const std::int64_t threads = std::min<std::int64_t>(cpu_thread_count(), std::llround(total_weight_));
     const std::int64_t step =
         ceil_divide(slices_, round_up(std::max<std::int64_t>(ceil_divide(bytes, cache_bytes), 1), threads));
     std::atomic<std::int64_t> next = 0;
@@ -85,13 +98,14 @@ class BandRun {
     Box box;
     for (const ir::Instruction& access : kernel.code) {
       if (!access.has_access()) continue;
-      const bool is_transient = ((launch.band.transient_accesses >> access.slot) & 1) != 0;
+      const bool is_transient = is_whole_ && ((launch.band.transient_accesses >> access.slot) & 1) != 0;
       box.start[0] = (is_transient ? home : first) * indices_per_slice;
       arguments[kernel.base_argument(access.slot)] = base_at(kernel, launch.arguments, access, box);
     }
   }
 
   Launches launches_;
+  bool is_whole_;
   std::int64_t slices_ = std::numeric_limits<std::int64_t>::max();
   double total_weight_ = 0;
   double greatest_weight_ = 0;
@@ -99,20 +113,37 @@ class BandRun {
 
 }  // namespace
 
-void run_launches(Launches launches, std::int64_t cache_bytes) {
-  while (!launches.empty()) {
-    const Launch& first = launches.front();
+std::size_t run_launches(Launches launches, std::size_t first, std::int64_t cache_bytes, Deadline pause) {
+  std::size_t band_start = 0;
+  std::size_t band_end = 0;
+  std::size_t next_stretch = first;
+  double untimed_weight = 0;  // Reading the clock would slow the smallest launches down.
+  for (std::size_t i = 0; i < launches.size(); ++i) {
     // A graph's edge, or a profiler, may have cut the band short.
-    if (first.band.length > 0 && first.band.length <= std::ssize(launches)) {
-      if (const BandRun band(launches.first(first.band.length)); band.pays()) {
-        band.run(cache_bytes);
-        launches = launches.subspan(first.band.length);
+    if (const std::size_t end = i + launches[i].band.length; end > i && end <= launches.size()) {
+      band_start = i;
+      band_end = end;
+    }
+    if (i < first) continue;
+    if (untimed_weight >= 1) {
+      if (has_passed(pause)) return launches.size() - i;
+      untimed_weight = 0;
+    }
+
+    if (i < band_end && i >= next_stretch) {
+      const BandRun stretch(launches.subspan(band_start, band_end - band_start), i - band_start);
+      next_stretch = i + stretch.length();
+      if (stretch.pays()) {
+        stretch.run(cache_bytes);
+        first = next_stretch;
+        untimed_weight = 1;
         continue;
       }
     }
-    routine_of(first).run(first.arguments, thread_count());
-    launches = launches.subspan(1);
+    routine_of(launches[i]).run(launches[i].arguments, cpu_thread_count());
+    untimed_weight += weight_of(launches[i]);
   }
+  return 0;
 }
 
 }  // namespace frit::devices::cpu

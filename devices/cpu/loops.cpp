@@ -65,7 +65,7 @@ class Loops : public Routine {
     if (walks_rows_) return 1;
     if (kernel().form == ir::Form::map) return vector;
     const std::int64_t width = extent_of(arguments, kernel().outer_rank - 1);
-    return std::min({width, std::int64_t{2048}, round_up(ceil_divide(outer, thread_count()), vector)});
+    return std::min({width, std::int64_t{2048}, round_up(ceil_divide(outer, cpu_thread_count()), vector)});
   }
 
   /// Whether a result is too large to be found in cache again, and its lines are not being read anyway.

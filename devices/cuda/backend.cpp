@@ -77,6 +77,19 @@ class CudaBackend final : public Backend {
     driver().wait_for_stream(queue_->stream(lane));
   }
 
+  // It spins, as the driver's own wait does.
+  bool wait_until(Lane lane, Deadline deadline) override {
+    const ContextScope scope = queue_->enter();
+    do {
+      const CUresult status = driver().query_stream.attempt(queue_->stream(lane));
+      if (status != CUDA_ERROR_NOT_READY) {
+        check_status(status, "cuStreamQuery");
+        return true;
+      }
+    } while (!has_passed(deadline));
+    return false;
+  }
+
   void* native_stream(Lane lane) override { return queue_->stream(lane); }
 
   void run_native(const std::function<void()>& code) override {

@@ -12,9 +12,14 @@
 #include "support/log.h"
 
 template <>
+inline constexpr std::optional<cublasStatus_t> frit::status_after_exit<cublasStatus_t> =
+    CUBLAS_STATUS_NOT_INITIALIZED;
+
+template <>
 void frit::check_status(cublasStatus_t status, const char* call) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  require_not_exiting(call);
   switch (status) {
-    case CUBLAS_STATUS_SUCCESS: return;
     case CUBLAS_STATUS_NOT_INITIALIZED: fail<DeviceError>("{} failed: the library could not start", call);
     case CUBLAS_STATUS_ALLOC_FAILED: fail<DeviceError>("{} failed: out of memory", call);
     case CUBLAS_STATUS_INVALID_VALUE: fail<DeviceError>("{} failed: a parameter is not valid", call);

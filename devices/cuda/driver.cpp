@@ -48,6 +48,7 @@ void warn_unless_done(CUresult status, const char* action) noexcept {
 template <>
 void frit::check_status(CUresult status, const char* call) {
   if (status == CUDA_SUCCESS) return;
+  require_not_exiting(call);
   fail<DeviceError>(
       "{} failed: {}{}", call, devices::cuda::describe(status),
       devices::cuda::is_sticky(status)

@@ -6,6 +6,8 @@
 
 template <>
 void frit::check_status(CUresult status, const char* call);
+template <>
+inline constexpr std::optional<CUresult> frit::status_after_exit<CUresult> = CUDA_ERROR_DEINITIALIZED;
 
 namespace frit::devices::cuda {
 

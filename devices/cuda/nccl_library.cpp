@@ -7,6 +7,7 @@ namespace frit {
 template <>
 void check_status(nccl::Status status, const char* call) {
   if (status == nccl::Status::success || status == nccl::Status::in_progress) return;
+  require_not_exiting(call);
   const SharedLibrary& file = nccl::library().file;
   const auto text_of = reinterpret_cast<const char* (*)(nccl::Status)>(file.find("ncclGetErrorString"));
   const auto last_error = reinterpret_cast<const char* (*)(nccl::Handle)>(file.find("ncclGetLastError"));

@@ -10,6 +10,15 @@
 namespace frit::nccl {
 
 enum class Status : int { success = 0, invalid_usage = 5, in_progress = 7 };
+
+}  // namespace frit::nccl
+
+template <>
+inline constexpr std::optional<frit::nccl::Status> frit::status_after_exit<frit::nccl::Status> =
+    nccl::Status::invalid_usage;
+
+namespace frit::nccl {
+
 enum class Type : int { i8, u8, i32, u32, i64, u64, f16, f32, f64, bf16 };
 enum class Op : int { sum = 0, max = 2, min = 3 };
 

@@ -33,6 +33,7 @@ class XpuBackend final : public Backend {
         lanes_(events_),
         memory_(context_, queues_, lanes_),
         allocator_(memory_, hardware.properties.memory_bytes) {
+    target_.has_f64 = hardware.has_f64;
     for (Lane lane = 0; lane < max_lanes; ++lane) queues_.emplace_back(context_, hardware.compute_group);
   }
 
@@ -66,6 +67,11 @@ class XpuBackend final : public Backend {
   }
 
   void wait(Lane lane) override { queues_[lane].wait(); }
+
+  bool wait_until(Lane lane, Deadline deadline) override {
+    return queues_[lane].is_idle(
+        std::max<std::chrono::nanoseconds>(deadline - Deadline::clock::now(), std::chrono::nanoseconds(1)));
+  }
 
   void wait_for_all() override {
     for (Queue& queue : queues_) queue.wait();

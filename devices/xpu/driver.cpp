@@ -52,5 +52,7 @@ void warn_unless_done(ze_result_t status, const char* action) noexcept {
 
 template <>
 void frit::check_status(ze_result_t status, const char* call) {
-  if (status != ZE_RESULT_SUCCESS) fail<DeviceError>("{} failed: {}", call, devices::xpu::describe(status));
+  if (status == ZE_RESULT_SUCCESS) return;
+  require_not_exiting(call);
+  fail<DeviceError>("{} failed: {}", call, devices::xpu::describe(status));
 }

@@ -9,6 +9,9 @@
 
 template <>
 void frit::check_status(ze_result_t status, const char* call);
+template <>
+inline constexpr std::optional<ze_result_t> frit::status_after_exit<ze_result_t> =
+    ZE_RESULT_ERROR_UNINITIALIZED;
 
 namespace frit::devices::xpu {
 

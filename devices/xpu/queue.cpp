@@ -73,8 +73,9 @@ void Queue::download(std::span<std::byte> destination, const void* source) {
   std::ranges::copy(arrived, destination.last(arrived.size()).begin());
 }
 
-bool Queue::is_idle() {
-  return is_ready(driver().wait_for_queue.attempt(queue_.get(), 0), "zeCommandQueueSynchronize");
+bool Queue::is_idle(std::chrono::nanoseconds patience) {
+  return is_ready(driver().wait_for_queue.attempt(queue_.get(), patience.count()),
+                  "zeCommandQueueSynchronize");
 }
 
 void Queue::wait() {

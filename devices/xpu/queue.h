@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -38,7 +39,8 @@ class Queue {
   void upload(void* destination, std::span<const std::byte> source);
   void download(std::span<std::byte> destination, const void* source);
 
-  bool is_idle();
+  /// Waits for that long at most.
+  bool is_idle(std::chrono::nanoseconds patience = {});
   void wait();
   /// `wait` for destructors. False if it failed, so that work may still be running.
   bool drain() noexcept;

@@ -125,6 +125,8 @@ class FRIT_API GlobalFusionClient {
 
   /// `sync` for every stream of the device.
   void sync_all() const;
+  /// The same, except that each failure is left for its own stream's `sync`.
+  void wait_for_all_streams() const;
 
   /// Runs `function` on the server, after the work that has been started. Queued ops stay queued.
   template <std::invocable F>

@@ -22,5 +22,6 @@
 #include <frit/reductions.h>
 #include <frit/sharding.h>
 #include <frit/sorting.h>
+#include <frit/threads.h>
 #include <frit/views.h>
 // IWYU pragma: end_exports

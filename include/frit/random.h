@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include <frit/tensor.h>
 
@@ -11,18 +12,25 @@ namespace detail {
 
 class GeneratorTie;
 
-/// Lets the graphs that captured a generator's draws advance it. A copy of the generator has no such graphs.
+/// Lets the graphs that captured a generator's draws advance it. A copy of the generator has no such graphs,
+/// and a move takes them along.
 class FRIT_API GeneratorLink {
  public:
   GeneratorLink() = default;
   GeneratorLink(const GeneratorLink& /*other*/) noexcept {}
   GeneratorLink& operator=(const GeneratorLink& /*other*/) noexcept { return *this; }  // NOLINT: copies none
+  GeneratorLink(GeneratorLink&& other) noexcept { *this = std::move(other); }
+  GeneratorLink& operator=(GeneratorLink&& other) noexcept {
+    if (other.tie_ && &other != this) take_tie(other);
+    return *this;
+  }
   ~GeneratorLink() {
     if (tie_) untie();
   }
 
  private:
   friend class GeneratorTie;
+  void take_tie(GeneratorLink& other) noexcept;
   void untie() noexcept;
 
   std::shared_ptr<GeneratorTie> tie_;

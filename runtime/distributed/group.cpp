@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "support/error.h"
+#include "support/exit.h"
 #include "support/process.h"
 
 namespace frit::detail {
@@ -42,20 +43,18 @@ Group& Group::start(Members members, std::unique_ptr<devices::Communicator> comm
   Group& group = *groups().all.emplace_back(new Group(std::move(members), std::move(communicator), timeout));
   worker.post([&group] { group.serve(); });
   worker.retire();
-  // Registered after the handlers of the communicator's libraries, so that it runs before them.
-  on_exit(close_at_exit, &group);
+  at_exit(ExitStage::handler, [&group](int status) { group.close_at_exit(status); });
   return group;
 }
 
-void Group::close_at_exit(int status, void* group_to_close) {
-  Group& group = *static_cast<Group*>(group_to_close);
-  if (is_forked_child() || streams::Dispatcher::is_serving()) return;
-  for (FusionServer* server : FusionServer::started()) server->dispatcher().drain();
+void Group::close_at_exit(int status) {
+  if (streams::Dispatcher::is_serving()) return;
+  for (FusionServer* server : FusionServer::started()) server->dispatcher().drain_what_is_visible();
   if (status != 0) return;  // The other ranks may not be on their way out.
-  Lock lock(group.mutex_);
-  group.is_closing_ = true;
-  group.changed_.notify_all();
-  group.changed_.wait(lock, [&] { return group.is_closed_; });
+  Lock lock(mutex_);
+  is_closing_ = true;
+  changed_.notify_all();
+  changed_.wait(lock, [&] { return is_closed_; });
 }
 
 void Group::keep_promises(Device device, bool is_last) {

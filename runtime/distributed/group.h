@@ -44,7 +44,7 @@ class Group {
   Group(Members members, std::unique_ptr<devices::Communicator> communicator, Timeout timeout);
 
   static void keep_promises(Device device, bool is_last);
-  static void close_at_exit(int status, void* group_to_close);
+  void close_at_exit(int status);
 
   void arrive(distributed::Request& request, std::unique_ptr<distributed::Handover> handover);
   void serve();

@@ -23,8 +23,8 @@ Handover::Handover(FusionServer& server, const streams::Batch& batch)
 void Handover::prepare(devices::Lane lane) {
   std::vector<devices::Access> accesses;
   for (const Use use : uses_) {
-    void* block =
-        server_.with_room([&] { return runtime::memory_of(*use.storage, backend().allocator(), lane); });
+    void* block = server_.executor().with_room(
+        [&] { return runtime::memory_of(*use.storage, backend().allocator(), lane); });
     memory_.emplace_back(static_cast<std::byte*>(block), use.storage->bytes);
     if (block != nullptr) accesses.push_back({block, use.writes});
   }
@@ -58,7 +58,7 @@ void Handover::apply(const Outcome& outcome, FusionServer& server, std::span<con
     if (use.storage->contents.fault) cause = use.storage->contents.fault;
   }
   for (const Use use : uses) {
-    if (use.writes) use.storage->contents.fault = cause;
+    if (use.writes) runtime::set_fault(*use.storage, cause);
     if (!outcome.keeps_memory) continue;
     static auto* const kept = new std::vector<devices::Buffer>;
     static std::mutex mutex;

@@ -43,14 +43,16 @@ class Capture : streams::Tape {
 
  private:
   void stop();
+  std::optional<std::string> find_omission() const;
 
   FusionServer& server_;
   streams::Queue& queue_;
   std::shared_ptr<GraphState> graph_;
   GraphPoolHandle pool_;
   std::thread::id thread_ = std::this_thread::get_id();
-  std::optional<StreamGuard> stream_guard_;  ///< Empty once the capture is over.
-  runtime::Draws draws_;                     ///< The queue's mutex guards it.
+  std::optional<StreamGuard> stream_guard_;      ///< Empty once the capture is over.
+  std::vector<std::int64_t> started_elsewhere_;  ///< For each of the stream's queues, at the beginning.
+  runtime::Draws draws_;                         ///< The queue's mutex guards it.
 };
 
 }  // namespace frit::detail

@@ -1,6 +1,7 @@
 #include "runtime/graphs/draws.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <mutex>
 
 namespace frit {
@@ -25,14 +26,32 @@ class detail::GeneratorTie {
     const std::scoped_lock lock(mutex_);
     successor_ = *generator_;
     generator_ = &successor_;
+    if (older_) older_->take_over();
+  }
+
+  /// The generator has been moved to `home`, which keeps the graphs that it had, as it does when reseeded.
+  static void follow(std::shared_ptr<GeneratorTie> moved, GeneratorLink& home) {
+    auto* generator =
+        reinterpret_cast<Generator*>(reinterpret_cast<char*>(&home) - offsetof(Generator, link));
+    std::shared_ptr<GeneratorTie>* end = &moved;
+    for (; *end; end = &(*end)->older_) {
+      const std::scoped_lock lock((*end)->mutex_);
+      (*end)->generator_ = generator;
+    }
+    *end = std::move(home.tie_);
+    home.tie_ = std::move(moved);
   }
 
  private:
   std::mutex mutex_;
   Generator* generator_;
   Generator successor_;
+  std::shared_ptr<GeneratorTie> older_;  ///< Of the same generator.
 };
 
+void detail::GeneratorLink::take_tie(GeneratorLink& other) noexcept {
+  GeneratorTie::follow(std::move(other.tie_), *this);
+}
 void detail::GeneratorLink::untie() noexcept { tie_->take_over(); }
 
 namespace runtime {

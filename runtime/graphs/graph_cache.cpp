@@ -53,14 +53,14 @@ bool GraphCache::is_covered(const BoundPlan& run, std::size_t launch) const {
 
 void GraphCache::prepare(const BoundPlan& run, Segments& segments) {
   follow_policy();
-  pieces_.clear();
+  stretches_.clear();
   const Launches all = run.launches;
   if (run.batch.kind != streams::BatchKind::ordinary) {
     if (!all.empty()) prepare_segment(run, segments, all);
     return;
   }
   if (!policy_->captures_hot_segments) {
-    pieces_.push_back({all});
+    stretches_.push_back({all});
     return;
   }
   // Scopes are no part of a plan's key, so they could cut it in ever new ways.
@@ -73,7 +73,7 @@ void GraphCache::prepare(const BoundPlan& run, Segments& segments) {
     if (covered && launches.size() > 1) {
       prepare_segment(run, segments, launches);
     } else {
-      pieces_.push_back({launches});
+      stretches_.push_back({launches});
     }
   }
 }
@@ -82,7 +82,7 @@ void GraphCache::prepare_segment(const BoundPlan& run, Segments& segments, Launc
   std::shared_ptr<Segment>& segment =
       segments[{run.lane, launches.data() - run.launches.data(), launches.size()}];
   if (!segment) segment = std::make_shared<Segment>();
-  pieces_.push_back({launches, segment.get()});
+  stretches_.push_back({launches, segment.get()});
   segment->last_use = ++clock_;
   const std::int64_t first_try = run.batch.kind == streams::BatchKind::ordinary ? runs_until_hot : 1;
   const bool is_due = ++segment->runs >= std::max(first_try, segment->next_try);
@@ -102,15 +102,19 @@ void GraphCache::prepare_segment(const BoundPlan& run, Segments& segments, Launc
   }
 }
 
-void GraphCache::launch(devices::Lane lane) {
-  for (const auto& [launches, segment] : pieces_) {
-    if (segment != nullptr && segment->graph) {
-      segment->graph->replay();
+std::size_t GraphCache::launch(devices::Lane lane, Deadline pause) {
+  std::size_t left = 0;
+  for (const auto& [launches, segment] : stretches_) {
+    if (left > 0) {
+      left += launches.size();
+    } else if (segment != nullptr && segment->graph) {
+      left = segment->graph->replay_until(pause);
       ++counters_.graph_replays;
     } else {
-      backend_.run(lane, launches);
+      left = backend_.run_until(lane, launches, 0, pause);
     }
   }
+  return left;
 }
 
 bool GraphCache::admit(const std::shared_ptr<Segment>& segment) {

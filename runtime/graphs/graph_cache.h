@@ -40,13 +40,14 @@ class GraphCache {
   /// Captures and updates the graphs for the next `launch`. Runs nothing, so after a failed capture the work
   /// still runs exactly once. Throws if the policy is strict about that.
   void prepare(const BoundPlan& run, Segments& segments);
-  void launch(devices::Lane lane);
+  /// As `Backend::run_until`.
+  std::size_t launch(devices::Lane lane, Deadline pause);
 
   GraphCacheStats stats();
   void clear() { shrink_to({}); }
 
  private:
-  struct Piece {
+  struct Stretch {
     std::span<const devices::Launch> launches;
     Segment* segment;  ///< Null where the policy wants no graph.
   };
@@ -62,7 +63,7 @@ class GraphCache {
   const CapturePolicy* policy_ = &CapturePolicy::current();
   std::vector<std::weak_ptr<Segment>> admitted_;
   std::int64_t clock_ = 0;
-  std::vector<Piece> pieces_;
+  std::vector<Stretch> stretches_;
 };
 
 }  // namespace frit::runtime

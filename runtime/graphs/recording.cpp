@@ -34,7 +34,7 @@ void Recording::build(Stream stream) {
     built_lane_ = server_.lane_of(*batch.stream);
     for (Step& step : steps_) {
       if (!has_plan(step)) continue;
-      server_.with_room(
+      server_.executor().with_room(
           [&] { server_.plans().prepare(entry_of(step), *step.taped.batch, built_lane_, *scratch_); });
     }
   });
@@ -74,13 +74,13 @@ bool Recording::try_to_run_plan(Step& step) {
   Failures failures;
   try {
     const devices::Lane lane = server_.lane_of(*batch.stream);
-    failures =
-        server_.with_room([&] { return server_.plans().replay(entry_of(step), batch, lane, *scratch_); });
+    failures = server_.executor().with_room(
+        [&] { return server_.plans().replay(entry_of(step), batch, lane, *scratch_); });
   } catch (const std::exception& error) {
     log_message(LogLevel::info, "replaying ops without their plan: {}", error.what());
     return false;
   }
-  if (!failures.empty()) server_.fail_ops(batch.window, batch, failures);
+  if (!failures.empty()) server_.executor().fail_ops(batch.window, batch, failures);
   return true;
 }
 
@@ -96,7 +96,7 @@ void Recording::run_as_ordinary_window(const streams::Batch& batch) {
                                    .mode = batch.mode,
                                    .stream = batch.stream,
                                    .ranges = batch.ranges};
-  server_.run_or_divide(window, ordinary);
+  server_.executor().run_or_divide(window, ordinary);
 }
 
 std::vector<void*> Recording::native_graphs() {

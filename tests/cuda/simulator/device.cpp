@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <cstring>
 
+#include "tests/harness/teardown.h"
+
 namespace frit::simulator {
 namespace {
 
@@ -49,6 +51,7 @@ ContextStack& context_stack() {
 const char* last_message() { return message.data(); }
 
 CUresult serve(Needs needs, const std::function<void()>& body) {
+  test::require_not_torn_down<Device>("the CUDA driver");
   const std::scoped_lock lock(device().mutex);
   try {
     require(needs == Needs::nothing || device().is_initialised, "cuInit was not called",

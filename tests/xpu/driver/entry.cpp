@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "tests/harness/teardown.h"
 #include "tests/xpu/driver/controls.h"
 
 namespace frit::test_driver {
@@ -37,6 +38,7 @@ std::mutex& big_lock() {
 }
 
 ze_result_t admit(const char* function) {
+  frit::test::require_not_torn_down<Failure>("Level Zero");
   ++calls().counts[function];
   if (calls().is_device_lost) return ZE_RESULT_ERROR_DEVICE_LOST;
   Failure& failure = calls().failure;

@@ -134,7 +134,12 @@ void execute(ze_command_queue_handle_t handle, std::uint32_t count, ze_command_l
 ze_result_t wait_for_queue(ze_command_queue_handle_t handle, std::uint64_t timeout) {
   auto& queue = get<Queue>(handle);
   if (timeout == 0 && !queue.pending.empty()) return ZE_RESULT_NOT_READY;
-  while (!queue.pending.empty()) queue.step();
+  const auto start = std::chrono::steady_clock::now();
+  while (!queue.pending.empty()) {
+    queue.step();
+    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
+    if (!queue.pending.empty() && std::cmp_greater(waited.count(), timeout)) return ZE_RESULT_NOT_READY;
+  }
   host_clock().merge(queue.all_so_far());
   return ZE_RESULT_SUCCESS;
 }

@@ -9,6 +9,7 @@
 
 #include "ir/bits.h"
 #include "tests/cuda/simulator/device.h"
+#include "tests/harness/teardown.h"
 
 using namespace frit::simulator;
 using frit::DType;
@@ -211,6 +212,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
                               cublasLtMatrixLayout_t /*c_layout*/, void* d, cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace,
                               std::size_t workspace_bytes, cudaStream_t stream) {
+  frit::test::require_not_torn_down<Operation>("cuBLASLt");
   return serve_library([&] {
     const auto& operation = unwrap<Operation>(descriptor);
     const Matrix left(a, unwrap<Layout>(a_layout), operation.transposes[0]);

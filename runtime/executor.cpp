@@ -1,0 +1,196 @@
+#include "runtime/executor.h"
+
+#include <algorithm>
+
+#include "runtime/reference_runner.h"
+#include "support/error.h"
+
+namespace frit::runtime {
+namespace {
+
+using streams::Batch;
+using streams::Storage;
+
+/// Streams come and go with their threads.
+constexpr std::size_t max_remembered_streams = 256;
+
+}  // namespace
+
+bool Executor::take_turn(Batch& batch, Deadline pause) {
+  const auto paused = std::ranges::find(paused_, &batch, &Job::batch);
+  const bool has_begun = paused != paused_.end();
+  if (!has_begun && pause != never && would_delay_a_wait(batch)) return false;
+  Job job = has_begun ? std::move(*paused) : Job{&batch};
+  if (has_begun) {
+    paused_.erase(paused);
+  } else {
+    begin(job, pause);
+  }
+  if (!advance(job, pause) || !await_lanes(job, pause)) {
+    paused_.push_back(std::move(job));
+    return false;
+  }
+  const Failures failures = job.run ? plans_.finish(*job.run) : Failures();
+  if (!failures.empty()) fail_ops(batch.window, batch, failures);
+  counters_.ops += batch.window.op_count();
+  if (batch.completion) batch.completion(batch);
+  return true;
+}
+
+// A lane that kept getting more work might never be found idle.
+bool Executor::would_delay_a_wait(const Batch& batch) {
+  return batch.stream && std::ranges::any_of(paused_, [&](const Job& job) {
+           return job.awaited[devices::Lanes::place_of_stream(batch.stream->number)];
+         });
+}
+
+// The lanes know a block by its first address, and so cannot tell that two overlap.
+void Executor::follow_aliases(const Batch& batch) {
+  const auto may_have_alias = [](const Storage* storage) { return storage->may_have_alias.load(); };
+  if (batch.has_pinned_slot && std::ranges::any_of(batch.storages, may_have_alias)) {
+    backend_.lanes().follow_all(lane_of(batch));
+  }
+}
+
+void Executor::begin(Job& job, Deadline pause) {
+  const Batch& batch = *job.batch;
+  const ir::Window& window = batch.window;
+  try {
+    follow_aliases(batch);
+    if (!window.ops.empty()) {
+      if (calls_for_pieces(batch)) {
+        job.pieces.emplace(window);
+      } else if (batch.mode == ExecutionMode::reference || has_fault(batch.storages)) {
+        run_or_divide(window, batch);
+      } else {
+        job.run.emplace(with_room([&] { return plans_.start(window, batch, lane_of(batch), pause); }));
+      }
+    }
+  } catch (...) {
+    divide(window, batch, std::current_exception());
+  }
+  if (pause == never || backend_.has_host_memory()) return;
+  if (batch.awaits_device() && !batch.stream) {
+    job.awaited.set();
+  } else if (batch.awaits_device() || (job.run && job.run->has_checks())) {
+    job.awaited.set(devices::Lanes::place_of_stream(batch.stream->number));
+  }
+}
+
+bool Executor::calls_for_pieces(const Batch& batch) {
+  if (batch.window.op_count() < fusion::Novelty::min_ops || batch.mode != ExecutionMode::fused) return false;
+  const int stream = batch.stream->number;
+  if (novelty_.size() == max_remembered_streams && !novelty_.contains(stream)) novelty_.clear();
+  return novelty_[stream].calls_for_pieces(batch.window);
+}
+
+/// Returns whether all the window's kernels have been launched.
+bool Executor::advance(Job& job, Deadline pause) {
+  if (job.run) return plans_.resume(*job.run, pause);
+  while (job.pieces && job.pieces->has_more()) {
+    if (has_passed(pause)) return false;
+    run_piece(*job.pieces, *job.batch);
+  }
+  return true;
+}
+
+void Executor::run_piece(fusion::Pieces& pieces, const Batch& whole) {
+  pieces.take(piece_.window);
+  piece_.storages.clear();
+  piece_.is_written.clear();
+  for (const int slot : pieces.slots()) {
+    piece_.storages.push_back(whole.storages[slot]);
+    piece_.is_written.push_back(whole.is_written[slot]);
+  }
+  piece_.stream = whole.stream;
+  piece_.ranges = whole.ranges;
+  run_or_divide(piece_.window, piece_);
+}
+
+// The completion would wait for the device too, but could not pause meanwhile.
+bool Executor::await_lanes(Job& job, Deadline pause) {
+  for (devices::Lane lane = 0; job.awaited.any(); ++lane) {
+    try {
+      if (job.awaited[lane] && !backend_.wait_until(lane, pause)) return false;
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the completion meets it, and reports it.
+    }
+    job.awaited.reset(lane);
+  }
+  return true;
+}
+
+void Executor::run_or_divide(const ir::Window& window, const Batch& batch) {
+  try {
+    with_room([&] { run_whole(window, batch); });
+  } catch (...) {
+    divide(window, batch, std::current_exception());
+  }
+}
+
+// A window that cannot be compiled or does not fit in memory has changed nothing. Its two parts are tried in
+// turn, down to the ops that cannot run even alone.
+void Executor::divide(const ir::Window& window, const Batch& batch, const std::exception_ptr& error) {
+  if (window.op_count() <= 1) {
+    fail_ops(window, batch, {{0, message_of(error)}});
+    return;
+  }
+  const int cut = window.cheapest_cut();
+  run_or_divide(window.part(0, cut), batch);
+  run_or_divide(window.part(cut, window.op_count()), batch);
+}
+
+void Executor::run_whole(const ir::Window& window, const Batch& batch) {
+  if (!has_fault(batch.storages)) {
+    const Failures failures = run(window, batch);
+    if (!failures.empty()) fail_ops(window, batch, failures);
+    return;
+  }
+  const std::vector<int> healthy = healthy_ops(window, batch.storages);
+  Failures failures = run(window.select(healthy), batch);
+  for (Failure& failure : failures) failure.op = healthy[failure.op];
+  fail_ops(window, batch, failures);
+}
+
+Failures Executor::run(const ir::Window& window, const Batch& batch) {
+  const devices::Lane lane = lane_of(batch);
+  if (batch.mode == ExecutionMode::reference) return run_on_reference(window, batch.storages, backend_, lane);
+  PlanRunner::Run run = plans_.start(window, batch, lane, never);
+  return plans_.finish(run);
+}
+
+void Executor::fail_ops(const ir::Window& window, const Batch& batch, const Failures& failures) {
+  for (const FaultPointer& fault : spread_faults(window, batch, failures))
+    faults_.add(fault, batch.stream->number);
+}
+
+// Plans that have paused hold scratch memory, and other streams' queues may be all that still holds some
+// dropped tensors. The allocator trims its own pool.
+void Executor::make_room() {
+  for (Job& job : paused_) {
+    if (job.run) plans_.resume(*job.run, never);
+  }
+  queues_.flush_to_free_memory();
+  queues_.dispatcher().run_independent_batches([&](const Batch& batch) { return try_to_run_early(batch); });
+  plans_.graphs().clear();
+  backend_.wait_for_all();
+}
+
+bool Executor::try_to_run_early(const Batch& batch) {
+  std::int64_t gain = 0;
+  for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
+    const Storage& storage = *batch.storages[slot];
+    const bool dies = batch.window.slots[slot].fate == ir::Fate::dies;
+    if (dies == (storage.contents.data() != nullptr)) gain += dies ? storage.weight() : -storage.weight();
+  }
+  if (gain <= 0) return false;
+  try {
+    follow_aliases(batch);
+    run_whole(batch.window, batch);
+  } catch (const std::exception&) {
+    return false;  // It gets its own turn, with more room.
+  }
+  counters_.ops += batch.window.op_count();
+  return true;
+}
+
+}  // namespace frit::runtime
