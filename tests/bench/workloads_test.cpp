@@ -56,8 +56,7 @@ TEST_CASE("n_body allocates nothing the size of its pairs", "[device][workloads]
   CHECK(allocator_stats(test::device()).bytes_reserved - before < bodies * bodies * size_of(DType::f32));
 }
 
-TEST_CASE("lstm replays as a graph on a GPU", "[device][workloads]") {
-  if (test::device().type == DeviceType::cpu) return;
+TEST_CASE("lstm replays as a graph on a GPU", "[device][workloads][needs-accelerator]") {
   CHECK(measure_small("lstm").graph_replays == 1);
 }
 

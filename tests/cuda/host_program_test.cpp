@@ -21,8 +21,7 @@ void* current_context() {
 }
 
 TEST_CASE("a custom op has the device's context, and the thread that runs it keeps its own",
-          "[device][cuda]") {
-  if (device().type != DeviceType::cuda) return;
+          "[device][cuda][needs-cuda]") {
   const Tensor x = zeros({1}, DType::f32, device());
   void* const before = current_context();
   // The server and this thread race for each op.
@@ -36,8 +35,8 @@ TEST_CASE("a custom op has the device's context, and the thread that runs it kee
   }
 }
 
-TEST_CASE("Frit allocates, waits and frees while the host program captures a stream", "[device][cuda]") {
-  if (device().type != DeviceType::cuda) return;
+TEST_CASE("Frit allocates, waits and frees while the host program captures a stream",
+          "[device][cuda][needs-cuda]") {
   constexpr unsigned non_blocking = 1;
   constexpr int global_mode = 0;
   client().sync();

@@ -70,8 +70,7 @@ TEST_CASE("a second process compiles nothing", "[device][disk_cache]") {
   CHECK_THAT(cache.run("FRIT_KERNEL_CACHE=off"), Contains("compiles: 3"));
 }
 
-TEST_CASE("another target's kernels are not loaded", "[disk_cache]") {
-  if (device_properties(Device::cpu()).vector_lanes == 4) return;
+TEST_CASE("another target's kernels are not loaded", "[disk_cache][needs-wide-vectors]") {
   const Cache cache;
   cache.run();
   CHECK_THAT(cache.run("FRIT_CPU_ISA=baseline"), Contains("compiles: 3"));

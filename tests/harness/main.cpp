@@ -1,4 +1,5 @@
 #define CATCH_CONFIG_RUNNER
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 #include <stdexcept>
@@ -15,6 +16,36 @@ constexpr int skipped = 77;  // CTest's SKIP_RETURN_CODE
 Device chosen_device;
 bool run_full = false;
 int one_case_in = 1;
+
+/// Whether a tag asks for something that this run lacks.
+bool is_unmet(const std::string& tag) {
+  if (tag == "needs-accelerator") return chosen_device.type == DeviceType::cpu;
+  if (tag == "needs-cuda") return chosen_device.type != DeviceType::cuda;
+  return tag == "needs-wide-vectors" && device_properties(Device::cpu()).vector_lanes == 4;
+}
+
+/// Reports the cases that cannot run here, and leaves them out: Catch2 could only count them as passed.
+/// Returns whether that leaves nothing to run.
+bool skip_unmet_cases(Catch::Session& session) {
+  const Catch::Config& config = session.config();
+  const auto cases = Catch::filterTests(Catch::getAllTestCasesSorted(config), config.testSpec(), config);
+  std::string exclusions;
+  std::size_t left = cases.size();
+  for (const Catch::TestCase& each : cases) {
+    const auto tag = std::ranges::find_if(each.tags, is_unmet);
+    if (tag == each.tags.end()) continue;
+    std::cout << "skipped: " << each.name << " [" << *tag << "]\n";
+    if (exclusions.find(*tag) == std::string::npos) exclusions += "~[" + *tag + "]";
+    --left;
+  }
+  if (exclusions.empty()) return false;
+  // A comma starts another filter, and the exclusions belong in each.
+  Catch::ConfigData data = session.configData();
+  for (std::string& filters : data.testsOrTags) Catch::replaceInPlace(filters, "],", "]" + exclusions + ",");
+  data.testsOrTags.push_back(exclusions);
+  session.useConfigData(data);
+  return left == 0;
+}
 
 int run(int argc, char** argv) {
   // Tests count compiles, so they must not find another run's kernels.
@@ -33,6 +64,7 @@ int run(int argc, char** argv) {
     }
   }
   chosen_device = Device::parse(device_name);
+  if (skip_unmet_cases(session)) return skipped;
   return session.run() == 0 ? 0 : 1;
 }
 

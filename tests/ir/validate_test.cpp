@@ -63,8 +63,7 @@ TEST_CASE("a view must lie inside its storage", "[ir]") {
   CHECK_REJECTS(Dims::filled(9, 1), "a tensor cannot have more than 8 axes");
 }
 
-TEST_CASE("another client's tensor is rejected", "[device][ir]") {
-  if (device().type == DeviceType::cpu) return;
+TEST_CASE("another client's tensor is rejected", "[device][ir][needs-accelerator]") {
   const Tensor on_host = ones({2});
   CHECK_THROWS_WITH(queue({OpCode::negate, {on_host}}),
                     "negate: a tensor on cpu:0 cannot be used on " + to_string(device()));
