@@ -6,6 +6,8 @@
 #include <c10/core/Allocator.h>
 #include <frit/tensor_handle.h>
 
+#include "../ops/host_values.h"
+
 namespace torch_frit {
 
 /// What a torch storage on the device owns: a Frit handle, which gets memory only if a value has to be kept.
@@ -29,6 +31,8 @@ class Allocation {
   /// Makes `contents` the handle, if nothing has used the blank one and the sizes agree. That spares a copy
   /// where torch allocates first and then fills.
   bool try_take_over(const frit::TensorHandle& contents);
+
+  std::atomic<ops::Origin> origin;
 
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;

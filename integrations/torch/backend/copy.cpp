@@ -10,8 +10,10 @@
 #include "devices.h"
 #include "fallback.h"
 #include "library.h"
+#include "origins.h"
 #include "registration.h"
 #include "tensors.h"
+#include "threads.h"
 
 namespace torch_frit {
 namespace {
@@ -62,12 +64,15 @@ void upload(const at::Tensor& source, const at::Tensor& destination) {
     return host_tensor_like(destination, strides, std::vector<std::byte>(destination.nbytes())).copy_(source);
   };
   if (destination.is_non_overlapping_and_dense()) {
-    overwrite(destination, is_mirror_of(source, destination) ? source : staged(destination.strides()));
+    const at::Tensor host = is_mirror_of(source, destination) ? source : staged(destination.strides());
+    overwrite(destination, host);
+    note_upload(destination, host);
   } else if (is_viewable(destination)) {
     const frit::Tensor view = view_of(destination);
     const frit::Layout dense = frit::Layout::contiguous(view.shape());
-    frit::assign(view, frit::Tensor(upload_bytes(staged(list_of(dense.strides)), destination.device()),
-                                    view.dtype(), dense));
+    const at::Tensor host = staged(list_of(dense.strides));
+    frit::assign(view, frit::Tensor(upload_bytes(host, destination.device()), view.dtype(), dense));
+    note_upload(destination, host);
   } else {
     overwrite(destination, mirror_of(destination).copy_(source));
   }
@@ -81,7 +86,7 @@ void copy_on_device(const frit::Tensor& source, const frit::Tensor& destination)
 }
 
 at::Tensor copy_from(const at::Tensor& source, const at::Tensor& destination, bool /*non_blocking*/) {
-  const frit::StreamGuard guard(stream());
+  const CallScope scope;
   at::assert_no_internal_overlap(destination);
   if (destination.device().type() != device_type) return destination.copy_(download(source));
   if (source.device().type() != device_type) {
@@ -89,7 +94,10 @@ at::Tensor copy_from(const at::Tensor& source, const at::Tensor& destination, bo
   } else if (source.device() != destination.device()) {
     upload(download(source), destination);
   } else if (is_viewable(source) && is_viewable(destination)) {
-    copy_on_device(view_of(source), view_of(destination));
+    const frit::Tensor values = view_of(source);
+    copy_on_device(values, view_of(destination));
+    const ops::Origin origin = destination.is_floating_point() ? nullptr : origin_of(source);
+    note_write(destination, origin ? std::make_shared<ops::HostValues>(origin->of(values)) : nullptr);
   } else {
     upload(download(source), destination);
     count_fallback("aten::copy_", "Frit lacks the dtype or the rank");

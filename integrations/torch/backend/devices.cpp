@@ -10,6 +10,8 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <frit/introspection.h>
 
+#include "threads.h"
+
 namespace torch_frit {
 namespace {
 
@@ -31,9 +33,9 @@ frit::DeviceType chosen_backend() {
   }
 }
 
-/// With one stream, an event has nothing to order. It only marks a time.
+/// Frit orders the streams by the tensors that they share, so an event only marks a time.
 struct Event {
-  c10::Device device;
+  c10::Stream stream;
   std::chrono::steady_clock::time_point time;
 };
 
@@ -58,21 +60,23 @@ class DeviceGuard final : public c10::impl::DeviceGuardImplInterface {
   }
 
   c10::Stream getStream(c10::Device device) const override {
-    return c10::Stream(c10::Stream::DEFAULT, {device_type, index_of(device)});
+    return c10::Stream(c10::Stream::UNSAFE, {device_type, index_of(device)}, stream_id());
   }
   c10::Stream getDefaultStream(c10::Device device) const override { return getStream(device); }
   c10::Stream getNewStream(c10::Device device, int /*priority*/) const override { return getStream(device); }
   c10::Stream getStreamFromGlobalPool(c10::Device device, bool /*is_urgent*/) const override {
     return getStream(device);
   }
-  c10::Stream exchangeStream(c10::Stream next) const override { return getStream(next.device()); }
+  c10::Stream exchangeStream(c10::Stream next) const override {
+    return c10::Stream(c10::Stream::UNSAFE, next.device(), exchange_stream(next.id()));
+  }
 
-  void synchronizeDevice(c10::DeviceIndex index) const override { wait({device_type, index}); }
-  void synchronizeStream(const c10::Stream& queue) const override { wait(queue.device()); }
+  void synchronizeDevice(c10::DeviceIndex index) const override { wait_for({device_type, index}); }
+  void synchronizeStream(const c10::Stream& queue) const override { wait(queue); }
 
   // Nothing runs until somebody asks, so a caller that polls would wait for ever.
   bool queryStream(const c10::Stream& queue) const override {
-    wait(queue.device());
+    wait(queue);
     return true;
   }
   bool queryEvent(void* event) const override {
@@ -83,15 +87,15 @@ class DeviceGuard final : public c10::impl::DeviceGuardImplInterface {
   void record(void** event, const c10::Stream& queue, c10::DeviceIndex /*index*/,
               c10::EventFlag flag) const override {
     const bool may_be_timed = flag != c10::EventFlag::PYTORCH_DEFAULT;
-    if (may_be_timed) wait(queue.device());
-    destroyEvent(std::exchange(*event, new Event{queue.device(), std::chrono::steady_clock::now()}), 0);
+    if (may_be_timed) wait(queue);
+    destroyEvent(std::exchange(*event, new Event{queue, std::chrono::steady_clock::now()}), 0);
   }
   void block(void* /*event*/, const c10::Stream& /*queue*/) const override {}
   void destroyEvent(void* event, c10::DeviceIndex /*index*/) const noexcept override {
     delete static_cast<Event*>(event);
   }
   void synchronizeEvent(void* event) const override {
-    if (event != nullptr) wait(static_cast<Event*>(event)->device);
+    if (event != nullptr) wait(static_cast<Event*>(event)->stream);
   }
   double elapsedTime(void* start, void* end, c10::DeviceIndex /*index*/) const override {
     const auto elapsed = static_cast<Event*>(end)->time - static_cast<Event*>(start)->time;
@@ -99,7 +103,10 @@ class DeviceGuard final : public c10::impl::DeviceGuardImplInterface {
   }
 
  private:
-  static void wait(c10::Device device) { client_of(device).sync(stream()); }
+  static void wait(const c10::Stream& queue) {
+    const CallScope scope;
+    client_of(queue.device()).sync(stream_of(queue.id()));
+  }
 };
 
 }  // namespace
@@ -137,9 +144,10 @@ std::vector<c10::Device> started_devices() {
   return devices;
 }
 
-frit::Stream stream() {
-  static const frit::Stream shared = frit::Stream::named("torch");
-  return shared;
+void wait_for(c10::Device device) {
+  const CallScope scope;
+  client_of(device).wait_for_all_streams();
+  client_of(device).sync();
 }
 
 void register_device_guard() {

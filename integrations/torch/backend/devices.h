@@ -21,8 +21,8 @@ frit::GlobalFusionClient client_of(std::optional<c10::Device> device = std::null
 /// Those that `client_of` has been asked for.
 std::vector<c10::Device> started_devices();
 
-/// The one stream of all threads. Backward runs on a thread of its own, and must fuse with what surrounds it.
-frit::Stream stream();
+/// Waits for the work of all threads, and throws the first failure of this one's.
+void wait_for(c10::Device device);
 
 /// Gives torch its device guard, with streams and events.
 void register_device_guard();

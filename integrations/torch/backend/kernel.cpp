@@ -4,12 +4,16 @@
 #include <ATen/native/Resize.h>
 #include <c10/core/DefaultDtype.h>
 #include <frit/creation.h>
+#include <frit/profiler.h>
 #include <frit/views.h>
 
 #include "devices.h"
 #include "fallback.h"
 #include "generator.h"
+#include "interpreter.h"
+#include "origins.h"
 #include "tensors.h"
+#include "threads.h"
 
 namespace torch_frit {
 namespace {
@@ -54,16 +58,28 @@ frit::Scalar number_in(const at::Tensor& tensor) {
 }
 
 /// A number from the host becomes an argument of the kernel, so a new one compiles nothing.
-frit::Tensor operand_from(const at::Tensor& tensor, c10::Device device, frit::Device hardware) {
+frit::Tensor operand_from(const at::Tensor& tensor, c10::Device device, ops::Call& call) {
   if (!tensor.defined()) return {};
-  if (tensor.device() == device) return view_of(tensor);
-  if (tensor.dim() > 0) return view_of(tensor.to(device));
-  return frit::full({}, number_in(tensor), dtype_from(tensor.scalar_type()), hardware);
+  if (tensor.device() != device && tensor.dim() > 0) return operand_from(tensor.to(device), device, call);
+  frit::Tensor operand;
+  ops::Origin origin;
+  if (tensor.device() == device) {
+    operand = view_of(tensor);
+    origin = origin_of(tensor);
+  } else {
+    const frit::Scalar number = number_in(tensor);
+    operand = frit::full({}, number, dtype_from(tensor.scalar_type()), call.device);
+    if (is_integer(operand.dtype()))
+      origin = std::make_shared<ops::HostValues>(ops::Extremes(number.as<std::int64_t>()));
+  }
+  if (origin) call.origins.emplace_back(operand.handle().id(), std::move(origin));
+  return operand;
 }
 
 }  // namespace
 
-Kernel::Kernel(const c10::FunctionSchema& schema, const ops::Lowering& lowering) : lowering_(lowering) {
+Kernel::Kernel(const c10::FunctionSchema& schema, const ops::Lowering& lowering)
+    : lowering_(lowering), name_(schema.name().substr(schema.name().rfind(':') + 1)) {
   const std::vector<c10::Argument>& parameters = schema.arguments();
   for (std::size_t position = 0; position < parameters.size(); ++position) {
     roles_.push_back(role_of(parameters[position]));
@@ -112,13 +128,12 @@ c10::Device Kernel::device_of(std::span<const c10::IValue> arguments, const c10:
   return {device_type, index_of(found)};
 }
 
-ops::Value Kernel::value_of(const c10::IValue& argument, Role role, c10::Device device,
-                            frit::Device hardware) {
+ops::Value Kernel::value_of(const c10::IValue& argument, Role role, c10::Device device, ops::Call& call) {
   if (argument.isTensor()) {
     const at::Tensor& tensor = argument.toTensor();
     if (!tensor.defined()) return {};
     if (tensor.unsafeGetTensorImpl()->is_wrapped_number()) return number_in(tensor);
-    return operand_from(tensor, device, hardware);
+    return operand_from(tensor, device, call);
   }
   if (argument.isScalar()) {
     if (role == Role::dtype) return dtype_from(argument.toScalarType());
@@ -129,8 +144,7 @@ ops::Value Kernel::value_of(const c10::IValue& argument, Role role, c10::Device 
   if (role == Role::tensors || role == Role::indices) {
     ops::Tensors tensors;
     for (const c10::IValue& element : argument.toListRef()) {
-      tensors.push_back(element.isNone() ? frit::Tensor()
-                                         : operand_from(element.toTensor(), device, hardware));
+      tensors.push_back(element.isNone() ? frit::Tensor() : operand_from(element.toTensor(), device, call));
     }
     return tensors;
   }
@@ -140,8 +154,10 @@ ops::Value Kernel::value_of(const c10::IValue& argument, Role role, c10::Device 
 
 ops::Values Kernel::compute(ops::Call& call, std::span<const c10::IValue> arguments,
                             c10::Device device) const {
+  std::optional<SignalsHeldBack> for_the_generator;
   std::optional<HeldGenerator> generator;
   if (lowering_.is_random()) {
+    for_the_generator.emplace();
     const auto given =
         std::ranges::find_if(arguments, [](const c10::IValue& value) { return value.isGenerator(); });
     generator.emplace(given != arguments.end() ? given->toGenerator() : at::Generator(), device);
@@ -188,14 +204,17 @@ void Kernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*key
   const std::span<const c10::IValue> arguments = std::span(*stack).last(roles_.size());
   const c10::Device device = device_of(arguments, op);
   ops::Values results;
+  ops::Origin origin;
   try {
-    const frit::StreamGuard guard(stream());
+    const CallScope scope;
     ops::Call call = {.device = client_of(device).device(),
                       .default_dtype = dtype_from(c10::get_default_dtype_as_scalartype())};
     call.arguments.reserve(arguments.size());
     for (std::size_t i = 0; i < arguments.size(); ++i) {
-      call.arguments.push_back(value_of(arguments[i], roles_[i], device, call.device));
+      call.arguments.push_back(value_of(arguments[i], roles_[i], device, call));
     }
+    origin = lowering_.origin_of_result(call);
+    const frit::NvtxRange label = frit::nvtx_range(name_, lowering_.takes_indices());
     results = compute(call, arguments, device);
     if (destinations_.empty()) {
       lowering_.settle(results, call);
@@ -205,6 +224,8 @@ void Kernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*key
   } catch (const frit::InvalidArgument& reason) {
     run_on_cpu(op, *stack, reason.what());
     return;
+  } catch (const ops::BadIndex& error) {
+    raise_bad_index(name_ + ": " + error.what());
   }
 
   // Results that a row leaves out are undefined, or 0.
@@ -219,6 +240,10 @@ void Kernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*key
       stack->push_back(returns_tensor_[i] ? c10::IValue(at::Tensor()) : c10::IValue(0));
     }
   }
+  for (std::size_t i = 0; i < destinations_.size(); ++i) {
+    note_write((*stack)[first + destinations_[i]].toTensor(), i == 0 ? origin : nullptr);
+  }
+  if (origin && destinations_.empty()) note_write((*stack)[first + roles_.size()].toTensor(), origin);
   const auto start = stack->begin() + static_cast<std::ptrdiff_t>(first);
   stack->erase(start, start + std::ssize(roles_));
 }

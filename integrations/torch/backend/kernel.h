@@ -26,12 +26,12 @@ class Kernel final : public c10::OperatorKernel {
   static Role role_of(const c10::Argument& parameter);
 
   c10::Device device_of(std::span<const c10::IValue> arguments, const c10::OperatorHandle& op) const;
-  static ops::Value value_of(const c10::IValue& argument, Role role, c10::Device device,
-                             frit::Device hardware);
+  static ops::Value value_of(const c10::IValue& argument, Role role, c10::Device device, ops::Call& call);
   ops::Values compute(ops::Call& call, std::span<const c10::IValue> arguments, c10::Device device) const;
   void write(ops::Values& results, const ops::Call& call, std::span<const c10::IValue> arguments) const;
 
   const ops::Lowering& lowering_;
+  std::string name_;  ///< Without its namespace or overload.
   std::vector<Role> roles_;
   std::vector<std::size_t> destinations_;  ///< The positions of `out=` arguments, or that of `self` in place.
   std::vector<bool> returns_tensor_;

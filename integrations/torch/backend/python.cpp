@@ -6,6 +6,7 @@
 
 #include "devices.h"
 #include "generator.h"
+#include "interpreter.h"
 #include "registration.h"
 #include "sharing.h"
 
@@ -74,6 +75,7 @@ TORCH_LIBRARY(frit, library) {
       .def("stats", stats)
       .def("memory_stats", memory_stats)
       .def("fallback_counts", [] { return counters_from(fallback_counts()); })
+      .def("make_waits_suit_python", make_waits_suit_python)
       .def("wait_for_autograd", wait_for_autograd)
       .def("lend", lend)
       .def("adopt", adopt);

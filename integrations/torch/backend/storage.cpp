@@ -10,6 +10,7 @@
 
 #include "allocation.h"
 #include "devices.h"
+#include "threads.h"
 
 namespace torch_frit {
 namespace {
@@ -19,7 +20,7 @@ void copy_bytes(Allocation::Place destination, Allocation::Place source, std::si
     return frit::Tensor(place.allocation.use(), frit::DType::u8,
                         {{static_cast<std::int64_t>(count)}, {1}, place.offset});
   };
-  const frit::StreamGuard guard(stream());
+  const CallScope scope;
   if (count > 0) frit::assign(bytes_at(destination), bytes_at(source));
 }
 

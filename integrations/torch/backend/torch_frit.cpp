@@ -7,6 +7,7 @@
 #include "generator.h"
 #include "registration.h"
 #include "storage.h"
+#include "threads.h"
 
 namespace torch_frit {
 namespace {
@@ -55,7 +56,7 @@ c10::Device device(c10::DeviceIndex index) {
 
 c10::DeviceIndex device_count() { return static_cast<c10::DeviceIndex>(all_hardware().size()); }
 frit::Device hardware_of(c10::Device device) { return all_hardware()[index_of(device)]; }
-void synchronize(c10::Device device) { client_of(device).sync(stream()); }
+void synchronize(c10::Device device) { wait_for(device); }
 void mark_iteration() { frit::mark_iteration(stream()); }
 std::map<std::string, std::int64_t> fallback_counts() { return counted_fallbacks(); }
 

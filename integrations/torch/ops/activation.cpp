@@ -56,6 +56,7 @@ Tensor hard_tanh(const Tensor& x, Scalar low, Scalar high) {
   require(is_float(x.dtype()) ||
               (is_signed_integer(x.dtype()) && !is_float(low.dtype()) && !is_float(high.dtype())),
           "the bounds may not fit the dtype");
+  for (const Scalar bound : {low, high}) require_like_elements(bound, x.dtype());
   return clamp(x, low, high);
 }
 
@@ -88,9 +89,11 @@ Table activation_ops() {
                   require(x.dtype() != DType::boolean, "it needs numbers");
                   return relu(x);
                 }),
-      pointwise(
-          exact, "threshold",
-          [](In x, Scalar limit, Scalar value) { return cast(where(x <= limit, value, x), x.dtype()); }),
+      pointwise(exact, "threshold",
+                [](In x, Scalar limit, Scalar value) {
+                  require_like_elements(value, x.dtype());
+                  return cast(where(x <= limit, value, x), x.dtype());
+                }),
       pointwise(exact, "threshold_backward",
                 [](In gradient, In x, Scalar limit) { return where(x <= limit, 0, gradient); }),
       pointwise(floats, "leaky_relu", frit::leaky_relu),
@@ -141,7 +144,7 @@ Table activation_ops() {
       pointwise(floats, "softshrink", soft_shrink),
       pointwise(floats, "hardshrink_backward softshrink_backward",
                 [](In gradient, In x, double width) { return where(abs(x) <= width, 0, gradient); }),
-      on_floats("glu", gated),
+      on_floats("glu", gated, Strides::like_first),
       on_floats("glu_backward", gated_backward),
   };
 }

@@ -11,6 +11,7 @@ Tensor add_scaled(const Operand& a, const Operand& b, Scalar alpha, bool subtrac
   const Tensor& anchor = (a.is_tensor() ? a : b).tensor();
   require(is_float(anchor.dtype()) || !is_float(alpha.dtype()), "alpha is a float");
   if (alpha.as<double>() == 1) return subtracts ? a - b : a + b;
+  require_like_elements(alpha, anchor.dtype());
   const Tensor term = b.is_tensor() ? b.tensor() : full({}, b.scalar(), anchor.dtype(), anchor.device());
   return add_scaled(a, cast(term * alpha, anchor.dtype()), 1, subtracts);
 }
@@ -27,6 +28,7 @@ Tensor power(const Operand& base, const Operand& exponent) {
   const Tensor& x = base.tensor();
   const auto value = exponent.scalar().as<double>();
   require(is_float(x.dtype()) || value >= 0, "an integer has no negative power");
+  require_like_elements(exponent.scalar(), x.dtype());
   if (value == 1) return x;
   if (value == 0.5) return sqrt(x);
   if (value == -0.5) return rsqrt(x);
@@ -45,6 +47,7 @@ Tensor interpolate_by_scalar(const Tensor& a, const Tensor& b, double weight) {
 }
 
 Tensor scaled(const Tensor& x, Scalar factor) {
+  require_like_elements(factor, x.dtype());
   return factor.as<double>() == 1 ? x : cast(x * factor, x.dtype());
 }
 

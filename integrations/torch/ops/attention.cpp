@@ -98,9 +98,9 @@ Tensor encoder_layer(const Tensor& source, std::int64_t width, std::int64_t head
 
 Table attention_ops() {
   return {
-      {"_scaled_dot_product_fused_attention_overrideable", attend, Strides::like_first},
+      {"_scaled_dot_product_fused_attention_overrideable", attend, Strides::like_query},
       on_floats("_scaled_dot_product_fused_attention_overrideable_backward", attend_backward,
-                Strides::like_first),
+                Strides::like_query),
       {"_native_multi_head_attention", multi_head},
       {"_transformer_encoder_layer_fwd", encoder_layer},
       // `nn.TransformerEncoder` asks this before it packs a batch into a nested tensor, which the device

@@ -8,6 +8,14 @@ bool is_given(const Operand& x) { return x.is_tensor() || x.is_scalar(); }
 
 Tensor clamp_between(const Tensor& x, const Operand& low, const Operand& high) {
   require(is_given(low) || is_given(high), "it needs a bound");
+  // A bound beyond the dtype does nothing on its own side, and on the other leaves no value to give.
+  if (is_integer(x.dtype())) {
+    const double greatest = greatest_finite(x.dtype());
+    require((!low.is_scalar() || low.scalar().as<double>() <= greatest) &&
+                (!high.is_scalar() ||
+                 high.scalar().as<double>() >= (is_signed_integer(x.dtype()) ? -greatest - 1 : 0)),
+            "a bound does not fit the dtype");
+  }
   const Tensor raised = is_given(low) ? maximum(x, low) : x;
   return is_given(high) ? minimum(raised, high) : raised;
 }
@@ -66,16 +74,19 @@ Table comparison_ops() {
       pointwise(as_given, "logical_xor", frit::logical_xor),
 
       pointwise(exact, "where.self",
-                [](const Mask& mask, const Tensor& a, In b) { return where(mask, a, b); }),
-      pointwise(exact, "maximum clamp_min clamp_min.Tensor", frit::maximum),
-      pointwise(exact, "minimum clamp_max clamp_max.Tensor", frit::minimum),
+                [](const Mask& mask, const Tensor& a, In b) { return where(mask, a, b); })
+          .moving({1, 2}),
+      pointwise(exact, "maximum clamp_min.Tensor", frit::maximum),
+      pointwise(exact, "minimum clamp_max.Tensor", frit::minimum),
+      pointwise(exact, "clamp_min", [](const Tensor& x, In low) { return clamp_between(x, low, {}); }),
+      pointwise(exact, "clamp_max", [](const Tensor& x, In high) { return clamp_between(x, {}, high); }),
       pointwise(exact, "fmax", [](const Tensor& a, In b) { return where(isnan(a) | (b > a), b, a); }),
       pointwise(exact, "fmin", [](const Tensor& a, In b) { return where(isnan(a) | (b < a), b, a); }),
       pointwise(exact, "clamp clamp.Tensor", clamp_between),
       pointwise(exact, "heaviside",
                 [](const Tensor& x, In at_zero) { return where(x == 0, at_zero, cast(x > 0, x.dtype())); }),
       pointwise(exact, "nan_to_num", replace_non_finite),
-      {"masked_fill.Scalar masked_fill.Tensor", fill_masked},
+      Lowering("masked_fill.Scalar masked_fill.Tensor", fill_masked).moving({0, 2}),
 
       {"equal", are_equal},
       {"_local_scalar_dense", only_element},

@@ -60,7 +60,7 @@ Tensor triangle_indices(std::int64_t rows, std::int64_t columns, std::int64_t of
 
 Table creation_ops() {
   return {
-      {"fill_.Scalar fill_.Tensor", fill},
+      Lowering("fill_.Scalar fill_.Tensor", fill).moving({0, 1}),
       {"zero_", [](const Tensor& x) { fill(x, 0); }},
       {"_efficientzerotensor",
        [](const Dims& shape, std::optional<DType> dtype, const Call& call) {

@@ -8,6 +8,11 @@ enum class BagMode : std::uint8_t { sum, mean, max };
 
 Tensor column(const Tensor& x) { return along(x, 0, 2); }
 
+void require_rows(const Tensor& table, const Index& indices, const Index::Rule& rule = {}) {
+  require(table.rank() == 2, "the table is not a matrix");
+  indices.require_within(table.shape(), 0, rule);
+}
+
 /// The gradient of a table, from that of the rows which were looked up.
 Tensor table_gradient(const Tensor& gradient, const Tensor& indices, std::int64_t rows, std::int64_t padding,
                       bool scales_by_frequency) {
@@ -44,13 +49,14 @@ struct Bags {
   Tensor sizes;
 };
 
-Tensors embedding_bag(const Tensor& table, const Tensor& indices, const Tensor& offsets, bool /*scales*/,
+Tensors embedding_bag(const Tensor& table, const Index& indices, const Tensor& offsets, bool /*scales*/,
                       int mode, bool /*sparse*/, const Tensor& weights, bool has_last_offset,
                       std::int64_t padding) {
   require(indices.rank() == 1 && offsets.rank() == 1 && offsets.size(0) >= int{has_last_offset},
           "the indices and offsets must be vectors");
   require(!weights.defined() || (BagMode(mode) == BagMode::sum && weights.shape() == indices.shape()),
           "the weights do not fit");
+  require_rows(table, indices);
   const Bags bags(indices, offsets, offsets.size(0) - int{has_last_offset}, padding);
   const Tensor rows = embedding(table, indices);
   const Tensor owners = cast(bags.owners, indices.dtype());
@@ -67,7 +73,7 @@ Tensors embedding_bag(const Tensor& table, const Tensor& indices, const Tensor& 
   return {where(column(sizes) > 0, greatest, 0), owners, sizes, winners};
 }
 
-Tensor embedding_bag_backward(const Tensor& gradient, const Tensor& indices, const Tensor& offsets,
+Tensor embedding_bag_backward(const Tensor& gradient, const Index& indices, const Tensor& offsets,
                               const Tensor& /*owners*/, const Tensor& /*sizes*/, const Tensor& winners,
                               std::int64_t rows, bool scales, int mode, bool sparse, const Tensor& weights,
                               std::int64_t padding) {
@@ -83,14 +89,15 @@ Tensor embedding_bag_backward(const Tensor& gradient, const Tensor& indices, con
   return table_gradient(weights.defined() ? terms * column(weights) : terms, indices, rows, padding, scales);
 }
 
-Tensor bag_weights_backward(const Tensor& gradient, const Tensor& table, const Tensor& indices,
+Tensor bag_weights_backward(const Tensor& gradient, const Tensor& table, const Index& indices,
                             const Tensor& offsets, const Tensor& /*owners*/, int /*mode*/,
                             std::int64_t padding) {
   return sum(Bags(indices, offsets, gradient.size(0), padding).rows_of(gradient) * embedding(table, indices),
              1);
 }
 
-void renormalize_rows(const Tensor& table, const Tensor& indices, double limit, double order) {
+void renormalize_rows(const Tensor& table, const Index& indices, double limit, double order) {
+  require_rows(table, indices, {.counts_from_end = true});
   const Tensor index = wrapped(flatten(indices), table.size(0));
   const Tensor rows = widened(embedding(table, index));
   const Tensor norms = norm_of(rows, order, 1, true);
@@ -102,12 +109,15 @@ void renormalize_rows(const Tensor& table, const Tensor& indices, double limit, 
 Table embedding_ops() {
   return {
       {"embedding",
-       [](const Tensor& table, const Tensor& indices) {
+       [](const Tensor& table, const Index& indices) {
          require(indices.dtype() == DType::i64 || indices.dtype() == DType::i32,
                  "indices must be int64 or int32");
+         require_rows(table, indices);
          return embedding(table, indices);
        }},
-      on_floats("embedding_dense_backward", table_gradient),
+      on_floats("embedding_dense_backward",
+                [](const Tensor& gradient, const Index& indices, std::int64_t rows, std::int64_t padding,
+                   bool scales) { return table_gradient(gradient, indices, rows, padding, scales); }),
       {"embedding_renorm_", renormalize_rows},
       on_floats("_embedding_bag _embedding_bag_forward_only", embedding_bag),
       on_floats("_embedding_bag_backward", embedding_bag_backward),

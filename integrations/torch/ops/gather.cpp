@@ -9,7 +9,7 @@ void require_indices(const Tensor& index) {
   require(index.dtype() == DType::i64 || index.dtype() == DType::i32, "indices must be int64 or int32");
 }
 
-Tensor gather_along(const Tensor& input, std::int64_t dimension, const Tensor& index) {
+Tensor gather_along(const Tensor& input, std::int64_t dimension, const Index& index) {
   const int axis = axis_of(input, dimension);
   if (index.element_count() == 0) return empty(index.shape(), input.dtype(), input.device());
   require_indices(index);
@@ -17,23 +17,31 @@ Tensor gather_along(const Tensor& input, std::int64_t dimension, const Tensor& i
   const Tensor x = at_least_1d(input);
   require(positions.rank() == x.rank(), "the ranks differ");
   const Tensor source = leading_block(x, resized(positions.shape(), axis, x.size(axis)));
+  index.require_within(x.shape(), axis);
   return reshape(gather(source, axis, positions), index.shape());
 }
 
-Tensor select_slices(const Tensor& x, std::int64_t dimension, const Tensor& index) {
+Tensor select_slices(const Tensor& x, std::int64_t dimension, const Index& index) {
   require_indices(index);
   require(index.rank() <= 1, "the index is not a vector");
+  index.require_within(at_least_1d(x).shape(), axis_of(x, dimension));
   const Tensor slices = index_select(at_least_1d(x), axis_of(x, dimension), at_least_1d(index));
   return x.rank() == 0 ? reshape(slices, {}) : slices;
 }
 
-Tensor index_by(const Tensor& x, const Tensors& indices) {
+Tensor index_by(const Tensor& x, const Indices& indices) {
   const AdvancedIndex index(x, indices);
-  return index_select(flatten(index.grouped, index.first, index.last), index.first, index.positions);
+  Tensor picked = index_select(flatten(index.grouped, index.first, index.last), index.first, index.positions);
+  const Layout wanted = index.result_layout();
+  if (wanted.is_contiguous()) return picked;
+  Tensor result(empty_like(picked).handle(), picked.dtype(), wanted);
+  assign(result, picked);
+  return result;
 }
 
-Tensor take(const Tensor& x, const Tensor& index) {
+Tensor take(const Tensor& x, const Index& index) {
   require(index.dtype() == DType::i64, "indices must be int64");
+  index.require_within({x.element_count()}, 0, {.counts_from_end = true});
   return index_select(flatten(x), 0, wrapped(index, x.element_count()));
 }
 
@@ -44,7 +52,7 @@ Tensor select_masked(const Tensor& x, const Mask& mask) {
 
 Tensor nonzero(const Tensor& x) {
   if (x.rank() == 0) return empty({true_positions(x).size(0), 0}, DType::i64, x.device());
-  return stack(nonzero_coordinates(x), 1);
+  return transpose(stack(nonzero_coordinates(x), 0));
 }
 
 /// Each position, as many times as `counts` says.
@@ -62,12 +70,12 @@ Tensor repeated_positions(const Tensor& counts, std::optional<std::int64_t> expe
 
 Table gather_ops() {
   return {
-      {"gather", gather_along},
-      {"index_select", select_slices},
-      {"index.Tensor", index_by},
-      {"take", take},
-      {"masked_select", select_masked},
-      {"nonzero", nonzero},
+      Lowering("gather", gather_along).moving({0}),
+      Lowering("index_select", select_slices).moving({0}),
+      Lowering("index.Tensor", index_by, Strides::as_returned).moving({0}),
+      Lowering("take", take).moving({0}),
+      Lowering("masked_select", select_masked).moving({0}),
+      {"nonzero", nonzero, Strides::as_returned},
       {"repeat_interleave.Tensor", repeated_positions},
   };
 }

@@ -33,6 +33,7 @@ struct Margins {
 
 Tensor pad_with(const Tensor& x, const Integers& amounts, Scalar value) {
   const auto [before, after] = Margins(amounts);
+  if (is_integer(x.dtype())) require_filler(value, x.dtype());
   return pad(x, before, after, value);
 }
 
@@ -115,17 +116,17 @@ Tensor channel_shuffle(const Tensor& x, std::int64_t groups) {
 Table joining_ops() {
   constexpr Strides image = Strides::channels_last_if_given;
   return {
-      {"cat", join, image},
-      {"constant_pad_nd", pad_with, image},
+      Lowering("cat", join, image).moving({0}),
+      Lowering("constant_pad_nd", pad_with, image).moving({0, 2}),
       {"reflection_pad1d reflection_pad2d reflection_pad3d", pad_edges<PadMode::reflect>, image},
       {"replication_pad1d replication_pad2d replication_pad3d", pad_edges<PadMode::replicate>, image},
       on_floats("reflection_pad1d_backward reflection_pad2d_backward reflection_pad3d_backward",
                 pad_edges_backward<PadMode::reflect>),
       on_floats("replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward",
                 pad_edges_backward<PadMode::replicate>),
-      {"repeat", frit::repeat},
-      {"flip", flip_all, Strides::like_first},
-      {"roll", roll},
+      Lowering("repeat", frit::repeat).moving({0}),
+      Lowering("flip", flip_all, Strides::like_first).moving({0}),
+      Lowering("roll", roll).moving({0}),
       {"tril", frit::tril},
       {"triu", frit::triu},
       {"narrow_copy",

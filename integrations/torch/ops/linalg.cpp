@@ -8,29 +8,36 @@
 namespace torch_frit::ops {
 namespace {
 
-template <int left_rank, int right_rank>
+using Multiply = Tensor (*)(const Tensor&, const Tensor&);
+
+template <int left_rank, int right_rank, Multiply multiply = unrounded_matmul>
 Tensor product(const Tensor& a, const Tensor& b) {
   require(a.rank() == left_rank && b.rank() == right_rank, "the ranks do not fit");
   require(left_rank < 3 || a.size(0) == b.size(0), "the batch sizes differ");
   require_same_dtype(a, {&b});
-  return matmul(a, b);
+  return multiply(a, b);
 }
 
-/// `beta * addend + alpha * term`, where a `beta` of 0 hides NaNs.
+/// `beta * addend + alpha * term`, not yet rounded. A `beta` of 0 hides NaNs.
 Tensor blend(const Tensor& addend, const Tensor& term, Scalar beta, Scalar alpha) {
   require(broadcast_shape(addend.shape(), term.shape()) == term.shape(), "the addend does not broadcast");
-  require_same_dtype(term, {&addend});
   require(is_float(term.dtype()) ||
               (is_integer(term.dtype()) && !is_float(beta.dtype()) && !is_float(alpha.dtype())),
           "the factors are not of its kind");
+  for (const Scalar factor : {alpha, beta}) require_like_elements(factor, term.dtype());
   Tensor scaled = alpha.as<double>() == 1 ? term : term * alpha;
   if (beta.as<double>() == 0) return scaled;
-  return scaled + (beta.as<double>() == 1 ? addend : addend * beta);
+  return scaled + (beta.as<double>() == 1 ? addend : unrounded(addend) * beta);
 }
 
-template <Tensor (*multiply)(const Tensor&, const Tensor&)>
+Tensor rounded_like(Tensor total, const Tensor& model) {
+  return total.dtype() == model.dtype() ? std::move(total) : cast(total, model.dtype());
+}
+
+template <Multiply multiply>
 Tensor added_to(const Tensor& addend, const Tensor& a, const Tensor& b, Scalar beta, Scalar alpha) {
-  return blend(addend, multiply(a, b), beta, alpha);
+  require_same_dtype(addend, {&a, &b});
+  return rounded_like(blend(addend, multiply(a, b), beta, alpha), addend);
 }
 
 Tensor summed_products(const Tensor& a, const Tensor& b) {
@@ -41,7 +48,7 @@ Tensor summed_products(const Tensor& a, const Tensor& b) {
 
 Tensor outer_product(const Tensor& a, const Tensor& b) {
   require(a.rank() == 1 && b.rank() == 1, "it needs vectors");
-  return unsqueeze(a, 1) * b;
+  return unsqueeze(unrounded(a), 1) * b;
 }
 
 Tensor cross(const Tensor& a, const Tensor& b, std::int64_t dimension) {
@@ -49,9 +56,9 @@ Tensor cross(const Tensor& a, const Tensor& b, std::int64_t dimension) {
   require(a.rank() == b.rank() && a.size(axis) == 3 && b.size(axis) == 3, "it needs triples");
   require_same_dtype(a, {&b});
   const auto turned = [&](const Tensor& x, int places) {
-    return gather(x, axis, fmod(positions_along(x, axis) + places, 3));
+    return gather(unrounded(x), axis, fmod(positions_along(x, axis) + places, 3));
   };
-  return (turned(a, 1) * turned(b, 2)) - (turned(a, 2) * turned(b, 1));
+  return rounded_like((turned(a, 1) * turned(b, 2)) - (turned(a, 2) * turned(b, 1)), a);
 }
 
 /// `[.., rows of a, rows of b, columns]`.
@@ -114,19 +121,20 @@ Tensors weight_norm_backward(const Tensor& gradient, const Tensor& direction, co
 Table linalg_ops() {
   using In = const Tensor&;
   return {
-      {"dot vdot", product<1, 1>},
-      {"mv", product<2, 1>},
-      {"mm", product<2, 2>},
-      {"bmm", product<3, 3>},
+      {"dot vdot", product<1, 1, matmul>},
+      {"mv", product<2, 1, matmul>},
+      {"mm", product<2, 2, matmul>},
+      {"bmm", product<3, 3, matmul>},
       {"addmv", added_to<product<2, 1>>},
       {"addmm", added_to<product<2, 2>>},
       {"baddbmm", added_to<product<3, 3>>},
       {"addbmm", added_to<summed_products>},
-      {"addr", added_to<outer_product>},
+      {"addr", added_to<outer_product>, Strides::like_first},
       {"_addmm_activation",
        [](In addend, In a, In b, Scalar beta, Scalar alpha, bool uses_gelu) {
-         const Tensor total = added_to<product<2, 2>>(addend, a, b, beta, alpha);
-         return uses_gelu ? gelu(total) : relu(total);
+         require_same_dtype(addend, {&a});
+         const Tensor total = blend(addend, product<2, 2>(a, b), beta, alpha);
+         return rounded_like(uses_gelu ? gelu(total) : relu(total), a);
        }},
       {"linalg_cross", cross},
       on_floats("_cdist_forward", distances),

@@ -43,7 +43,7 @@ Tensor binary_cross_entropy_backward(const Tensor& gradient, const Tensor& x, co
 
 /// The class of each sample, with size 1 on the axis of the classes.
 struct Targets {
-  Targets(const Tensor& x, const Tensor& target, const Tensor& class_weights, std::int64_t ignored)
+  Targets(const Tensor& x, const Index& target, const Tensor& class_weights, std::int64_t ignored)
       : axis(x.rank() == 1 ? 0 : 1) {
     const Dims shape = resized(x.shape(), axis, 1);
     require(x.rank() > 0 && (target.dtype() == DType::i64 || target.dtype() == DType::u8),
@@ -52,10 +52,13 @@ struct Targets {
             "the weights do not match");
     const Tensor given = x.rank() == 1 ? reshape(target, shape) : unsqueeze(target, 1);
     require(given.shape() == shape, "the target does not match");
+    target.require_within(x.shape(), axis, {.ignored = ignored});
     counts = given != ignored;
     classes = where(counts, cast(given, DType::i64), 0);
-    weights = class_weights.defined() ? where(counts, index_select(class_weights, 0, classes), 0)
-                                      : cast(counts, x.dtype());
+    // Looked up even if they are all 1: the gradient has no other gather that would notice a bad class.
+    const Tensor of_classes =
+        class_weights.defined() ? class_weights : expand(ones({}, x.dtype(), x.device()), {x.size(axis)});
+    weights = where(counts, gather(along(of_classes, axis, x.rank()), axis, classes), 0);
   }
 
   int axis;
@@ -64,7 +67,7 @@ struct Targets {
   Tensor weights;
 };
 
-Tensors negative_log_likelihood(const Tensor& x, const Tensor& target, const Tensor& weight, int reduction,
+Tensors negative_log_likelihood(const Tensor& x, const Index& target, const Tensor& weight, int reduction,
                                 std::int64_t ignored) {
   const Targets targets(x, target, weight, ignored);
   const Tensor losses = where(targets.counts, -gather(x, targets.axis, targets.classes) * targets.weights, 0);
@@ -74,7 +77,7 @@ Tensors negative_log_likelihood(const Tensor& x, const Tensor& target, const Ten
 }
 
 /// A comparison in place of a scatter, so that it fuses with the gradient of `log_softmax`.
-Tensor negative_log_likelihood_backward(const Tensor& gradient, const Tensor& x, const Tensor& target,
+Tensor negative_log_likelihood_backward(const Tensor& gradient, const Tensor& x, const Index& target,
                                         const Tensor& weight, int reduction, std::int64_t ignored,
                                         const Tensor& total_weight) {
   const Targets targets(x, target, weight, ignored);
@@ -92,7 +95,7 @@ Tensor negative_log_likelihood_backward(const Tensor& gradient, const Tensor& x,
 Table loss_ops() {
   using In = const Tensor&;
   const auto on_pairs = [](std::string_view names, auto function) {
-    return Lowering(names, function, Strides::contiguous, Typing::floats);
+    return Lowering(names, function, Strides::like_first, Typing::floats);
   };
   return {
       on_pairs("mse_loss",
@@ -118,7 +121,7 @@ Table loss_ops() {
                [](In gradient, In x, In target, int reduction, double width) {
                  return chained(gradient, clamp(x - target, -width, width), reduction);
                }),
-      on_floats("binary_cross_entropy", binary_cross_entropy),
+      on_floats("binary_cross_entropy", binary_cross_entropy, Strides::like_first),
       on_floats("binary_cross_entropy_backward", binary_cross_entropy_backward),
       on_floats("nll_loss_forward nll_loss2d_forward", negative_log_likelihood),
       on_floats("nll_loss_backward nll_loss2d_backward", negative_log_likelihood_backward),

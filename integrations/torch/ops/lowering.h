@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -12,6 +13,8 @@
 #include <frit/operation_ir.h>
 #include <frit/random.h>
 #include <frit/tensor.h>
+
+#include "host_values.h"
 
 // How an ATen op is said in Frit's ops. Nothing in this folder sees a header of torch.
 //
@@ -43,7 +46,12 @@ struct Call {
     return number != nullptr ? std::optional(number->as<T>()) : std::nullopt;
   }
 
+  /// The tensor with its origin, if it has one.
+  Index as_index(const Tensor& tensor) const;
+
   Values arguments;
+  std::vector<std::pair<int, Tensor>> unconverted;  ///< While the function runs: what promotion has replaced.
+  std::vector<std::pair<std::uint64_t, Origin>> origins;  ///< By the id of a handle.
   Device device;
   DType default_dtype = DType::f32;  ///< What `torch.set_default_dtype` chose.
   Generator* generator = nullptr;    ///< For a function that takes one.
@@ -62,8 +70,15 @@ enum class Typing : std::uint8_t {
   shared,  ///< The first is a float, and the other floats have its dtype, which is widened as by `common`.
 };
 
-/// How the first result lies in memory. Torch shows strides to its users, so they must be the CPU's.
-enum class Strides : std::uint8_t { contiguous, like_operands, like_first, channels_last_if_given };
+/// How the results lie in memory. Torch shows strides to its users, so they must be the CPU's.
+enum class Strides : std::uint8_t {
+  contiguous,
+  like_operands,
+  like_first,
+  like_query,  ///< As `like_first`, if the first's last axis runs along memory.
+  channels_last_if_given,
+  as_returned,  ///< The function gives dense results, whose axes are in the right order.
+};
 
 namespace detail {
 
@@ -87,6 +102,13 @@ decltype(auto) argument(Call& call, std::size_t position) {
     return std::as_const(call);
   } else if constexpr (std::is_same_v<T, Tensor>) {
     return tensor_in(call.arguments[position]);
+  } else if constexpr (std::is_same_v<T, Index>) {
+    return call.as_index(tensor_in(call.arguments[position]));
+  } else if constexpr (std::is_same_v<T, Indices>) {
+    Indices indices;
+    for (const Tensor& index : held<Tensors>(call.arguments[position]))
+      indices.push_back(call.as_index(index));
+    return indices;
   } else if constexpr (std::is_same_v<T, Operand>) {
     return operand_in(call.arguments[position]);
   } else if constexpr (std::is_same_v<T, Integers>) {
@@ -134,6 +156,13 @@ class Lowering {
   bool is_pointwise() const { return strides_ == Strides::like_operands; }
   bool is_random() const { return is_random_; }
   bool updates_first() const { return updates_first_; }
+  bool takes_indices() const { return takes_indices_; }
+
+  /// Says that the first result has no values but those of the arguments at these positions. Integers from
+  /// the host then still count as such.
+  Lowering moving(std::initializer_list<int> positions) const;
+  /// Of the first result. Ask before `run`.
+  Origin origin_of_result(const Call& call) const;
 
   /// Queues the op, and returns results that may be views of anything. May change the call's arguments.
   Values run(Call& call) const;
@@ -150,6 +179,8 @@ class Lowering {
     tensors_ = detail::positions_of<Tensor, Parameters...>();
     operands_ = tensors_ | detail::positions_of<Operand, Parameters...>();
     is_random_ = detail::positions_of<Generator, Parameters...>() != 0;
+    takes_indices_ =
+        (detail::positions_of<Index, Parameters...>() | detail::positions_of<Indices, Parameters...>()) != 0;
     updates_first_ = std::is_void_v<Result>;
     invoke_ = [](Erased erased, Call& call, Values& results) {
       unpack(reinterpret_cast<decltype(function)>(erased), call, results,
@@ -175,6 +206,8 @@ class Lowering {
   void (*invoke_)(Erased, Call&, Values&) = nullptr;
   std::uint32_t tensors_ = 0;  ///< A bit for each parameter.
   std::uint32_t operands_ = 0;
+  std::uint32_t moved_ = 0;
+  bool takes_indices_ = false;
   bool is_random_ = false;
   bool updates_first_ = false;
 };

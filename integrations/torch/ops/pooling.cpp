@@ -31,10 +31,11 @@ Tensors greatest(const Tensor& x, const Dims& kernel, const Dims& stride, const 
 
 /// Images of that shape, which are zero but for the values that `indices` places in each plane.
 template <int rank>
-Tensor placed(const Tensor& values, const Tensor& indices, const Dims& shape, bool accumulates) {
+Tensor placed(const Tensor& values, const Index& indices, const Dims& shape, bool accumulates) {
   require(values.shape() == indices.shape() && indices.dtype() == DType::i64, "the indices do not match");
   const int first = first_spatial_axis(shape, rank);
   Tensor result = zeros(shape, values.dtype(), values.device());
+  indices.require_within(flatten(result, first).shape(), first);
   (accumulates ? scatter_add : scatter)(flatten(result, first), first, flatten(indices, first),
                                         flatten(values, first));
   return result;
@@ -43,12 +44,12 @@ Tensor placed(const Tensor& values, const Tensor& indices, const Dims& shape, bo
 template <int rank>
 Tensor greatest_backward(const Tensor& gradient, const Tensor& x, const Dims& /*kernel*/,
                          const Dims& /*stride*/, const Dims& /*padding*/, const Dims& /*dilation*/,
-                         bool /*ceil_mode*/, const Tensor& indices) {
+                         bool /*ceil_mode*/, const Index& indices) {
   return placed<rank>(gradient, indices, x.shape(), true);
 }
 
 template <int rank>
-Tensor unpool(const Tensor& x, const Tensor& indices, const Dims& size) {
+Tensor unpool(const Tensor& x, const Index& indices, const Dims& size) {
   require(size.size() == rank, "the size has the wrong length");
   return placed<rank>(x, indices, joined(part_of(x.shape(), 0, x.rank() - rank), size), false);
 }
@@ -125,7 +126,7 @@ Tensors adaptive_greatest(const Tensor& x, const Dims& size) {
 }
 
 template <int rank>
-Tensor adaptive_greatest_backward(const Tensor& gradient, const Tensor& x, const Tensor& indices) {
+Tensor adaptive_greatest_backward(const Tensor& gradient, const Tensor& x, const Index& indices) {
   return placed<rank>(gradient, indices, x.shape(), true);
 }
 
@@ -139,7 +140,7 @@ Table pooling_ops() {
       on_floats("max_pool2d_with_indices_backward", greatest_backward<2>, image),
       on_floats("max_pool3d_with_indices_backward", greatest_backward<3>, image),
       on_floats("max_unpool2d", unpool<2>, image),
-      on_floats("max_unpool3d", unpool<3>, image),
+      on_floats("max_unpool3d", unpool<3>),
       on_floats("avg_pool2d", average<2>, image),
       on_floats("avg_pool3d", average<3>),
       on_floats("avg_pool2d_backward", average_backward<2>, image),

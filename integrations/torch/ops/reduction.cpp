@@ -100,6 +100,16 @@ Tensors running_extreme(const Tensor& input, std::int64_t dimension) {
   return {reshape(values, input.shape()), reshape(positions, input.shape())};
 }
 
+Tensor log_sum_exp(const Tensor& x, const Dims& dimensions, bool keep_dims) {
+  const Dims axes = axes_of(x, dimensions);
+  require(!dimensions.empty() || x.rank() == 0, "it needs dimensions");
+  if (x.element_count() == 0) return log(sum(x, axes, keep_dims));
+  const Tensor peak = max(x, axes, true);
+  const Tensor shift = where(isinf(peak), 0, peak);
+  const Tensor total = sum(exp(x - shift), axes, keep_dims);
+  return log(total) + reshape(shift, total.shape());
+}
+
 /// By doubling, since no one shift keeps every prefix from underflowing.
 Tensor log_cumulative_sum_exp(const Tensor& x, std::int64_t dimension) {
   const int axis = axis_of(x, dimension);
@@ -135,6 +145,7 @@ Table reduction_ops() {
       {"count_nonzero.dim_IntList",
        [](const Tensor& x, Dimensions dimensions) { return over<sum>(x != 0, dimensions, false); }},
       {"trace", trace},
+      {"logsumexp", log_sum_exp, Strides::contiguous, Typing::real},
 
       {"max", over_all<max>},
       {"min", over_all<min>},

@@ -8,25 +8,28 @@ namespace {
 /// The operands of a scatter, with one rank, and with one shape but for the destination's `axis`.
 struct Scatter {
   /// An index for each element.
-  static Scatter of_elements(const Tensor& x, std::int64_t dimension, const Tensor& index,
+  static Scatter of_elements(const Tensor& x, std::int64_t dimension, const Index& index,
                              const Operand& source) {
     const int axis = axis_of(x, dimension);
     const Tensor target = at_least_1d(x);
     if (index.element_count() == 0) return {};
     require(index.rank() <= 1 ? target.rank() == 1 : index.rank() == target.rank(), "the ranks differ");
     const Dims shape = at_least_1d(index).shape();
+    if (source.is_scalar() && is_integer(x.dtype())) require_filler(source, x.dtype());
+    index.require_within(target.shape(), axis);
     return checked(leading_block(target, resized(shape, axis, target.size(axis))), axis, at_least_1d(index),
                    source.is_tensor() ? leading_block(at_least_1d(source.tensor()), shape)
                                       : full(shape, source.scalar(), x.dtype(), x.device()));
   }
 
   /// An index for each slice.
-  static Scatter of_slices(const Tensor& x, std::int64_t dimension, const Tensor& index,
+  static Scatter of_slices(const Tensor& x, std::int64_t dimension, const Index& index,
                            const Tensor& source) {
     const int axis = axis_of(x, dimension);
     const Tensor target = at_least_1d(x);
     const Dims shape = resized(target.shape(), axis, index.element_count());
     require(index.rank() <= 1 && at_least_1d(source).shape() == shape, "the shapes do not match");
+    index.require_within(target.shape(), axis);
     return checked(target, axis, expand(along(index, axis, target.rank()), shape), at_least_1d(source));
   }
 
@@ -55,18 +58,18 @@ struct Scatter {
     if (!index.defined()) return;
     require(values.dtype() != DType::boolean, "it needs numbers");
     // Apart, since the values may be a view of the destination.
-    const Scatter total = {clone(destination), axis, index, values};
+    const Tensor terms = unrounded(values);
+    const Scatter total = {clone(unrounded(destination)), axis, index, terms};
     // Any one of its values is a neutral start for an extreme.
-    const Tensor neutral = sums || how == "prod" ? full_like(values, sums ? 0 : 1) : values;
+    const Tensor neutral = sums || how == "prod" ? full_like(terms, sums ? 0 : 1) : terms;
     if (!includes_self) scatter(total.destination, axis, index, neutral);
     if (sums) {
       total.add();
     } else if (how == "prod") {
-      scatter_combining(total.destination, axis, index, values,
+      scatter_combining(total.destination, axis, index, terms,
                         [](const Operand& a, const Operand& b) { return a * b; });
     } else {
-      scatter_combining(total.destination, axis, index, values,
-                        how == "amax" ? frit::maximum : frit::minimum);
+      scatter_combining(total.destination, axis, index, terms, how == "amax" ? frit::maximum : frit::minimum);
     }
     assign(destination, how == "mean" ? mean_from(total.destination, includes_self) : total.destination);
   }
@@ -83,23 +86,32 @@ struct Scatter {
   Tensor values;
 };
 
-void scatter_legacy(const Tensor& x, std::int64_t dimension, const Tensor& index, const Operand& source,
+void scatter_legacy(const Tensor& x, std::int64_t dimension, const Index& index, const Operand& source,
                     std::string_view how) {
   require(how == "add" || how == "multiply", "the reduction is unknown");
   Scatter::of_elements(x, dimension, index, source).reduce(how == "add" ? "sum" : "prod", true);
 }
 
-void index_add(const Tensor& x, std::int64_t dimension, const Tensor& index, const Tensor& source,
+void index_add(const Tensor& x, std::int64_t dimension, const Index& index, const Tensor& source,
                Scalar alpha) {
-  const Tensor terms = alpha.as<double>() == 1 ? source : cast(source * alpha, source.dtype());
-  Scatter::of_slices(x, dimension, index, terms).add();
+  Scatter sums = Scatter::of_slices(x, dimension, index, source);
+  if (!sums.index.defined()) return;
+  const Tensor destination = sums.destination;
+  if (alpha.as<double>() != 1) {
+    require_like_elements(alpha, x.dtype());
+    sums.destination = unrounded(destination);
+    sums.values = cast(unrounded(sums.values) * alpha, sums.destination.dtype());
+  }
+  sums.add();
+  if (sums.destination.dtype() != destination.dtype()) assign(destination, sums.destination);
 }
 
-void index_fill(const Tensor& x, std::int64_t dimension, const Tensor& index, const Operand& value) {
+void index_fill(const Tensor& x, std::int64_t dimension, const Index& index, const Operand& value) {
   require(index.rank() <= 1, "the index is not a vector");
   require_filler(value, x.dtype());
   const int axis = axis_of(x, dimension);
   const Tensor target = at_least_1d(x);
+  index.require_within(target.shape(), axis, {.counts_from_end = true});
   scatter(target, axis, along(wrapped(index, target.size(axis)), axis, target.rank()), value);
 }
 
@@ -108,12 +120,12 @@ void scatter_merged(const Tensor& x, int first, int last, const Tensor& position
                     bool accumulates) {
   const Tensor merged = flatten(x, first, last);
   const Dims shape = resized(merged.shape(), first, positions.element_count());
-  const Scatter scatter = Scatter::of_slices(merged, first, flatten(positions), reshape(values, shape));
+  const Scatter scatter = Scatter::of_slices(merged, first, {flatten(positions)}, reshape(values, shape));
   accumulates ? scatter.add() : scatter.write();
   if (merged.handle() != x.handle()) assign(x, reshape(merged, x.shape()));
 }
 
-void index_put(const Tensor& x, const Tensors& indices, const Tensor& values, bool accumulates) {
+void index_put(const Tensor& x, const Indices& indices, const Tensor& values, bool accumulates) {
   require_same_dtype(x, {&values});
   // `x[mask] = 0` need not count the mask.
   if (indices.size() == 1 && indices[0].dtype() == DType::boolean && values.rank() == 0 &&
@@ -127,8 +139,9 @@ void index_put(const Tensor& x, const Tensors& indices, const Tensor& values, bo
                  accumulates);
 }
 
-void put(const Tensor& x, const Tensor& index, const Tensor& source, bool accumulates) {
+void put(const Tensor& x, const Index& index, const Tensor& source, bool accumulates) {
   require(index.dtype() == DType::i64, "indices must be int64");
+  index.require_within({x.element_count()}, 0, {.counts_from_end = true});
   scatter_merged(at_least_1d(x), 0, -1, wrapped(index, x.element_count()), source, accumulates);
 }
 
@@ -149,25 +162,27 @@ Table scatter_ops() {
   using In = const Tensor&;
   return {
       {"scatter.src scatter.value",
-       [](In x, std::int64_t dimension, In index, const Operand& source) {
+       [](In x, std::int64_t dimension, const Index& index, const Operand& source) {
          Scatter::of_elements(x, dimension, index, source).write();
        }},
-      {"scatter_add", [](In x, std::int64_t dimension, In index,
+      {"scatter_add", [](In x, std::int64_t dimension, const Index& index,
                          In source) { Scatter::of_elements(x, dimension, index, source).add(); }},
       {"scatter_reduce.two",
-       [](In x, std::int64_t dimension, In index, In source, std::string_view how, bool includes_self) {
+       [](In x, std::int64_t dimension, const Index& index, In source, std::string_view how,
+          bool includes_self) {
          Scatter::of_elements(x, dimension, index, source).reduce(how, includes_self);
        }},
       {"scatter.reduce scatter.value_reduce", scatter_legacy},
-      {"index_copy", [](In x, std::int64_t dimension, In index,
+      {"index_copy", [](In x, std::int64_t dimension, const Index& index,
                         In source) { Scatter::of_slices(x, dimension, index, source).write(); }},
       {"index_reduce",
-       [](In x, std::int64_t dimension, In index, In source, std::string_view how, bool includes_self) {
+       [](In x, std::int64_t dimension, const Index& index, In source, std::string_view how,
+          bool includes_self) {
          Scatter::of_slices(x, dimension, index, source).reduce(how, includes_self);
        }},
       {"index_add", index_add},
       {"index_fill_.int_Scalar index_fill_.int_Tensor", index_fill},
-      {"_index_put_impl_", index_put},
+      Lowering("_index_put_impl_", index_put).moving({0, 2}),
       {"put_", put},
       {"masked_scatter_", scatter_masked},
   };

@@ -68,11 +68,12 @@ Tensors most_frequent(const Tensor& input, std::int64_t dimension, bool keep_dim
 }
 
 Tensor search(const Tensor& sequence, const Operand& wanted, bool as_int32, bool right,
-              std::optional<std::string_view> side, const Tensor& sorter) {
+              std::optional<std::string_view> side, const Index& sorter) {
   require(!side || side == "right" || (side == "left" && !right), "the side is unknown or contradicted");
   require(sequence.rank() > 0, "the sequence has no dimension");
   require(!sorter.defined() || (sorter.shape() == sequence.shape() && sorter.dtype() == DType::i64),
           "the sorter does not match");
+  sorter.require_within(sequence.shape(), sequence.rank() - 1);
   const DType dtype = result_dtype(sequence, wanted);
   const Tensor values =
       wanted.is_tensor() ? cast(wanted.tensor(), dtype) : full({}, wanted.scalar(), dtype, sequence.device());

@@ -62,12 +62,14 @@ Dims channels_last_order(int rank) {
   return order;
 }
 
+/// Axes of one element count too: they are all that tells the two layouts of `[n, c, 1, 1]` apart.
 bool has_channels_last(const Tensor& image) {
-  if (image.rank() < 4 || image.rank() > 5 || image.layout().is_contiguous()) return false;
+  if (image.rank() < 4 || image.rank() > 5 || image.element_count() == 0) return false;
+  const Dims& strides = image.layout().strides;
   std::int64_t least = 1;
   for (const std::int64_t axis : channels_last_order(image.rank())) {
-    const std::int64_t stride = image.layout().strides[static_cast<int>(axis)];
-    if (stride < least) return false;
+    const std::int64_t stride = strides[static_cast<int>(axis)];
+    if (stride < least || (axis == 0 && least == strides[1])) return false;
     least = stride * image.size(static_cast<int>(axis));
   }
   return true;
@@ -82,9 +84,24 @@ bool asks_for_channels_last(const Value& argument) {
 
 }  // namespace
 
+bool have_same_steps(const Layout& a, const Layout& b) {
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a.sizes[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
 Layout expected_layout(Strides rule, const Dims& shape, const Values& arguments) {
   if (rule == Strides::like_operands) return following(arguments, shape);
-  if (rule == Strides::like_first) return following(std::span(arguments).first(1), shape);
+  const auto* first = arguments.empty() ? nullptr : std::get_if<Tensor>(arguments.data());
+  if (first != nullptr && first->rank() == shape.size() &&
+      (rule == Strides::like_first || (rule == Strides::like_query && first->layout().strides.back() == 1))) {
+    // As from `empty_like`, which keeps even the strides that do not matter.
+    const Layout dense = following(std::span(arguments).first(1), shape);
+    return first->shape() == shape && first->element_count() > 0 && have_same_steps(first->layout(), dense)
+               ? Layout{shape, first->layout().strides}
+               : dense;
+  }
   if (rule == Strides::channels_last_if_given && shape.size() >= 4 &&
       std::ranges::any_of(arguments, asks_for_channels_last)) {
     return dense_in(channels_last_order(shape.size()), shape);

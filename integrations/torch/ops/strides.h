@@ -4,6 +4,9 @@
 
 namespace torch_frit::ops {
 
+/// For two layouts of one shape: whether their strides agree on every axis that has more than one element.
+bool have_same_steps(const Layout& a, const Layout& b);
+
 /// The dense layout that torch's CPU kernels give a result of that shape, from the arguments of their call.
 Layout expected_layout(Strides rule, const Dims& shape, const Values& arguments);
 

@@ -36,6 +36,12 @@ void require_filler(const Operand& value, DType dtype) {
           "the value does not fit the dtype");
 }
 
+void require_like_elements(Scalar number, DType dtype) {
+  if (!is_integer(dtype)) return;
+  require(number.as<double>() == std::trunc(number.as<double>()), "a number is not whole");
+  require_filler(number, dtype);
+}
+
 int axis_of(const Tensor& x, std::int64_t dimension) {
   const int rank = std::max(x.rank(), 1);
   require(dimension >= -rank && dimension < rank, "the dimension is out of range");
@@ -107,8 +113,10 @@ Tensor leading_block(const Tensor& x, const Dims& shape) {
 
 Tensor widened(const Tensor& x) {
   require(!x.defined() || is_float(x.dtype()), "it needs floats");
-  return x.defined() && is_half(x.dtype()) ? cast(x, DType::f32) : x;
+  return unrounded(x);
 }
+
+Tensor unrounded(const Tensor& x) { return x.defined() && is_half(x.dtype()) ? cast(x, DType::f32) : x; }
 
 Tensor wrapped(const Tensor& index, std::int64_t size) {
   require(index.dtype() == DType::i64 || index.dtype() == DType::i32, "indices must be int64 or int32");

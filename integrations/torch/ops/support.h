@@ -35,6 +35,9 @@ double greatest_finite(DType dtype);
 /// For a value that fills elements: a number that the dtype has room for, or a tensor of rank 0.
 void require_filler(const Operand& value, DType dtype);
 
+/// For a number that works on elements of the dtype. If they are integers, it must be one that they hold.
+void require_like_elements(Scalar number, DType dtype);
+
 // Axes. Torch lets a tensor of rank 0 have one.
 
 int axis_of(const Tensor& x, std::int64_t dimension);
@@ -72,6 +75,9 @@ Tensor leading_block(const Tensor& x, const Dims& shape);
 
 /// A float tensor in the dtype that it is computed in. An undefined one stays so.
 Tensor widened(const Tensor& x);
+
+/// The same for a tensor of any dtype: only f16 and bf16 change.
+Tensor unrounded(const Tensor& x);
 
 /// Counts negative indices from the end.
 Tensor wrapped(const Tensor& index, std::int64_t size);

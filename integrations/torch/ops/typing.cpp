@@ -40,14 +40,19 @@ DType promoted_dtype(Call& call, std::uint32_t operands) {
   return result.value_or(call.default_dtype);
 }
 
+void convert(Call& call, int position, DType dtype) {
+  Tensor& operand = std::get<Tensor>(call.arguments[position]);
+  call.unconverted.emplace_back(position, std::exchange(operand, cast(operand, dtype)));
+}
+
 DType widen_shared_floats(Call& call, std::uint32_t operands) {
   const DType dtype = detail::held<Tensor>(call.arguments[std::countr_zero(operands)]).dtype();
   require(is_float(dtype), "it needs floats");
-  for_each_operand(call, operands, [&](Value& value, int /*position*/) {
-    auto* tensor = std::get_if<Tensor>(&value);
+  for_each_operand(call, operands, [&](const Value& value, int position) {
+    const auto* tensor = std::get_if<Tensor>(&value);
     if (tensor == nullptr || !is_float(tensor->dtype())) return;
     require(tensor->dtype() == dtype, "the dtypes differ");
-    if (is_half(dtype)) *tensor = cast(*tensor, DType::f32);
+    if (is_half(dtype)) convert(call, position, DType::f32);
   });
   return dtype;
 }
@@ -71,8 +76,8 @@ std::optional<DType> convert_operands(Call& call, Typing typing, std::uint32_t o
   if (typing == Typing::real && !is_float(dtype)) dtype = call.default_dtype;
   const DType working = typing != Typing::exact && is_half(dtype) ? DType::f32 : dtype;
   for_each_operand(call, operands, [&](Value& value, int position) {
-    if (auto* tensor = std::get_if<Tensor>(&value)) {
-      if (tensor->dtype() != working) *tensor = cast(*tensor, working);
+    if (const auto* tensor = std::get_if<Tensor>(&value)) {
+      if (tensor->dtype() != working) convert(call, position, working);
     } else if (const auto* scalar = std::get_if<Scalar>(&value)) {
       if (((tensors >> position) & 1) != 0) value = full({}, *scalar, working, call.device);
     }

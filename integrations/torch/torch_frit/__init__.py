@@ -6,16 +6,21 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from . import device_module, dlpack
+from .callbacks import BadIndexError
 from .dlpack import from_dlpack, to_dlpack
 from .library import native
 
-__all__ = ["from_dlpack", "to_dlpack"]
+__all__ = ["BadIndexError", "from_dlpack", "to_dlpack"]
 
 torch.utils.rename_privateuse1_backend("frit")
 torch._register_device_module("frit", device_module)
 torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
 dlpack.extend_tensor()
 device_module.current_device()  # Makes torch call `_lazy_init`.
+native.make_waits_suit_python()
+
+# Threads that train one model share its gradients. Frit orders their streams itself, at no cost to warn of.
+torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
 
 # A loop that reads nothing is cut into windows by its length alone. Ending one after each step gives every
 # step the same plans. Ending one before it frees the activations before the optimiser needs its memory.

@@ -67,12 +67,12 @@ def get_device_name(device: Device = None) -> str:
 
 
 def current_stream(device: Device = None) -> torch.Stream:
-    """A device has one stream."""
+    """Each thread has its own. Its `synchronize` leaves the other threads' work alone."""
     return torch.accelerator.current_stream(_index(device))
 
 
 def synchronize(device: Device = None) -> None:
-    """Runs what is queued, and waits for it. Raises the first failure that no read has reported."""
+    """Runs what all threads have queued, and waits. Raises this thread's first unreported failure."""
     torch.accelerator.synchronize(_index(device))
 
 

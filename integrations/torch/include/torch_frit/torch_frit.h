@@ -26,11 +26,12 @@ FRIT_API c10::DeviceIndex device_count();
 /// The hardware behind a torch device, for Frit's own API, such as `frit::stats` and `frit::allocator_stats`.
 FRIT_API frit::Device hardware_of(c10::Device device);
 
-/// Runs what is queued, and waits for it. Throws the first failure that no read has reported.
+/// Runs what all threads have queued, and waits for it. Throws the first failure among this thread's ops that
+/// no read has reported.
 FRIT_API void synchronize(c10::Device device);
 
-/// Starts what is queued on every device, and does not wait. Call it after each step of a loop that reads
-/// nothing, so that every step fuses as the one before it did.
+/// Starts what this thread has queued on every device, and does not wait. Call it after each step of a loop
+/// that reads nothing, so that every step fuses as the one before it did.
 FRIT_API void mark_iteration();
 
 /// Seeds the default generator of every device.
