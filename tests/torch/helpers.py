@@ -22,6 +22,15 @@ def moved(values, device):
     return tree_map(move, values)
 
 
+def strides_of(tensor):
+    """Those that matter: of the axes that have more than one element, if the tensor has any."""
+    return [
+        stride
+        for stride, size in zip(tensor.stride(), tensor.shape, strict=True)
+        if size > 1 and tensor.numel()
+    ]
+
+
 def assert_as_on_cpu(function, *arguments, tolerance=1e-5, strides=False):
     """Calls `function` on both devices, with copies of the arguments, and compares what it returns."""
     expected = tree_leaves(function(*moved(arguments, "cpu")))
@@ -37,7 +46,7 @@ def assert_as_on_cpu(function, *arguments, tolerance=1e-5, strides=False):
         assert not strides or got.stride() == wanted.stride()
 
 
-def run_python(program, **environment):
+def run_python(program, timeout=900, **environment):
     """Runs a program in a process of its own, beside these tests, and returns what it printed."""
     result = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(program)],
@@ -45,7 +54,7 @@ def run_python(program, **environment):
         cwd=Path(__file__).parent,
         capture_output=True,
         text=True,
-        timeout=900,
+        timeout=timeout,
     )
     assert result.returncode == 0, result.stderr
     return result.stdout

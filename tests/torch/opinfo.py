@@ -12,6 +12,7 @@ import warnings
 
 import torch
 import torch_frit  # noqa: F401
+from helpers import strides_of
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -37,7 +38,10 @@ UNSPECIFIED = {
 }
 # Which of several equal elements these point to is not defined, so their values alone are compared.
 TIES = {"topk", "kthvalue", "mode"}
-# Chains of ops that torch picks by device. In 16 bits, each rounds at other points.
+# The CPU gives these a part of a larger tensor.
+OWN_STRIDES = {"linalg.lstsq"}
+# Chains of ops that torch picks by device. In 16 bits, each rounds at other points, so they are
+# compared by norm.
 CHAINS = {"nn.functional.linear_cross_entropy", "nn.functional.multi_head_attention_forward"}
 
 
@@ -107,8 +111,6 @@ MODES = {
 
 
 def is_unspecified(entry, arguments, options):
-    if entry.name in CHAINS and arguments[0].itemsize == 2:
-        return True
     if entry.name == "nn.functional.multi_head_attention_forward":
         return arguments[10] > 0
     return entry.name in UNSPECIFIED or options.get("dropout_p", 0) > 0
@@ -153,6 +155,24 @@ def compare(actual, expected, dtype, compares_values, find_exact):
     return is_close
 
 
+def compare_norms(actual, expected, exact, dtype):
+    """Each result is within the tolerance of float64, or has at most four times the CPU's error."""
+    for got, wanted, truth in zip(*map(tensors_in, (actual, expected, exact)), strict=True):
+        error, of_cpu = ((x.cpu().double() - truth).nan_to_num().norm() for x in (got, wanted))
+        assert torch.equal(got.cpu().isnan(), wanted.isnan()), "the NaNs differ"
+        assert error <= max(4 * of_cpu, TOLERANCES[dtype] * truth.nan_to_num().norm()), (
+            f"it is off by {error}"
+        )
+
+
+def compare_strides(actual, expected):
+    for got, wanted in zip(tensors_in(actual), tensors_in(expected), strict=True):
+        if wanted.layout == torch.strided:
+            assert strides_of(got) == strides_of(wanted), (
+                f"the strides {got.stride()} are not {wanted.stride()}"
+            )
+
+
 def judge_sample(entry, sample, call, dtype):
     """Returns a verdict and its reason, or None if the CPU itself rejects the sample."""
     values = ([sample.input, *sample.args], sample.kwargs)
@@ -176,9 +196,18 @@ def judge_sample(entry, sample, call, dtype):
         actual = call(entry, arguments, options)
         if entry.name in TIES and call is not gradients:
             actual, expected = actual[0][0], expected[0][0]
+        by_norm = entry.name in CHAINS and dtype.itemsize == 2
+        if by_norm and not unspecified:
+            compare_norms(actual, expected, on_cpu(tree_map(in_float64, values)), dtype)
         is_close = compare(
-            actual, expected, dtype, not unspecified, lambda: on_cpu(tree_map(in_float64, values))
+            actual,
+            expected,
+            dtype,
+            not (unspecified or by_norm),
+            lambda: on_cpu(tree_map(in_float64, values)),
         )
+        if call is plain and entry.name not in OWN_STRIDES:
+            compare_strides(actual, expected)
         torch.frit.synchronize()
     except AssertionError as error:
         return "wrong", f"{error}\n{sample.summary()}"

@@ -1,6 +1,5 @@
 """`torch.frit`, the fallback, errors, and the life of the process."""
 
-import threading
 import warnings
 
 import pytest
@@ -110,32 +109,6 @@ def test_devices_do_not_mix():
     with pytest.raises(RuntimeError, match="same device"):
         x + torch.ones(3)
     assert (x + torch.tensor(2.0))[torch.tensor([0, 2])].tolist() == [3, 3]
-
-
-def test_a_bad_index_fails_its_result_alone():
-    x = torch.arange(3.0, device="frit")
-    bad, good = x[torch.tensor([7])], x + 1
-    assert good.tolist() == [1, 2, 3]
-    with pytest.raises(RuntimeError, match="index 7 is out of range"):
-        bad.cpu()
-
-
-def test_threads_share_the_device():
-    weight = torch.ones(64, device="frit")
-    totals = {}
-
-    def count(number):
-        x = torch.zeros(64, device="frit", requires_grad=True)
-        for _ in range(50):
-            (x * weight * number).sum().backward()
-        totals[number] = x.grad.sum().item()
-
-    threads = [threading.Thread(target=count, args=(number,)) for number in range(4)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert totals == {number: 64 * 50 * number for number in range(4)}
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -41,7 +41,7 @@ def test_float32_samples(pytestconfig):
 
     results = opinfo.run(most_samples=None if pytestconfig.getoption("full") else 2, report=report)
     assert results["wrong"] + results["error"] == []
-    assert len(results["native"]) >= 400
+    assert len(results["native"]) >= 500
     assert fallen & {name.partition(".")[0] for name in core_ops()} <= FOURIER
 
 

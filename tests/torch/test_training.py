@@ -2,9 +2,10 @@
 
 import pytest
 import torch
-from helpers import assert_as_on_cpu, run_python
+from helpers import assert_as_on_cpu, moved, run_python
 from networks import ConvolutionalNet, Transformer, train_step
 from torch import nn, optim
+from torch.utils._pytree import tree_leaves
 
 
 @pytest.mark.parametrize("network", [Transformer, ConvolutionalNet])
@@ -99,7 +100,12 @@ def test_autocast(network, dtype):
         return logits.detach(), loss.detach(), [parameter.grad for parameter in model.parameters()]
 
     model = network()
-    assert_as_on_cpu(step, model, *model.batch(4), tolerance=4e-2)
+    arguments = (model, *model.batch(4))
+    expected, actual = (tree_leaves(step(*moved(arguments, device))) for device in ("cpu", "frit"))
+    # By norm: most gradients are far smaller than any absolute tolerance that suits the logits.
+    for got, wanted in zip(actual, expected, strict=True):
+        assert got.dtype == wanted.dtype
+        assert (got.cpu() - wanted).double().norm() <= 4e-2 * wanted.double().norm()
 
 
 @pytest.mark.parametrize("fused", [False, True])
