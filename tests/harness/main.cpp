@@ -39,6 +39,7 @@ bool skip_unmet_cases(Catch::Session& session) {
     --left;
   }
   if (exclusions.empty()) return false;
+  if (!config.hasTestFilters()) exclusions += "~[.]";  // Only the lack of a filter kept the hidden ones out.
   // A comma starts another filter, and the exclusions belong in each.
   Catch::ConfigData data = session.configData();
   for (std::string& filters : data.testsOrTags) Catch::replaceInPlace(filters, "],", "]" + exclusions + ",");
