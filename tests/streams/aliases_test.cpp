@@ -82,13 +82,10 @@ TEST_CASE("a replay keeps the order between handles on one memory", "[device][gr
   const Memory memory(2);
   const Tensor a = memory.adopt(0, 2);
   const Tensor b = memory.adopt(1, 1);
-  const auto backend = get_accelerator_graph_backend(device());
-  const CapturedGraph graph = backend->create_graph();
-  {
-    const GraphCapture capture = backend->capture(graph);
+  const CapturedGraph graph = captured([&] {
     a += 1;
     b *= 2;
-  }
+  });
   graph.replay();
   graph.replay();
   CHECK(values(a) == Values{2, 10});

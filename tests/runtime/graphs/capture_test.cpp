@@ -10,14 +10,6 @@ using Catch::Contains;
 
 std::unique_ptr<AcceleratorGraphBackend> backend() { return get_accelerator_graph_backend(device()); }
 
-CapturedGraph captured(const std::function<void()>& work,
-                       const std::optional<GraphPoolHandle>& pool = std::nullopt) {
-  CapturedGraph graph = backend()->create_graph(true);
-  const GraphCapture capture = backend()->capture(graph, pool);
-  work();
-  return graph;
-}
-
 std::int64_t bytes_in_use() {
   client().sync_all();
   return backend()->memory_allocated();

@@ -23,6 +23,15 @@ class PolicyGuard {
   GraphConfig previous_ = graph_config();
 };
 
+inline CapturedGraph captured(const std::function<void()>& work,
+                              const std::optional<GraphPoolHandle>& pool = std::nullopt) {
+  const auto backend = get_accelerator_graph_backend(device());
+  CapturedGraph graph = backend->create_graph(true);
+  const GraphCapture capture = backend->capture(graph, pool);
+  work();
+  return graph;
+}
+
 /// A positive matrix.
 inline Tensor grid(std::int64_t size = 6) {
   Tensor x = reshape(arange(size * size, DType::f32, device()), {size, size}) + 1;

@@ -10,14 +10,6 @@ namespace {
 
 using Catch::Contains;
 
-CapturedGraph captured(const std::function<void()>& work) {
-  const auto backend = get_accelerator_graph_backend(device());
-  CapturedGraph graph = backend->create_graph();
-  const GraphCapture capture = backend->capture(graph);
-  work();
-  return graph;
-}
-
 void on_another_thread(const std::function<void()>& work) { std::thread(work).join(); }
 
 GraphConfig strict() {
