@@ -2,12 +2,12 @@ find_package(Catch2 2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # Internals that tests call. They are second copies beside libfrit's, so none may hold state.
-add_library(frit_internals STATIC ../fusion/size.cpp ../support/settings.cpp)
+add_library(frit_internals STATIC ../support/settings.cpp)
 frit_set_options(frit_internals)
-target_link_libraries(frit_internals PRIVATE frit_testing fmt::fmt)
+target_link_libraries(frit_internals PRIVATE frit_testing frit_fusion fmt::fmt)
 
 add_executable(frit-tests)
-foreach(folder harness support ir devices fusion streams runtime runtime/graphs runtime/ops)
+foreach(folder harness support ir planner devices fusion streams runtime runtime/graphs runtime/ops)
   frit_add_folder(frit-tests ${folder})
 endforeach()
 frit_set_options(frit-tests)
