@@ -16,7 +16,7 @@ if(FRIT_SANITIZE)
 endif()
 
 # From the bottom up: a folder includes only from those before it.
-foreach(layer support ir devices fusion streams runtime)
+foreach(layer support ir devices fusion streams runtime ops)
   add_subdirectory(${layer})
   list(APPEND layer_objects frit_${layer})
 endforeach()
@@ -38,7 +38,7 @@ set_target_properties(frit PROPERTIES VERSION ${PROJECT_VERSION}
                                       LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 # What the tests and the stress test share. It has a second copy of ir/, which holds no state.
-add_library(frit_testing STATIC EXCLUDE_FROM_ALL bench/failure_injection.cpp bench/random_program.cpp)
+add_library(frit_testing STATIC EXCLUDE_FROM_ALL tests/trials/failure_injection.cpp tests/trials/random_program.cpp)
 frit_set_options(frit_testing)
 target_link_libraries(frit_testing PRIVATE frit frit_ir)
 

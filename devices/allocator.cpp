@@ -21,7 +21,7 @@ std::int64_t size_class(std::int64_t bytes) {
 }  // namespace
 
 Buffer::~Buffer() {
-  if (data_ != nullptr) owner_->take_back(data_, bytes_, lane_);
+  if (data_ != nullptr) owner_->take_back(data_, bytes_, rail_);
 }
 
 Allocator::Allocator(MemorySource& source, std::int64_t capacity) : source_(source) {
@@ -29,13 +29,13 @@ Allocator::Allocator(MemorySource& source, std::int64_t capacity) : source_(sour
   stats_.bytes_reservable_limit = capacity;
 }
 
-Buffer Allocator::allocate(std::int64_t bytes, Lane lane) {
+Buffer Allocator::allocate(std::int64_t bytes, Rail rail) {
   const std::scoped_lock lock(mutex_);
   const std::int64_t room = stats_.bytes_limit - stats_.bytes_in_use;
   // The last block under the limit may be smaller than its class.
   const std::int64_t rounded = bytes <= room ? std::min(size_class(bytes), room) : 0;
   const bool fits = rounded > 0 && !is_failure_injected(FailureSite::allocation);
-  void* data = fits ? reuse(rounded, lane) : nullptr;
+  void* data = fits ? reuse(rounded, rail) : nullptr;
   if (data == nullptr && fits) data = reserve(rounded);
   if (data == nullptr) {
     throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes, with {} in use and a limit of {}",
@@ -46,16 +46,16 @@ Buffer Allocator::allocate(std::int64_t bytes, Lane lane) {
   stats_.bytes_in_use += rounded;
   stats_.peak_bytes_in_use = std::max(stats_.peak_bytes_in_use, stats_.bytes_in_use);
   stats_.largest_alloc_size = std::max(stats_.largest_alloc_size, bytes);
-  return {*this, data, rounded, lane};
+  return {*this, data, rounded, rail};
 }
 
-void* Allocator::reuse(std::int64_t bytes, Lane lane) {
+void* Allocator::reuse(std::int64_t bytes, Rail rail) {
   const auto found = pool_.find(bytes);
   if (found == pool_.end()) return nullptr;
-  auto& of_lanes = found->second.blocks;
-  std::vector<void*>* blocks = &of_lanes[lane];
+  auto& of_rails = found->second.blocks;
+  std::vector<void*>* blocks = &of_rails[rail];
   if (blocks->empty() && stats_.pool_bytes > pool_limit_beside(bytes)) {
-    blocks = &*std::ranges::max_element(of_lanes, {}, &std::vector<void*>::size);
+    blocks = &*std::ranges::max_element(of_rails, {}, &std::vector<void*>::size);
   }
   if (blocks->empty()) return nullptr;
   void* data = blocks->back();
@@ -85,12 +85,12 @@ void* Allocator::reserve(std::int64_t bytes) {
   return data;
 }
 
-void Allocator::take_back(void* data, std::int64_t bytes, Lane lane) noexcept {
+void Allocator::take_back(void* data, std::int64_t bytes, Rail rail) noexcept {
   const std::scoped_lock lock(mutex_);
   stats_.bytes_in_use -= bytes;
   try {
     SizeClass& size_class = pool_[bytes];
-    size_class.blocks[lane].push_back(data);
+    size_class.blocks[rail].push_back(data);
     size_class.last_use = stats_.num_allocs;
     stats_.pool_bytes += bytes;
     stats_.peak_pool_bytes = std::max(stats_.peak_pool_bytes, stats_.pool_bytes);

@@ -10,7 +10,7 @@
 #include <frit/error.h>
 #include <frit/introspection.h>
 
-#include "devices/lanes.h"
+#include "devices/rails.h"
 
 namespace frit::devices {
 
@@ -55,26 +55,26 @@ class Buffer {
 
  private:
   friend class Allocator;
-  Buffer(Allocator& owner, void* data, std::int64_t bytes, Lane lane)
-      : owner_(&owner), data_(data), bytes_(bytes), lane_(lane) {}
+  Buffer(Allocator& owner, void* data, std::int64_t bytes, Rail rail)
+      : owner_(&owner), data_(data), bytes_(bytes), rail_(rail) {}
 
   void swap(Buffer& other) noexcept {
     std::swap(owner_, other.owner_);
     std::swap(data_, other.data_);
     std::swap(bytes_, other.bytes_);
-    std::swap(lane_, other.lane_);
+    std::swap(rail_, other.rail_);
   }
 
   Allocator* owner_ = nullptr;
   void* data_ = nullptr;
   std::int64_t bytes_ = 0;
-  Lane lane_ = 0;
+  Rail rail_ = 0;
 };
 
 /// A thread-safe caching allocator. Sizes are rounded up to classes a sixteenth of a power of two apart, and
 /// a freed block is handed out again at once, the newest first, while it is still in cache. That is safe even
-/// before the block's last kernel has run, because `Lanes` puts its next use behind that kernel. So that this
-/// does not tie independent lanes together, a block goes back to the lane that asked for it, and another lane
+/// before the block's last kernel has run, because `Rails` puts its next use behind that kernel. So that this
+/// does not tie independent rails together, a block goes back to the rail that asked for it, and another rail
 /// takes it only when the pool may not grow.
 class Allocator {
  public:
@@ -84,7 +84,7 @@ class Allocator {
   Allocator& operator=(const Allocator&) = delete;
 
   /// Trims the pool before it throws `OutOfMemory`.
-  Buffer allocate(std::int64_t bytes, Lane lane);
+  Buffer allocate(std::int64_t bytes, Rail rail);
 
   void trim();
   void set_limit(std::int64_t bytes);
@@ -94,14 +94,14 @@ class Allocator {
   friend class Buffer;
 
   struct SizeClass {
-    std::array<std::vector<void*>, max_lanes> blocks;
+    std::array<std::vector<void*>, max_rails> blocks;
     std::int64_t last_use = 0;
   };
 
-  void* reuse(std::int64_t bytes, Lane lane);
+  void* reuse(std::int64_t bytes, Rail rail);
   void* reserve(std::int64_t bytes);
   std::int64_t pool_limit_beside(std::int64_t bytes) const;
-  void take_back(void* data, std::int64_t bytes, Lane lane) noexcept;
+  void take_back(void* data, std::int64_t bytes, Rail rail) noexcept;
   void shrink_pool(std::int64_t keep_bytes);
 
   MemorySource& source_;

@@ -10,7 +10,7 @@
 
 #include "devices/allocator.h"
 #include "devices/graph.h"
-#include "devices/lanes.h"
+#include "devices/rails.h"
 #include "ir/kernel.h"
 #include "ir/target.h"
 
@@ -18,17 +18,17 @@
 
 namespace frit::devices {
 
-/// A point in a lane's work.
+/// A point in a rail's work.
 class Milestone {
  public:
   virtual ~Milestone() = default;
 
-  /// Blocks until the lane has passed it. Any thread may call it.
+  /// Blocks until the rail has passed it. Any thread may call it.
   virtual void wait() = 0;
 };
 
-/// One device. A lane's work runs in the order of the calls, which may come from any thread, and the caller
-/// orders different lanes through `lanes()`. `run` and a graph's members are called by one
+/// One device. A rail's work runs in the order of the calls, which may come from any thread, and the caller
+/// orders different rails through `rails()`. `run` and a graph's members are called by one
 /// thread at a time; the others at any time.
 class Backend {
  public:
@@ -37,7 +37,7 @@ class Backend {
   virtual const DeviceProperties& properties() const = 0;
   virtual const ir::Target& target() const = 0;
   virtual Allocator& allocator() = 0;
-  virtual Lanes& lanes() = 0;
+  virtual Rails& rails() = 0;
 
   /// The device's code for a kernel, as bytes that another process could load.
   virtual std::string compile(const ir::Kernel& kernel) const = 0;
@@ -45,40 +45,40 @@ class Backend {
   virtual std::string compiler_key() const = 0;
   virtual std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) = 0;
 
-  virtual void run(Lane lane, std::span<const Launch> launches) = 0;
+  virtual void run(Rail rail, std::span<const Launch> launches) = 0;
   /// `run` from the launch `first` on. A device that does the work at once may stop between two launches
   /// after `pause`. Returns how many are left.
-  virtual std::size_t run_until(Lane lane, std::span<const Launch> launches, std::size_t first,
+  virtual std::size_t run_until(Rail rail, std::span<const Launch> launches, std::size_t first,
                                 Deadline /*pause*/) {
-    run(lane, launches.subspan(first));
+    run(rail, launches.subspan(first));
     return 0;
   }
 
-  virtual std::unique_ptr<Graph> begin_graph(Lane lane) = 0;
+  virtual std::unique_ptr<Graph> begin_graph(Rail rail) = 0;
 
   /// Has read `source` by the time it returns.
-  virtual void upload(Lane lane, void* destination, std::span<const std::byte> source) = 0;
+  virtual void upload(Rail rail, void* destination, std::span<const std::byte> source) = 0;
   /// Has filled `destination` by the time it returns.
-  virtual void download(Lane lane, std::span<std::byte> destination, const void* source) = 0;
-  virtual void wait(Lane lane) = 0;
-  /// Returns whether the lane became idle by then.
-  virtual bool wait_until(Lane lane, Deadline deadline) = 0;
+  virtual void download(Rail rail, std::span<std::byte> destination, const void* source) = 0;
+  virtual void wait(Rail rail) = 0;
+  /// Returns whether the rail became idle by then.
+  virtual bool wait_until(Rail rail, Deadline deadline) = 0;
   virtual void wait_for_all() = 0;
 
   /// The stream that native calls should use.
-  virtual void* native_stream(Lane lane) = 0;
+  virtual void* native_stream(Rail rail) = 0;
   /// Prepares this thread for native calls while `code` runs. It may be a caller's, so it is left as it was.
   virtual void run_native(const std::function<void()>& code) { code(); }
 
-  // Moves and collectives wait and copy on threads of their own, beside the lanes. No queued work conflicts
-  // with one of these copies, and each is over when it returns. The defaults are right, but use the lanes.
+  // Moves and collectives wait and copy on threads of their own, beside the rails. No queued work conflicts
+  // with one of these copies, and each is over when it returns. The defaults are right, but use the rails.
 
   /// Whether the host can address the device's memory.
   virtual bool has_host_memory() const { return false; }
 
-  /// Marks all that is queued on the lane. Null if that is done already.
-  virtual std::unique_ptr<Milestone> mark(Lane lane) {
-    wait(lane);
+  /// Marks all that is queued on the rail. Null if that is done already.
+  virtual std::unique_ptr<Milestone> mark(Rail rail) {
+    wait(rail);
     return nullptr;
   }
 

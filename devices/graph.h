@@ -8,7 +8,7 @@
 
 namespace frit::devices {
 
-/// A sequence of launches that the device takes as one piece, on one lane. `Backend::begin_graph` makes an
+/// A sequence of launches that the device takes as one piece, on one rail. `Backend::begin_graph` makes an
 /// empty one, which then gets its launches, is ended and is instantiated.
 ///
 /// Only `replay` runs anything, so after another member has thrown, the launches can still be made directly.

@@ -14,14 +14,14 @@ constexpr Refusal not_covered = "its reader needs only a part of it, or some par
 }  // namespace
 
 bool Use::covers(const Node& node) const {
-  const Space& space = group().space;
+  const Space& space = cluster().space;
   return space.count(space.all() & ~at().broadcast_axes()) == node.result_count() && space.is_dense(at());
 }
 
 Affine Use::position_in(const Node& node) const {
   Affine position = at();
   if (!node.reduces()) return position;
-  const Space& space = group().space;
+  const Space& space = cluster().space;
   const Size row = node.space.count(node.space.inner);
   const Affine within_row = space.row_major(space.inner);
   position.offset = position.offset * row;
@@ -34,17 +34,17 @@ Affine Use::position_in(const Node& node) const {
 bool Fitter::is_worth_repeating(NodeId id) const {
   const Traits& traits = traits_[id];
   if (traits.cone_cost > Traits::most_recomputed) return false;
-  const Size bytes = graph_.buffers[graph_.nodes[id].buffer].bytes;
+  const Size bytes = flow_.buffers[flow_.nodes[id].buffer].bytes;
   return traits.cone_cost <= cheap ? traits.cone_bytes * 2 <= bytes * 3 : traits.cone_bytes * 8 <= bytes;
 }
 
 Refusal Fitter::fit(NodeId id, const Use& use, std::span<const Use> all_uses, bool is_stored) const {
-  return graph_.nodes[id].reduces() ? fit_reduction(id, use, all_uses) : fit_elementwise(id, use, is_stored);
+  return flow_.nodes[id].reduces() ? fit_reduction(id, use, all_uses) : fit_elementwise(id, use, is_stored);
 }
 
 Refusal Fitter::fit_elementwise(NodeId id, const Use& use, bool is_stored) const {
-  const Node& node = graph_.nodes[id];
-  Space& space = use.group().space;
+  const Node& node = flow_.nodes[id];
+  Space& space = use.cluster().space;
   const AxisMask broadcast = use.at().broadcast_axes();
   const bool is_whole = use.covers(node);
   // Every index is checked, whichever results are used.
@@ -55,7 +55,7 @@ Refusal Fitter::fit_elementwise(NodeId id, const Use& use, bool is_stored) const
   const bool repeats = (broadcast != 0 && broadcast != space.inner) ||
                        (!is_whole && space.count(space.all() & ~broadcast) > node.result_count());
   // A tiled contraction computes its inputs once for a whole tile.
-  const int budget = use.group().kind == Group::Kind::tiled ? cheap : cheap_under_broadcast;
+  const int budget = use.cluster().kind == Cluster::Kind::tiled ? cheap : cheap_under_broadcast;
   if (repeats && (is_stored || traits_[id].cone_cost > budget)) {
     return "its reader would compute each element many times";
   }
@@ -64,35 +64,36 @@ Refusal Fitter::fit_elementwise(NodeId id, const Use& use, bool is_stored) const
 
 /// Whether a kernel with no inner axes can take those that `use` broadcasts as the rows of a reduction.
 bool Fitter::can_take_rows(const Use& use, NodeId reduction) const {
-  const Space& space = use.group().space;
-  const Space& reduced = graph_.nodes[reduction].space;
-  return use.group().kind == Group::Kind::open && space.inner == 0 && traits_[reduction].may_revisit_row &&
+  const Space& space = use.cluster().space;
+  const Space& reduced = flow_.nodes[reduction].space;
+  return use.cluster().kind == Cluster::Kind::open && space.inner == 0 &&
+         traits_[reduction].may_revisit_row &&
          space.count(use.at().broadcast_axes()) == reduced.count(reduced.inner);
 }
 
 Refusal Fitter::fit_reduction(NodeId id, const Use& use, std::span<const Use> all_uses) const {
-  const Node& node = graph_.nodes[id];
-  Group& group = use.group();
+  const Node& node = flow_.nodes[id];
+  Cluster& cluster = use.cluster();
   const AxisMask broadcast = use.at().broadcast_axes();
   if (!use.covers(node)) return not_covered;
-  if (group.kind != Group::Kind::open) return "its reader has a contraction, scan or scatter already";
-  if (group.space.inner == 0 && broadcast == 0) {
-    if (group.space.rank() + list_axes(node.space.inner).size() >= ir::max_axes) {
+  if (cluster.kind != Cluster::Kind::open) return "its reader has a contraction, scan or scatter already";
+  if (cluster.space.inner == 0 && broadcast == 0) {
+    if (cluster.space.rank() + list_axes(node.space.inner).size() >= ir::max_axes) {
       return "there are too many axes";
     }
-    group.append_inner_axes(node.space);
+    cluster.append_inner_axes(node.space);
     return {};
   }
   if (traits_[id].is_tiled) return "a tile of the contraction does not hold the rows that its reader needs";
-  if (can_take_rows(use, id)) group.space.inner = broadcast;
-  if (group.space.inner != 0 && (broadcast != group.space.inner ||
-                                 group.space.count(broadcast) != node.space.count(node.space.inner))) {
+  if (can_take_rows(use, id)) cluster.space.inner = broadcast;
+  if (cluster.space.inner != 0 && (broadcast != cluster.space.inner ||
+                                   cluster.space.count(broadcast) != node.space.count(node.space.inner))) {
     return "its reader reduces other axes";
   }
   const auto revisits_row = [&](const Use& other) {
     return use.is_like(other) && feeds_inner_axes(*other.reader);
   };
-  if (group.space.inner == 0 ||
+  if (cluster.space.inner == 0 ||
       (!traits_[id].may_revisit_row && std::ranges::any_of(all_uses, revisits_row))) {
     return "its reader broadcasts it along other axes, or along rows that are too long to keep";
   }
@@ -100,17 +101,17 @@ Refusal Fitter::fit_reduction(NodeId id, const Use& use, std::span<const Use> al
 }
 
 bool Fitter::feeds_inner_axes(const Member& member) const {
-  const Group& group = *member.group;
+  const Cluster& cluster = *member.cluster;
   // Readers are always older members than their sources.
   std::vector<const Member*> reached = {&member};
-  for (std::size_t i = group.members.size(); i-- > 0;) {
-    const Member& reader = *group.members[i];
+  for (std::size_t i = cluster.members.size(); i-- > 0;) {
+    const Member& reader = *cluster.members[i];
     if (std::ranges::find_first_of(reader.sources, reached) != reader.sources.end()) {
       reached.push_back(&reader);
     }
   }
   return std::ranges::any_of(reached, [&](const Member* each) {
-    return graph_.nodes[each->node].reduces() || (group.space.inner & ~each->result.broadcast_axes()) != 0;
+    return flow_.nodes[each->node].reduces() || (cluster.space.inner & ~each->result.broadcast_axes()) != 0;
   });
 }
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "fusion/group.h"
+#include "fusion/cluster.h"
 #include "fusion/traits.h"
 
 // Whether a node is worth computing at the points of a kernel that reads it.
@@ -18,9 +18,9 @@ struct Use {
   Member* reader;
   int input;
 
-  Group& group() const { return *reader->group; }
+  Cluster& cluster() const { return *reader->cluster; }
   const Affine& at() const { return reader->inputs[input]; }
-  bool is_like(const Use& other) const { return &group() == &other.group() && at() == other.at(); }
+  bool is_like(const Use& other) const { return &cluster() == &other.cluster() && at() == other.at(); }
 
   /// Whether it reads all the node's results, each once but for broadcasting.
   bool covers(const Node& node) const;
@@ -31,7 +31,7 @@ struct Use {
 
 class Fitter {
  public:
-  Fitter(const Graph& graph, std::span<const Traits> traits) : graph_(graph), traits_(traits) {}
+  Fitter(const Dataflow& flow, std::span<const Traits> traits) : flow_(flow), traits_(traits) {}
 
   /// Whether computing the node again at each use costs less than storing and loading it.
   bool is_worth_repeating(NodeId id) const;
@@ -45,7 +45,7 @@ class Fitter {
   bool can_take_rows(const Use& use, NodeId reduction) const;
   bool feeds_inner_axes(const Member& member) const;
 
-  const Graph& graph_;
+  const Dataflow& flow_;
   std::span<const Traits> traits_;
 };
 

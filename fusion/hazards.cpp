@@ -15,9 +15,9 @@ bool collides(const Space& space, const Affine& load, DType loaded, const Affine
 
 }  // namespace
 
-bool can_share_kernel(const Graph& graph, const Node& node, const Placement& placement,
+bool can_share_kernel(const Dataflow& flow, const Node& node, const Placement& placement,
                       const Member& follower) {
-  const Node& later = graph.nodes[follower.node];
+  const Node& later = flow.nodes[follower.node];
   const auto loads_result = [&](const Input& input) {
     return input.reads_memory() && input.source == node.buffer && input.producer == none;
   };
@@ -27,7 +27,7 @@ bool can_share_kernel(const Graph& graph, const Node& node, const Placement& pla
   return std::ranges::none_of(node.inputs, [&](const Input& input) {
     if (!input.reads_memory() || input.source != later.buffer) return false;
     return input.kind == Input::Kind::indexed_memory || later.is_sequential() ||
-           collides(follower.group->space, placement.pull_back(input.at), input.dtype, follower.result,
+           collides(follower.cluster->space, placement.pull_back(input.at), input.dtype, follower.result,
                     later.dtype);
   });
 }

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "fusion/draft.h"
+#include "fusion/lower/draft.h"
 
 namespace frit::fusion {
 

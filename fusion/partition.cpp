@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "fusion/cluster_order.h"
 #include "fusion/fit.h"
-#include "fusion/group_order.h"
 #include "fusion/hazards.h"
 
 namespace frit::fusion {
@@ -23,29 +23,29 @@ Affine number_points(const Space& space, Affine at) {
 
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, const ir::Target& target, bool fuse)
-      : graph_(graph),
-        traits_(find_traits(graph, target)),
-        fitter_(graph, traits_),
+  Partitioner(const Dataflow& flow, const ir::Target& target, bool fuse)
+      : flow_(flow),
+        traits_(find_traits(flow, target)),
+        fitter_(flow, traits_),
         fuse_(fuse),
-        uses_(graph.nodes.size()),
-        members_(graph.nodes.size()) {}
+        uses_(flow.nodes.size()),
+        members_(flow.nodes.size()) {}
 
-  std::vector<std::unique_ptr<Group>> run() && {
-    for (placing_ = graph_.node_count() - 1; placing_ >= 0; --placing_) {
-      if (!graph_.nodes[placing_].is_dead) place(placing_);
+  std::vector<std::unique_ptr<Cluster>> run() && {
+    for (placing_ = flow_.node_count() - 1; placing_ >= 0; --placing_) {
+      if (!flow_.nodes[placing_].is_dead) place(placing_);
     }
     merge_readers_of_memory();
-    std::vector<std::unique_ptr<Group>> kernels;
+    std::vector<std::unique_ptr<Cluster>> kernels;
     for (const int number : std::move(order_).sequence()) {
-      if (!groups_[number]->members.empty()) kernels.push_back(std::move(groups_[number]));
+      if (!clusters_[number]->members.empty()) kernels.push_back(std::move(clusters_[number]));
     }
     return kernels;
   }
 
  private:
   void place(NodeId id) {
-    const Node& node = graph_.nodes[id];
+    const Node& node = flow_.nodes[id];
     std::vector<Use>& uses = uses_[id];
     for (std::size_t i = 1; i < uses.size(); ++i) {
       if (uses[0].covers(node) && uses[i].covers(node)) try_merge(uses[0], uses[i]);
@@ -66,30 +66,30 @@ class Partitioner {
       refusal = try_join(id, use, node.must_store || !serves_all);
       if (refusal.empty()) return;
     }
-    start_group(id, refusal);
+    start_cluster(id, refusal);
   }
 
-  void start_group(NodeId id, Refusal reason) {
-    const Node& node = graph_.nodes[id];
-    Group& group = *groups_.emplace_back(std::make_unique<Group>());
-    group.number = static_cast<int>(groups_.size()) - 1;
-    group.space = node.space;
-    group.reason = reason;
-    order_.add_group();
+  void start_cluster(NodeId id, Refusal reason) {
+    const Node& node = flow_.nodes[id];
+    Cluster& cluster = *clusters_.emplace_back(std::make_unique<Cluster>());
+    cluster.number = static_cast<int>(clusters_.size()) - 1;
+    cluster.space = node.space;
+    cluster.reason = reason;
+    order_.add_cluster();
     const int rank = node.space.rank();
-    admit(group.add(id, node, {Sizes(rank, 0), list_axes(node.space.all()), Sizes(rank, 1)}), true);
+    admit(cluster.add(id, node, {Sizes(rank, 0), list_axes(node.space.all()), Sizes(rank, 1)}), true);
   }
 
   /// Completes a new member: orders its kernel before all that wait for it, and passes its inputs on as uses.
   void admit(Member& member, bool is_stored) {
-    const Node& node = graph_.nodes[member.node];
-    Group& group = *member.group;
+    const Node& node = flow_.nodes[member.node];
+    Cluster& cluster = *member.cluster;
     member.is_stored = is_stored;
-    if (node.is_sequential()) group.kind = Group::Kind::sequential;
-    if (traits_[member.node].is_tiled) group.kind = Group::Kind::tiled;
-    if (traits_[member.node].is_for_library) group.kind = Group::Kind::sealed;
-    for (const Group* later : waiting_groups(member.node, is_stored)) {
-      order_.require(group.number, later->number);
+    if (node.is_sequential()) cluster.kind = Cluster::Kind::sequential;
+    if (traits_[member.node].is_tiled) cluster.kind = Cluster::Kind::tiled;
+    if (traits_[member.node].is_for_library) cluster.kind = Cluster::Kind::sealed;
+    for (const Cluster* later : waiting_clusters(member.node, is_stored)) {
+      order_.require(cluster.number, later->number);
     }
     members_[member.node].push_back(&member);
     for (int i = 0; i < node.inputs.size(); ++i) {
@@ -97,37 +97,37 @@ class Partitioner {
     }
   }
 
-  std::vector<const Group*> waiting_groups(NodeId id, bool is_stored) const {
-    std::vector<const Group*> groups;
-    for (const NodeId follower : graph_.nodes[id].followers) {
-      for (const Member* member : members_[follower]) groups.push_back(member->group);
+  std::vector<const Cluster*> waiting_clusters(NodeId id, bool is_stored) const {
+    std::vector<const Cluster*> clusters;
+    for (const NodeId follower : flow_.nodes[id].followers) {
+      for (const Member* member : members_[follower]) clusters.push_back(member->cluster);
     }
-    if (!is_stored) return groups;
-    for (const Use& use : uses_[id]) groups.push_back(&use.group());
-    return groups;
+    if (!is_stored) return clusters;
+    for (const Use& use : uses_[id]) clusters.push_back(&use.cluster());
+    return clusters;
   }
 
   /// Computes the node in the kernel of `use`, and strikes off the uses that this serves.
   Refusal try_join(NodeId id, const Use use, bool is_stored) {
-    const Node& node = graph_.nodes[id];
-    Group& group = use.group();
+    const Node& node = flow_.nodes[id];
+    Cluster& cluster = use.cluster();
     if (const Refusal refusal = check_order(id, use, is_stored); !refusal.empty()) return refusal;
 
-    const AxisMask was_inner = group.space.inner;
+    const AxisMask was_inner = cluster.space.inner;
     Refusal refusal = fitter_.fit(id, use, uses_[id], is_stored);
     const auto placement =
-        refusal.empty() ? group.locate(use.position_in(node), node.space.extents) : std::nullopt;
+        refusal.empty() ? cluster.locate(use.position_in(node), node.space.extents) : std::nullopt;
     if (refusal.empty()) {
-      refusal =
-          placement ? check_hazards(node, group, *placement) : "its reader's view is not affine in its axes";
+      refusal = placement ? check_hazards(node, cluster, *placement)
+                          : "its reader's view is not affine in its axes";
     }
     if (!placement || !refusal.empty()) {
       // Axes that were split may stay so: they are joined again when the kernel is lowered.
-      if (was_inner == 0) group.drop_inner_axes();
+      if (was_inner == 0) cluster.drop_inner_axes();
       return refusal;
     }
 
-    Member& member = group.add(id, node, *placement);
+    Member& member = cluster.add(id, node, *placement);
     std::erase_if(uses_[id], [&](const Use& other) {
       if (!use.is_like(other)) return false;
       other.reader->sources[other.input] = &member;
@@ -138,25 +138,25 @@ class Partitioner {
   }
 
   Refusal check_order(NodeId id, const Use& use, bool is_stored) const {
-    const Node& node = graph_.nodes[id];
-    const Group& group = use.group();
-    const bool is_same_op = node.op == graph_.nodes[use.reader->node].op;
+    const Node& node = flow_.nodes[id];
+    const Cluster& cluster = use.cluster();
+    const bool is_same_op = node.op == flow_.nodes[use.reader->node].op;
     if (!fuse_ && !is_same_op) return "fusion is off";
     if (node.is_sequential()) return "a scan runs in order along its axis";
-    if (traits_[id].is_for_library || group.kind == Group::Kind::sealed) {
+    if (traits_[id].is_for_library || cluster.kind == Cluster::Kind::sealed) {
       return "a library runs the contraction";
     }
-    if (group.members.size() >= max_members) return "the kernel that reads it is full";
-    if (holds_too_much({&group}, is_stored ? node.buffer : none)) {
+    if (cluster.members.size() >= max_members) return "the kernel that reads it is full";
+    if (holds_too_much({&cluster}, is_stored ? node.buffer : none)) {
       return "the kernel that reads it keeps enough memory in use";
     }
-    for (const Group* waiting : waiting_groups(id, is_stored)) {
-      if (order_.may_precede(waiting->number, group.number)) {
+    for (const Cluster* waiting : waiting_clusters(id, is_stored)) {
+      if (order_.may_precede(waiting->number, cluster.number)) {
         return "another kernel must run between it and its reader";
       }
     }
     const auto reads_otherwise = [&](const Use& other) {
-      return &other.group() == &group && !use.is_like(other);
+      return &other.cluster() == &cluster && !use.is_like(other);
     };
     if (is_stored && std::ranges::any_of(uses_[id], reads_otherwise)) {
       return "one kernel reads it through several views";
@@ -165,17 +165,17 @@ class Partitioner {
   }
 
   /// All that a kernel touches is in memory at once, though the program may have dropped each value before it
-  /// made the next. Says whether that is too much for those groups as one kernel, with one more buffer.
-  bool holds_too_much(std::initializer_list<const Group*> groups, BufferId added) const {
+  /// made the next. Says whether that is too much for those clusters as one kernel, with one more buffer.
+  bool holds_too_much(std::initializer_list<const Cluster*> clusters, BufferId added) const {
     std::vector<std::pair<std::int64_t, BufferId>> held;
     const auto hold = [&](BufferId id) {
-      if (id != none && graph_.buffers[id].is_short_lived())
-        held.emplace_back(graph_.buffers[id].bytes.hint(), id);
+      if (id != none && flow_.buffers[id].is_short_lived())
+        held.emplace_back(flow_.buffers[id].bytes.hint(), id);
     };
     hold(added);
-    for (const Group* group : groups) {
-      for (const auto& member : group->members) {
-        const Node& node = graph_.nodes[member->node];
+    for (const Cluster* cluster : clusters) {
+      for (const auto& member : cluster->members) {
+        const Node& node = flow_.nodes[member->node];
         if (member->is_stored) hold(node.buffer);
         for (int i = 0; i < node.inputs.size(); ++i) {
           // A producer that has not been placed may yet join.
@@ -188,13 +188,13 @@ class Partitioner {
     std::ranges::sort(held, std::greater());
     held.erase(std::ranges::unique(held).begin(), held.end());
     return std::ssize(held) > Buffer::max_large_at_once &&
-           graph_.buffers[held[Buffer::max_large_at_once].second].bytes > Buffer::small_bytes;
+           flow_.buffers[held[Buffer::max_large_at_once].second].bytes > Buffer::small_bytes;
   }
 
-  Refusal check_hazards(const Node& node, const Group& group, const Placement& placement) const {
+  Refusal check_hazards(const Node& node, const Cluster& cluster, const Placement& placement) const {
     for (const NodeId follower : node.followers) {
       for (const Member* member : members_[follower]) {
-        if (member->group == &group && !can_share_kernel(graph_, node, placement, *member)) {
+        if (member->cluster == &cluster && !can_share_kernel(flow_, node, placement, *member)) {
           return "its reader overwrites what it reads, or uses it through memory too";
         }
       }
@@ -204,10 +204,11 @@ class Partitioner {
 
   /// Merges two independent kernels that read the same elements, each once.
   bool try_merge(const Use& first, const Use& second) {
-    Group& kept = first.group();
-    Group& absorbed = second.group();
-    if (!fuse_ || &kept == &absorbed || kept.kind != Group::Kind::open ||
-        absorbed.kind != Group::Kind::open || kept.members.size() + absorbed.members.size() >= max_members ||
+    Cluster& kept = first.cluster();
+    Cluster& absorbed = second.cluster();
+    if (!fuse_ || &kept == &absorbed || kept.kind != Cluster::Kind::open ||
+        absorbed.kind != Cluster::Kind::open ||
+        kept.members.size() + absorbed.members.size() >= max_members ||
         order_.may_precede(kept.number, absorbed.number) ||
         order_.may_precede(absorbed.number, kept.number) || kept.space.count() != absorbed.space.count() ||
         holds_too_much({&kept, &absorbed}, none) ||
@@ -220,14 +221,14 @@ class Partitioner {
   }
 
   void merge_readers_of_memory() {
-    std::vector<std::optional<Use>> last_loads(graph_.buffers.size());
-    for (NodeId id = 0; id < graph_.node_count(); ++id) {
-      const Node& node = graph_.nodes[id];
+    std::vector<std::optional<Use>> last_loads(flow_.buffers.size());
+    for (NodeId id = 0; id < flow_.node_count(); ++id) {
+      const Node& node = flow_.nodes[id];
       for (Member* member : members_[id]) {
         for (int i = 0; i < node.inputs.size(); ++i) {
           const Use load = {member, i};
           if (node.inputs[i].kind != Input::Kind::memory || member->sources[i] != nullptr) continue;
-          if (load.at().broadcast_axes() != 0 || !load.group().space.is_dense(load.at())) continue;
+          if (load.at().broadcast_axes() != 0 || !load.cluster().space.is_dense(load.at())) continue;
           const std::optional<Use> last = std::exchange(last_loads[node.inputs[i].source], load);
           if (last && last->at().offset == load.at().offset) try_merge(*last, load);
         }
@@ -235,21 +236,21 @@ class Partitioner {
     }
   }
 
-  const Graph& graph_;
+  const Dataflow& flow_;
   std::vector<Traits> traits_;
   Fitter fitter_;
   bool fuse_;
   NodeId placing_ = none;
-  GroupOrder order_;
-  std::vector<std::unique_ptr<Group>> groups_;
+  ClusterOrder order_;
+  std::vector<std::unique_ptr<Cluster>> clusters_;
   std::vector<std::vector<Use>> uses_;         ///< For each node, those that no member of it serves yet.
   std::vector<std::vector<Member*>> members_;  ///< For each node.
 };
 
 }  // namespace
 
-std::vector<std::unique_ptr<Group>> partition(const Graph& graph, const ir::Target& target, bool fuse) {
-  return Partitioner(graph, target, fuse).run();
+std::vector<std::unique_ptr<Cluster>> partition(const Dataflow& flow, const ir::Target& target, bool fuse) {
+  return Partitioner(flow, target, fuse).run();
 }
 
 }  // namespace frit::fusion

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "fusion/group.h"
+#include "fusion/cluster.h"
 #include "ir/target.h"
 
 // Decides which nodes share a kernel.
@@ -17,6 +17,6 @@
 namespace frit::fusion {
 
 /// The kernels, in an order in which they can run. Without `fuse`, only nodes of one op share a kernel.
-std::vector<std::unique_ptr<Group>> partition(const Graph& graph, const ir::Target& target, bool fuse);
+std::vector<std::unique_ptr<Cluster>> partition(const Dataflow& flow, const ir::Target& target, bool fuse);
 
 }  // namespace frit::fusion

@@ -5,19 +5,20 @@
 
 #include "fusion/arena.h"
 #include "fusion/bands.h"
-#include "fusion/draft.h"
+#include "fusion/lower/draft.h"
 #include "fusion/memory.h"
 #include "fusion/partition.h"
+#include "fusion/rewrite/scans.h"
 
 namespace frit::fusion {
 namespace {
 
-std::vector<Draft> draft_kernels(Graph& graph, const ir::Target& target, bool fuse) {
+std::vector<Draft> draft_kernels(Dataflow& flow, const ir::Target& target, bool fuse) {
   std::vector<Draft> drafts;
-  for (const auto& group : partition(graph, target, fuse)) {
-    Draft whole = emit_draft(graph, *group, target);
-    arrange_axes(whole, group->kind);
-    for (Draft& draft : split_reduction(std::move(whole), target, graph.buffers)) {
+  for (const auto& cluster : partition(flow, target, fuse)) {
+    Draft whole = emit_draft(flow, *cluster, target);
+    arrange_axes(whole, cluster->kind);
+    for (Draft& draft : split_reduction(std::move(whole), target, flow.buffers)) {
       if (draft.kernel.form == ir::Form::rows) {
         const Size row = draft.space.count(draft.space.inner);
         const auto bound = std::ranges::find_if(target.row_classes, [&](int limit) { return row <= limit; });
@@ -31,8 +32,8 @@ std::vector<Draft> draft_kernels(Graph& graph, const ir::Target& target, bool fu
 
 class PlanWriter {
  public:
-  PlanWriter(const Graph& graph, const MemoryPlan& memory, const Arena& arena, SizeRecorder& sizes)
-      : memory_(memory), sizes_(sizes), last_writer_(graph.buffers.size(), none) {
+  PlanWriter(const Dataflow& flow, const MemoryPlan& memory, const Arena& arena, SizeRecorder& sizes)
+      : memory_(memory), sizes_(sizes), last_writer_(flow.buffers.size(), none) {
     for (std::size_t i = 0; i < memory.blocks.size(); ++i) {
       plan_.blocks.push_back({.bytes = sizes.place_of(memory.blocks[i].bytes),
                               .incoming_slot = memory.blocks[i].incoming_slot,
@@ -40,9 +41,9 @@ class PlanWriter {
     }
     plan_.arena_bytes = sizes.place_of(arena.bytes);
     // A slot's first buffer has the slot's number.
-    for (int slot = 0; slot < static_cast<int>(graph.final_buffers.size()); ++slot) {
-      const BufferId last = graph.final_buffers[slot];
-      if (graph.buffers[last].outgoing_slot == none || memory.block_of[last] == none) continue;
+    for (int slot = 0; slot < static_cast<int>(flow.final_buffers.size()); ++slot) {
+      const BufferId last = flow.final_buffers[slot];
+      if (flow.buffers[last].outgoing_slot == none || memory.block_of[last] == none) continue;
       plan_.blocks[memory.block_of[last]].outgoing_slot = slot;
       if (memory.block_of[slot] == none) plan_.replaced_slots.push_back(slot);
     }
@@ -114,13 +115,14 @@ class PlanWriter {
 
 Plan make_plan(const ir::Window& window, const ir::Target& target, bool fuse) {
   SizeRecorder sizes(window.integers);
-  Graph graph = build_graph(window, sizes);
-  find_dependencies(graph);
-  const std::vector<Draft> drafts = draft_kernels(graph, target, fuse);
-  const MemoryPlan memory = plan_memory(graph.buffers, drafts);
+  Dataflow flow = build_dataflow(window, sizes);
+  find_dependencies(flow);
+  block_scans(flow, target);
+  const std::vector<Draft> drafts = draft_kernels(flow, target, fuse);
+  const MemoryPlan memory = plan_memory(flow.buffers, drafts);
   const std::vector<ir::Band> bands =
-      find_bands(drafts, graph.buffers, memory, fuse ? target.max_band_shared_bytes : 0);
-  PlanWriter writer(graph, memory, lay_out_arena(drafts, graph.buffers, memory, bands), sizes);
+      find_bands(drafts, flow.buffers, memory, fuse ? target.max_band_shared_bytes : 0);
+  PlanWriter writer(flow, memory, lay_out_arena(drafts, flow.buffers, memory, bands), sizes);
   for (std::size_t i = 0; i < drafts.size(); ++i) writer.add(drafts[i], bands[i]);
   return std::move(writer).finish();
 }

@@ -39,6 +39,17 @@ Affine Space::row_major(AxisMask axes) const {
   return at;
 }
 
+Affine Space::dense_like(const Affine& like) const {
+  Affine at = {0, Sizes(rank(), 0)};
+  const AxisList order = by_stride(all(), like);
+  Size stride = 1;
+  for (int i = order.size() - 1; i >= 0; --i) {
+    if (extents[order[i]] != 1) at.strides[order[i]] = stride;
+    stride = stride * extents[order[i]];
+  }
+  return at;
+}
+
 AxisList Space::by_stride(AxisMask axes, const Affine& lead) const {
   const AxisMask broadcast = lead.broadcast_axes() & all();
   AxisList varying = list_axes(axes & ~broadcast);

@@ -42,6 +42,10 @@ struct Space {
   /// Numbers the points of `axes` in row-major order.
   Affine row_major(AxisMask axes) const;
 
+  /// Row-major in the order of `like`'s strides, so that a copy between the two is contiguous where it can
+  /// be.
+  Affine dense_like(const Affine& like) const;
+
   /// `axes`, from the largest stride of `lead` to the smallest. Stride 0 counts as the largest.
   AxisList by_stride(AxisMask axes, const Affine& lead) const;
 

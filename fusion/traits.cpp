@@ -27,11 +27,11 @@ Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target) {
   return traits;
 }
 
-Traits elementwise_traits(const Node& node, const Graph& graph, const std::vector<Traits>& known) {
+Traits elementwise_traits(const Node& node, const Dataflow& flow, const std::vector<Traits>& known) {
   Traits traits = {.cone_cost = ir::info_of(node.code).cost};
   for (const Input& input : node.inputs) {
     if (!input.reads_memory()) continue;
-    if (input.producer != none && !graph.nodes[input.producer].must_store) {
+    if (input.producer != none && !flow.nodes[input.producer].must_store) {
       traits.cone_cost = std::min(traits.cone_cost + known[input.producer].cone_cost, Traits::too_costly);
       traits.cone_bytes = traits.cone_bytes + known[input.producer].cone_bytes;
     } else {
@@ -40,24 +40,23 @@ Traits elementwise_traits(const Node& node, const Graph& graph, const std::vecto
           traits.cone_bytes + (node.space.count(node.space.all() & ~unread) * size_of(input.dtype));
     }
     if (input.producer != none && known[input.producer].statistic_of != none &&
-        graph.nodes[input.producer].result_count() == node.result_count()) {
+        flow.nodes[input.producer].result_count() == node.result_count()) {
       traits.statistic_of = known[input.producer].statistic_of;
     }
   }
-  // Nobody asks for the bytes then, and their formula would grow with the whole graph.
+  // Nobody asks for the bytes then, and their formula would grow with the whole window.
   if (traits.cone_cost > Traits::most_recomputed) traits.cone_bytes = 0;
   return traits;
 }
 
 }  // namespace
 
-std::vector<Traits> find_traits(const Graph& graph, const ir::Target& target) {
-  std::vector<Traits> traits(graph.nodes.size());
-  for (NodeId id = 0; id < graph.node_count(); ++id) {
-    const Node& node = graph.nodes[id];
+std::vector<Traits> find_traits(const Dataflow& flow, const ir::Target& target) {
+  std::vector<Traits> traits(flow.nodes.size());
+  for (NodeId id = 0; id < flow.node_count(); ++id) {
+    const Node& node = flow.nodes[id];
     if (node.is_dead || node.is_sequential()) continue;
-    traits[id] =
-        node.reduces() ? reduction_traits(node, id, target) : elementwise_traits(node, graph, traits);
+    traits[id] = node.reduces() ? reduction_traits(node, id, target) : elementwise_traits(node, flow, traits);
   }
   return traits;
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "fusion/graph.h"
+#include "fusion/dataflow.h"
 #include "ir/target.h"
 
 namespace frit::fusion {
@@ -27,6 +27,6 @@ struct Traits {
   bool is_for_library = false;
 };
 
-std::vector<Traits> find_traits(const Graph& graph, const ir::Target& target);
+std::vector<Traits> find_traits(const Dataflow& flow, const ir::Target& target);
 
 }  // namespace frit::fusion

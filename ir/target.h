@@ -19,6 +19,11 @@ struct Target {
   std::int64_t min_row_part = 1 << 14;
   std::int64_t min_column_part = 128;
 
+  /// A long scan of fewer columns than `parallel_scans` is cut into blocks. Their length is no power of two,
+  /// so that they fall in different cache sets.
+  std::int64_t scan_block = 1008;
+  std::int64_t parallel_scans = 1024;
+
   /// Ascending bounds on a row's length. A kernel in `rows` form is compiled for the first that holds.
   std::vector<int> row_classes;
 

@@ -1,5 +1,4 @@
 frit_add_layer(runtime)
-frit_add_folder(frit_runtime ops)
 frit_add_folder(frit_runtime inspection)
 frit_add_folder(frit_runtime graphs)
 frit_add_folder(frit_runtime distributed)

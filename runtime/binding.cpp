@@ -1,8 +1,11 @@
 #include "runtime/binding.h"
 
+#include "runtime/transfers.h"
+
 namespace frit::runtime {
 
 using fusion::Plan;
+using streams::Slots;
 
 void Binding::Memory::commit(const Plan& plan, Slots slots) {
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
@@ -31,10 +34,10 @@ Binding::Memory Binding::bind(const Subject& subject) {
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
     const Plan::Block& block = plan.blocks[i];
     if (block.is_scratch() || block.incoming_slot != Plan::no_slot) continue;
-    memory.blocks[i] = allocator.allocate(subject.registers[block.bytes], subject.lane);
+    memory.blocks[i] = allocator.allocate(subject.registers[block.bytes], subject.rail);
   }
   const std::int64_t arena_bytes = subject.registers[plan.arena_bytes];
-  if (arena_bytes > 0) memory.arena = allocator.allocate(arena_bytes, subject.lane);
+  if (arena_bytes > 0) memory.arena = allocator.allocate(arena_bytes, subject.rail);
   start(subject, memory.arena.data());
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
     if (plan.blocks[i].is_scratch()) continue;
@@ -43,7 +46,7 @@ Binding::Memory Binding::bind(const Subject& subject) {
       place(i, memory.blocks[i].data(), true);
     } else {
       // The plan may store anything in the block of an input that does not outlive it.
-      place(i, memory_of(*slots[slot], allocator, subject.lane),
+      place(i, memory_of(*slots[slot], allocator, subject.rail),
             subject.window.slots[slot].fate != ir::Fate::lives || subject.batch.is_written[slot] != 0);
     }
   }
@@ -54,12 +57,12 @@ Binding::Memory Binding::bind(const Subject& subject) {
 Binding::Memory Binding::bind_in_place(const Subject& subject, ScratchPool& scratch) {
   const Plan& plan = subject.plan;
   devices::Allocator& allocator = backend_.allocator();
-  start(subject, scratch.reserve(subject.registers[plan.arena_bytes], allocator, subject.lane));
+  start(subject, scratch.reserve(subject.registers[plan.arena_bytes], allocator, subject.rail));
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
     // A block that holds an input before the run holds it afterwards too, since a tape pins its inputs.
     const int slot = plan.blocks[i].outgoing_slot;
     if (slot == Plan::no_slot) continue;
-    place(i, memory_of(*subject.batch.storages[slot], allocator, subject.lane),
+    place(i, memory_of(*subject.batch.storages[slot], allocator, subject.rail),
           subject.batch.is_written[slot] != 0);
   }
   return {.checks = finish(subject)};
@@ -87,8 +90,8 @@ devices::Buffer Binding::finish(const Subject& subject) {
   devices::Buffer checks;
   if (!plan.checked_ops.empty()) {
     const std::vector<Plan::CheckRecord> blank(plan.checked_ops.size());
-    checks = backend_.allocator().allocate(std::ssize(std::as_bytes(std::span(blank))), subject.lane);
-    upload(backend_, subject.lane, checks.data(), std::as_bytes(std::span(blank)));
+    checks = backend_.allocator().allocate(std::ssize(std::as_bytes(std::span(blank))), subject.rail);
+    upload(backend_, subject.rail, checks.data(), std::as_bytes(std::span(blank)));
     bases_[Plan::checks_base] = reinterpret_cast<ir::Word>(checks.data());
     accesses_.push_back({checks.data(), true});
   }

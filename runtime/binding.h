@@ -6,7 +6,6 @@
 #include "devices/kernel_cache.h"
 #include "fusion/plan.h"
 #include "runtime/graphs/scratch_pool.h"
-#include "runtime/runner.h"
 #include "streams/batch.h"
 
 namespace frit::runtime {
@@ -20,7 +19,7 @@ class Binding {
     const devices::KernelCache::Executables& executables;
     const ir::Window& window;
     const streams::Batch& batch;
-    devices::Lane lane;
+    devices::Rail rail;
   };
 
   /// The memory that a run has allocated.
@@ -30,7 +29,7 @@ class Binding {
     devices::Buffer checks;
 
     /// After the run: hands the blocks to the slots that keep them, and takes those that slots give up.
-    void commit(const fusion::Plan& plan, Slots slots);
+    void commit(const fusion::Plan& plan, streams::Slots slots);
   };
 
   explicit Binding(devices::Backend& backend) : backend_(backend) {}
@@ -41,7 +40,7 @@ class Binding {
 
   std::span<const ir::Word> bases() const { return bases_; }
   std::span<const devices::Launch> launches() const { return launches_; }
-  std::span<const devices::Access> accesses() const { return accesses_; }
+  std::span<const devices::BlockUse> accesses() const { return accesses_; }
 
  private:
   void start(const Subject& subject, void* arena);
@@ -52,7 +51,7 @@ class Binding {
   std::vector<ir::Word> bases_;
   std::vector<ir::Word> arguments_;
   std::vector<devices::Launch> launches_;
-  std::vector<devices::Access> accesses_;
+  std::vector<devices::BlockUse> accesses_;
 };
 
 }  // namespace frit::runtime

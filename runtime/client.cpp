@@ -2,6 +2,7 @@
 
 #include "ir/layout.h"
 #include "runtime/server.h"
+#include "runtime/transfers.h"
 #include "streams/stream_state.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -29,7 +30,7 @@ void finish_all_streams(FusionServer& server, bool reports) {
 GlobalFusionClient::GlobalFusionClient(Device device) : server_(&FusionServer::of(device)) {}
 
 GlobalFusionClient GlobalFusionClient::of(const Tensor& tensor) {
-  return GlobalFusionClient(Storage::checked(tensor.handle()).pool->server());
+  return GlobalFusionClient(Storage::checked(tensor.handle()).pool->device());
 }
 
 Device GlobalFusionClient::device() const { return server_->device(); }
@@ -54,9 +55,9 @@ TensorHandle GlobalFusionClient::upload(std::span<const std::byte> bytes) const 
   Storage& storage = *Storage::of(handle);
   storage.written = true;
   devices::Backend& backend = server_->backend();
-  const devices::Lane lane = server_->lane_of(*detail::StreamState::of(Stream::current()).identity());
+  const devices::Rail rail = server_->rail_of(*detail::StreamState::of(Stream::current()).identity());
   const auto fill = [&] {
-    runtime::upload(backend, lane, runtime::memory_of(storage, backend.allocator(), lane), bytes);
+    runtime::upload(backend, rail, runtime::memory_of(storage, backend.allocator(), rail), bytes);
   };
   try {
     fill();
@@ -84,9 +85,9 @@ TensorHandle GlobalFusionClient::register_tensor_handle(NativeBuffer buffer) con
         // Its last kernels may still be running.
         try {
           devices::Backend& backend = server->backend();
-          const devices::Lanes::Positions queued = backend.lanes().positions();
+          const devices::Rails::Positions queued = backend.rails().positions();
           backend.wait_for_all();
-          backend.lanes().forget(data, queued);
+          backend.rails().forget(data, queued);
         } catch (const DeviceError& error) {
           log_message(LogLevel::error, "while releasing an adopted buffer: {}", error.what());
         }
@@ -98,7 +99,7 @@ TensorHandle GlobalFusionClient::register_tensor_handle(NativeBuffer buffer) con
 void GlobalFusionClient::flush_queue(Stream stream) const {
   streams::DeviceQueues& queues = server_->queues();
   queues.flush(queues.queue_of(stream));
-  server_->storages().promises().call_in();
+  server_->dispatcher().call_in_promises();
 }
 
 void GlobalFusionClient::sync_all() const { finish_all_streams(*server_, true); }
@@ -110,7 +111,7 @@ std::optional<CallError> GlobalFusionClient::call_on_server(const std::function<
   const auto task = [&](const streams::Batch& batch) {
     has_started = true;
     if (synced) {
-      server_->backend().wait(server_->lane_of(*batch.stream));
+      server_->backend().wait(server_->rail_of(*batch.stream));
       server_->faults().report(batch.stream->number);
     }
     function();
@@ -118,7 +119,7 @@ std::optional<CallError> GlobalFusionClient::call_on_server(const std::function<
   try {
     if (synced) {
       server_->dispatcher().require_may_wait();
-      server_->storages().promises().call_in();
+      server_->dispatcher().call_in_promises();
       server_->finish(*synced, {}, std::cref(task));
     } else {
       server_->finish(std::cref(task));

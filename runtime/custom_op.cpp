@@ -2,6 +2,7 @@
 
 #include "ir/layout.h"
 #include "runtime/server.h"
+#include "runtime/transfers.h"
 #include "support/error.h"
 
 namespace frit {
@@ -28,7 +29,7 @@ class CustomOp {
       if (!fault) fault = use.storage->contents.fault;
     }
     try {
-      if (!fault) call(server, server.lane_of(stream));
+      if (!fault) call(server, server.rail_of(stream));
     } catch (...) {
       fault = std::make_shared<streams::Fault>();
       fault->message =
@@ -50,22 +51,22 @@ class CustomOp {
     views_.push_back({nullptr, tensor.dtype(), tensor.layout()});
   }
 
-  void call(FusionServer& server, devices::Lane lane) {
+  void call(FusionServer& server, devices::Rail rail) {
     devices::Backend& backend = server.backend();
     server.executor().with_room([&] {
       for (std::size_t i = 0; i < uses_.size(); ++i) {
-        views_[i].buffer = runtime::memory_of(*uses_[i].storage, backend.allocator(), lane);
+        views_[i].buffer = runtime::memory_of(*uses_[i].storage, backend.allocator(), rail);
       }
     });
     const auto accesses = [&] {
-      std::vector<devices::Access> all(views_.size());
+      std::vector<devices::BlockUse> all(views_.size());
       for (std::size_t i = 0; i < all.size(); ++i) all[i] = {views_[i].buffer, i >= read_count_};
       return all;
     };
     const std::span<const NativeTensor> views = views_;
-    const OperationContext context = {server.device(), backend.native_stream(lane), views.first(read_count_),
+    const OperationContext context = {server.device(), backend.native_stream(rail), views.first(read_count_),
                                       views.subspan(read_count_)};
-    backend.lanes().order(lane, accesses, [&] { backend.run_native([&] { operation_(context); }); });
+    backend.rails().order(rail, accesses, [&] { backend.run_native([&] { operation_(context); }); });
   }
 
   std::string name_;

@@ -26,7 +26,7 @@ bool Executor::take_turn(Batch& batch, Deadline pause) {
   } else {
     begin(job, pause);
   }
-  if (!advance(job, pause) || !await_lanes(job, pause)) {
+  if (!advance(job, pause) || !await_rails(job, pause)) {
     paused_.push_back(std::move(job));
     return false;
   }
@@ -37,18 +37,18 @@ bool Executor::take_turn(Batch& batch, Deadline pause) {
   return true;
 }
 
-// A lane that kept getting more work might never be found idle.
+// A rail that kept getting more work might never be found idle.
 bool Executor::would_delay_a_wait(const Batch& batch) {
   return batch.stream && std::ranges::any_of(paused_, [&](const Job& job) {
-           return job.awaited[devices::Lanes::place_of_stream(batch.stream->number)];
+           return job.awaited[devices::Rails::place_of_stream(batch.stream->number)];
          });
 }
 
-// The lanes know a block by its first address, and so cannot tell that two overlap.
+// The rails know a block by its first address, and so cannot tell that two overlap.
 void Executor::follow_aliases(const Batch& batch) {
   const auto may_have_alias = [](const Storage* storage) { return storage->may_have_alias.load(); };
   if (batch.has_pinned_slot && std::ranges::any_of(batch.storages, may_have_alias)) {
-    backend_.lanes().follow_all(lane_of(batch));
+    backend_.rails().follow_all(rail_of(batch));
   }
 }
 
@@ -63,7 +63,7 @@ void Executor::begin(Job& job, Deadline pause) {
       } else if (batch.mode == ExecutionMode::reference || has_fault(batch.storages)) {
         run_or_divide(window, batch);
       } else {
-        job.run.emplace(with_room([&] { return plans_.start(window, batch, lane_of(batch), pause); }));
+        job.run.emplace(with_room([&] { return plans_.start(window, batch, rail_of(batch), pause); }));
       }
     }
   } catch (...) {
@@ -73,7 +73,7 @@ void Executor::begin(Job& job, Deadline pause) {
   if (batch.awaits_device() && !batch.stream) {
     job.awaited.set();
   } else if (batch.awaits_device() || (job.run && job.run->has_checks())) {
-    job.awaited.set(devices::Lanes::place_of_stream(batch.stream->number));
+    job.awaited.set(devices::Rails::place_of_stream(batch.stream->number));
   }
 }
 
@@ -108,13 +108,13 @@ void Executor::run_piece(fusion::Pieces& pieces, const Batch& whole) {
 }
 
 // The completion would wait for the device too, but could not pause meanwhile.
-bool Executor::await_lanes(Job& job, Deadline pause) {
-  for (devices::Lane lane = 0; job.awaited.any(); ++lane) {
+bool Executor::await_rails(Job& job, Deadline pause) {
+  for (devices::Rail rail = 0; job.awaited.any(); ++rail) {
     try {
-      if (job.awaited[lane] && !backend_.wait_until(lane, pause)) return false;
+      if (job.awaited[rail] && !backend_.wait_until(rail, pause)) return false;
     } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the completion meets it, and reports it.
     }
-    job.awaited.reset(lane);
+    job.awaited.reset(rail);
   }
   return true;
 }
@@ -152,9 +152,9 @@ void Executor::run_whole(const ir::Window& window, const Batch& batch) {
 }
 
 Failures Executor::run(const ir::Window& window, const Batch& batch) {
-  const devices::Lane lane = lane_of(batch);
-  if (batch.mode == ExecutionMode::reference) return run_on_reference(window, batch.storages, backend_, lane);
-  PlanRunner::Run run = plans_.start(window, batch, lane, never);
+  const devices::Rail rail = rail_of(batch);
+  if (batch.mode == ExecutionMode::reference) return run_on_reference(window, batch.storages, backend_, rail);
+  PlanRunner::Run run = plans_.start(window, batch, rail, never);
   return plans_.finish(run);
 }
 

@@ -21,7 +21,7 @@ class Executor {
            streams::DeviceQueues& queues)
       : backend_(backend), plans_(plans), faults_(faults), counters_(counters), queues_(queues) {}
 
-  /// A `Dispatcher::TakeTurn`.
+  /// As `Dispatcher::Server::take_turn`.
   bool take_turn(streams::Batch& batch, Deadline pause);
 
   /// Runs a window on the batch's storages, without a pause.
@@ -41,18 +41,18 @@ class Executor {
   }
 
  private:
-  using LaneSet = std::bitset<devices::max_lanes>;
+  using RailSet = std::bitset<devices::max_rails>;
 
   /// What is left to do for a batch.
   struct Job {
     streams::Batch* batch;
     std::optional<PlanRunner::Run> run;
     std::optional<fusion::Pieces> pieces;
-    LaneSet awaited;  ///< The lanes that have yet to be found idle.
+    RailSet awaited;  ///< The rails that have yet to be found idle.
   };
 
-  devices::Lane lane_of(const streams::Batch& batch) {
-    return backend_.lanes().of_stream(batch.stream->number);
+  devices::Rail rail_of(const streams::Batch& batch) {
+    return backend_.rails().of_stream(batch.stream->number);
   }
   bool would_delay_a_wait(const streams::Batch& batch);
   void follow_aliases(const streams::Batch& batch);
@@ -60,7 +60,7 @@ class Executor {
   bool calls_for_pieces(const streams::Batch& batch);
   bool advance(Job& job, Deadline pause);
   void run_piece(fusion::Pieces& pieces, const streams::Batch& whole);
-  bool await_lanes(Job& job, Deadline pause);
+  bool await_rails(Job& job, Deadline pause);
 
   void divide(const ir::Window& window, const streams::Batch& batch, const std::exception_ptr& error);
   void run_whole(const ir::Window& window, const streams::Batch& batch);

@@ -1,6 +1,7 @@
 #include "runtime/faults.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <utility>
 
@@ -35,6 +36,13 @@ std::vector<FaultPointer> follow(const ir::Window& window, Slots slots, const Ow
 }
 
 }  // namespace
+
+std::string bad_index_cause(const ir::Window& window, int op, std::int64_t index) {
+  const ir::OpRecord& record = window.ops[op];
+  const int axis = std::countr_zero(record.axes);
+  const Layout indexed = window.layout_of(record.code == OpCode::gather ? record.operands[0] : record.result);
+  return fmt::format("index {} is out of range for axis {} of size {}", index, axis, indexed.sizes[axis]);
+}
 
 bool has_fault(Slots slots) {
   return std::ranges::any_of(

@@ -5,13 +5,23 @@
 #include <string>
 #include <vector>
 
-#include "runtime/runner.h"
 #include "streams/batch.h"
 
 // Errors belong to tensors. They follow the window's ops, not its kernels, so a tensor never fails because of
 // what it shared a kernel with.
 
 namespace frit::runtime {
+
+using streams::Slots;
+
+struct Failure {
+  int op;
+  std::string cause;
+};
+using Failures = std::vector<Failure>;
+
+/// Why a gather or scatter failed.
+std::string bad_index_cause(const ir::Window& window, int op, std::int64_t index);
 
 using FaultPointer = std::shared_ptr<streams::Fault>;
 

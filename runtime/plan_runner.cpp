@@ -1,5 +1,6 @@
 #include "runtime/plan_runner.h"
 
+#include "runtime/transfers.h"
 #include "support/error.h"
 #include "support/failure_injection.h"
 
@@ -9,16 +10,16 @@ namespace {
 using fusion::Plan;
 
 Binding::Subject subject_of(const PlanRunner::Entry& entry, const ir::Window& window,
-                            const streams::Batch& batch, devices::Lane lane) {
-  return {entry.plan, entry.registers, entry.state.executables, window, batch, lane};
+                            const streams::Batch& batch, devices::Rail rail) {
+  return {entry.plan, entry.registers, entry.state.executables, window, batch, rail};
 }
 
 Failures read_checks(const Plan& plan, const ir::Window& window, devices::Backend& backend,
-                     devices::Lane lane, const devices::Buffer& checks) {
+                     devices::Rail rail, const devices::Buffer& checks) {
   Failures failures;
   if (!checks) return failures;
   std::vector<Plan::CheckRecord> records(plan.checked_ops.size());
-  download(backend, lane, std::as_writable_bytes(std::span(records)), checks.data());
+  download(backend, rail, std::as_writable_bytes(std::span(records)), checks.data());
   for (std::size_t i = 0; i < records.size(); ++i) {
     const int op = plan.checked_ops[i];
     if (records[i].failed != 0) failures.push_back({op, bad_index_cause(window, op, records[i].index)});
@@ -45,19 +46,19 @@ PlanRunner::PlanRunner(Device device, devices::Backend& backend, Counters& count
       graphs_(backend, counters),
       binding_(std::make_unique<Binding>(backend)) {}
 
-PlanRunner::Run PlanRunner::start(const ir::Window& window, const streams::Batch& batch, devices::Lane lane,
+PlanRunner::Run PlanRunner::start(const ir::Window& window, const streams::Batch& batch, devices::Rail rail,
                                   Deadline pause) {
   StageTimer timer(track_);
   Run run;
   run.entry_ = plan_for(window, batch.mode == ExecutionMode::fused, timer);
   run.window_ = &window;
   run.slots_ = batch.storages;
-  run.lane_ = lane;
-  run.memory_ = binding_->bind(subject_of(*run.entry_, window, batch, lane));
+  run.rail_ = rail;
+  run.memory_ = binding_->bind(subject_of(*run.entry_, window, batch, rail));
   run.checks_ = std::move(run.memory_.checks);
   timer.lap("bind");
   try {
-    run.launches_left_ = launch(*run.entry_, bound(*run.entry_, window, batch, lane), pause);
+    run.launches_left_ = launch(*run.entry_, bound(*run.entry_, window, batch, rail), pause);
   } catch (...) {
     run.failures_ = failures_of_all(window);
   }
@@ -77,9 +78,9 @@ bool PlanRunner::resume(Run& run, Deadline pause) {
   const std::span<const devices::Launch> launches = run.binding_->launches();
   const std::size_t first = launches.size() - std::exchange(run.launches_left_, 0);
   try {
-    backend_.lanes().order(
-        run.lane_, [&] { return run.binding_->accesses(); },
-        [&] { run.launches_left_ = backend_.run_until(run.lane_, launches, first, pause); });
+    backend_.rails().order(
+        run.rail_, [&] { return run.binding_->accesses(); },
+        [&] { run.launches_left_ = backend_.run_until(run.rail_, launches, first, pause); });
   } catch (...) {
     run.failures_ = failures_of_all(*run.window_);
   }
@@ -98,7 +99,7 @@ void PlanRunner::commit(Run& run) {
 Failures PlanRunner::finish(Run& run) {
   if (!run.failures_.empty()) return std::move(run.failures_);
   try {
-    return read_checks(run.entry_->plan, *run.window_, backend_, run.lane_, run.checks_);
+    return read_checks(run.entry_->plan, *run.window_, backend_, run.rail_, run.checks_);
   } catch (...) {
     return failures_of_all(*run.window_);
   }
@@ -128,34 +129,34 @@ PlanRunner::Entry PlanRunner::compile(const streams::Batch& batch) {
   return entry;
 }
 
-void PlanRunner::prepare(Entry& entry, const streams::Batch& batch, devices::Lane lane,
+void PlanRunner::prepare(Entry& entry, const streams::Batch& batch, devices::Rail rail,
                          ScratchPool& scratch) {
   const Binding::Memory memory =
-      binding_->bind_in_place(subject_of(entry, batch.window, batch, lane), scratch);
-  graphs_.prepare(bound(entry, batch.window, batch, lane), entry.state.segments);
+      binding_->bind_in_place(subject_of(entry, batch.window, batch, rail), scratch);
+  graphs_.graphs_for(bound(entry, batch.window, batch, rail), entry.state.segments);
 }
 
-Failures PlanRunner::replay(Entry& entry, const streams::Batch& batch, devices::Lane lane,
+Failures PlanRunner::replay(Entry& entry, const streams::Batch& batch, devices::Rail rail,
                             ScratchPool& scratch) {
   const Binding::Memory memory =
-      binding_->bind_in_place(subject_of(entry, batch.window, batch, lane), scratch);
+      binding_->bind_in_place(subject_of(entry, batch.window, batch, rail), scratch);
   try {
-    launch(entry, bound(entry, batch.window, batch, lane), never);
-    return read_checks(entry.plan, batch.window, backend_, lane, memory.checks);
+    launch(entry, bound(entry, batch.window, batch, rail), never);
+    return read_checks(entry.plan, batch.window, backend_, rail, memory.checks);
   } catch (...) {
     return failures_of_all(batch.window);
   }
 }
 
 BoundPlan PlanRunner::bound(const Entry& entry, const ir::Window& window, const streams::Batch& batch,
-                            devices::Lane lane) const {
+                            devices::Rail rail) const {
   return {batch,
           window,
           entry.plan,
           entry.registers,
           binding_->bases(),
           binding_->launches(),
-          lane,
+          rail,
           !entry.state.has_run};
 }
 
@@ -168,13 +169,32 @@ std::size_t PlanRunner::launch(Entry& entry, const BoundPlan& run, Deadline paus
     if (inspector_.wants(run)) {
       inspector_.run(run);
     } else {
-      graphs_.prepare(run, entry.state.segments);
-      left = graphs_.launch(run.lane, pause);
+      left = launch_until(run, graphs_.graphs_for(run, entry.state.segments), pause);
     }
   };
-  backend_.lanes().order(run.lane, [&] { return binding_->accesses(); }, queue_launches);
+  backend_.rails().order(run.rail, [&] { return binding_->accesses(); }, queue_launches);
   counters_.kernels_launched += std::ssize(run.launches);
   return left;
+}
+
+std::size_t PlanRunner::launch_until(const BoundPlan& run, std::span<const Segment* const> graphs,
+                                     Deadline pause) {
+  const std::size_t count = run.launches.size();
+  std::size_t next = 0;
+  const auto reaches = [&](std::size_t end) {
+    if (next < end)
+      next = end - backend_.run_until(run.rail, run.launches.subspan(next, end - next), 0, pause);
+    return next == end;
+  };
+  for (const Segment* segment : graphs) {
+    if (!reaches(segment->first)) return count - next;
+    const std::size_t left = segment->graph->replay_until(pause);
+    ++counters_.graph_replays;
+    next += segment->count - left;
+    if (left > 0) return count - next;
+  }
+  reaches(count);
+  return count - next;
 }
 
 void PlanRunner::clear() {

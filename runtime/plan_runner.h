@@ -6,10 +6,10 @@
 #include "devices/kernel_cache.h"
 #include "fusion/plan_cache.h"
 #include "runtime/binding.h"
+#include "runtime/faults.h"
 #include "runtime/graphs/graph_cache.h"
 #include "runtime/inspection/inspector.h"
 #include "runtime/inspection/stage_timer.h"
-#include "runtime/runner.h"
 
 namespace frit::runtime {
 
@@ -35,7 +35,7 @@ class PlanRunner {
     std::shared_ptr<Entry> entry_;
     const ir::Window* window_ = nullptr;
     Slots slots_;
-    devices::Lane lane_ = 0;
+    devices::Rail rail_ = 0;
     std::unique_ptr<Binding> binding_;  ///< Until the last launch, as is the memory.
     Binding::Memory memory_;
     devices::Buffer checks_;
@@ -47,7 +47,7 @@ class PlanRunner {
 
   /// Finds or makes the plan, allocates its memory, and launches until `pause`. If it throws, no value that
   /// is still needed has changed. From the first launch on, errors are reported as failures.
-  Run start(const ir::Window& window, const streams::Batch& batch, devices::Lane lane, Deadline pause);
+  Run start(const ir::Window& window, const streams::Batch& batch, devices::Rail rail, Deadline pause);
   /// Returns whether all has been launched.
   bool resume(Run& run, Deadline pause);
   /// After the last launch.
@@ -57,8 +57,8 @@ class PlanRunner {
   // temporaries go to `scratch`.
   Entry compile(const streams::Batch& batch);
   /// All of `replay` but the launches.
-  void prepare(Entry& entry, const streams::Batch& batch, devices::Lane lane, ScratchPool& scratch);
-  Failures replay(Entry& entry, const streams::Batch& batch, devices::Lane lane, ScratchPool& scratch);
+  void prepare(Entry& entry, const streams::Batch& batch, devices::Rail rail, ScratchPool& scratch);
+  Failures replay(Entry& entry, const streams::Batch& batch, devices::Rail rail, ScratchPool& scratch);
 
   Inspector& inspector() { return inspector_; }
   GraphCache& graphs() { return graphs_; }
@@ -68,8 +68,9 @@ class PlanRunner {
  private:
   std::shared_ptr<Entry> plan_for(const ir::Window& window, bool fuse, StageTimer& timer);
   BoundPlan bound(const Entry& entry, const ir::Window& window, const streams::Batch& batch,
-                  devices::Lane lane) const;
+                  devices::Rail rail) const;
   std::size_t launch(Entry& entry, const BoundPlan& run, Deadline pause);
+  std::size_t launch_until(const BoundPlan& run, std::span<const Segment* const> graphs, Deadline pause);
   static void commit(Run& run);
 
   devices::Backend& backend_;

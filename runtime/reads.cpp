@@ -3,6 +3,7 @@
 #include <frit/client.h>
 
 #include "runtime/server.h"
+#include "runtime/transfers.h"
 #include "support/error.h"
 
 namespace frit {
@@ -31,7 +32,7 @@ class Download {
     const void* block = storage_->contents.data();
     if (data.bytes.empty() || block == nullptr) return data;
     try {
-      runtime::download(server.backend(), server.lane_of(*batch.stream), data.bytes, block,
+      runtime::download(server.backend(), server.rail_of(*batch.stream), data.bytes, block,
                         layout_.offset * size_of(dtype_));
     } catch (const DeviceError& error) {
       fail<ExecutionError>("read: {}", error.what());
@@ -81,13 +82,13 @@ NativeTensor resolve(FusionServer& server, const Tensor& tensor, Stream stream) 
     runtime::report_fault(*use.storage);
     try {
       devices::Backend& backend = server.backend();
-      const devices::Lane lane = server.lane_of(*batch.stream);
+      const devices::Rail rail = server.rail_of(*batch.stream);
       server.executor().with_room(
-          [&] { native.buffer = runtime::memory_of(*use.storage, backend.allocator(), lane); });
+          [&] { native.buffer = runtime::memory_of(*use.storage, backend.allocator(), rail); });
       server.storages().aliases().add(*use.storage, native.buffer);
-      backend.lanes().order(
-          lane, [&] { return std::array{devices::Access{native.buffer, true}}; },
-          [&] { backend.wait(lane); });
+      backend.rails().order(
+          rail, [&] { return std::array{devices::BlockUse{native.buffer, true}}; },
+          [&] { backend.wait(rail); });
     } catch (const DeviceError& error) {
       fail<ExecutionError>("resolve: {}", error.what());
     }

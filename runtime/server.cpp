@@ -6,6 +6,7 @@
 #include <frit/threads.h>
 
 #include "devices/registry.h"
+#include "runtime/distributed/group.h"
 #include "support/exit.h"
 #include "support/log.h"
 #include "support/process.h"
@@ -115,10 +116,12 @@ std::vector<FusionServer*> FusionServer::started() {
 FusionServer::FusionServer(Device device)
     : backend_(open_with_settings(device)),
       plans_(device, *backend_, counters_),
-      storages_(device, *this),
+      storages_(device),
       queues_(storages_, dispatcher_, initial_mode()),
       executor_(*backend_, plans_, faults_, counters_, queues_),
-      dispatcher_(storages_, std::bind_front(&runtime::Executor::take_turn, &executor_)) {}
+      dispatcher_(storages_, *this) {}
+
+void FusionServer::keep_promises(bool is_last) { Group::keep_promises(device(), is_last); }
 
 Stats FusionServer::stats() const {
   return {.ops = counters_.ops,

@@ -11,7 +11,7 @@
 namespace frit::detail {
 
 /// Everything that one device has once. Servers are never destroyed, so a tensor may outlive `main`.
-class FusionServer {
+class FusionServer final : streams::Dispatcher::Server {
  public:
   /// Starts the device's server on first use. Thread-safe.
   static FusionServer& of(Device device);
@@ -21,8 +21,8 @@ class FusionServer {
   Stats stats() const;
 
   // Any thread may use these.
-  devices::Lane lane_of(const streams::StreamIdentity& stream) {
-    return backend_->lanes().of_stream(stream.number);
+  devices::Rail rail_of(const streams::StreamIdentity& stream) {
+    return backend_->rails().of_stream(stream.number);
   }
   devices::Backend& backend() { return *backend_; }
   streams::StoragePool& storages() { return storages_; }
@@ -48,6 +48,9 @@ class FusionServer {
 
  private:
   explicit FusionServer(Device device);
+
+  bool take_turn(streams::Batch& batch, Deadline pause) override { return executor_.take_turn(batch, pause); }
+  void keep_promises(bool is_last) override;
 
   template <class Submit>
   void await(const Task& task, const Submit& submit);

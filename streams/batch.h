@@ -38,6 +38,9 @@ enum class Purpose : std::uint8_t {
 /// A batch's place in the order in which a device's batches closed.
 using Ticket = std::uint64_t;
 
+/// The storages in a window's slots.
+using Slots = std::span<Storage* const>;
+
 /// A closed window with the storages in its slots: the server's unit of work.
 struct Batch {
   ir::Window window;

@@ -217,7 +217,7 @@ DeviceQueues::Hold DeviceQueues::lock_and_claim(Queue& queue, std::span<const Us
   lock.unlock();
   Promises& promises = pool_.promises();
   if (std::ranges::any_of(uses, [&](Use use) { return promises.is_open(*use.storage); })) {
-    promises.call_in();
+    dispatcher_.call_in_promises();
     flush(queue, Interruption::barred);
   }
   return take_over(queue, uses);

@@ -19,8 +19,7 @@ thread_local bool serving = false;
 
 }  // namespace
 
-Dispatcher::Dispatcher(StoragePool& pool, TakeTurn take_turn)
-    : pool_(pool), take_turn_(std::move(take_turn)) {
+Dispatcher::Dispatcher(StoragePool& pool, Server& server) : pool_(pool), server_(server) {
   spare_.reserve(max_spare_batches);
   thread_ = std::thread([this] {
     Lock lock(mutex_);
@@ -129,7 +128,7 @@ void Dispatcher::drain_what_is_visible() {
 }
 
 void Dispatcher::settle(Ticket last, bool is_last) {
-  pool_.promises().call_in(is_last);
+  call_in_promises(is_last);
   help_until([&] { return has_passed_through(last) && !backlog_.has_any_up_to(last); },
              is_last ? Interruption::barred : Interruption::allowed);
 }
@@ -240,7 +239,7 @@ bool Dispatcher::run_next(Lock& lock) {
   const Ticket ticket = place.ticket;
   Batch& batch = *place.batch;
   if (!std::exchange(place.has_begun, true) && !backlog_.empty() && backlog_.blocks(batch)) {
-    if (is_fence(batch)) pool_.promises().call_in();
+    if (is_fence(batch)) call_in_promises();
     backlog_.park({ticket, line_.remove(ticket)});
     work_finished_.notify_all();
     return true;
@@ -262,7 +261,7 @@ bool Dispatcher::run(Lock& lock, Ticket ticket, Batch& batch, Deadline pause, bo
 
   const DefaultFloatEnvironment environment;
   serving = true;
-  const bool is_finished = take_turn_(batch, pause);
+  const bool is_finished = server_.take_turn(batch, pause);
   if (is_excerpt) batch.window.clear();
   if (is_finished) retire(batch);
   serving = false;

@@ -20,11 +20,25 @@ namespace frit::streams {
 /// thread runs the turns, but a caller who has to wait anyway takes over and saves two thread hops.
 class Dispatcher {
  public:
-  /// Works on a batch until it is finished, or can pause after the deadline, and returns which. The batch's
-  /// next turn may come on another thread, and after other batches' turns. It must not throw.
-  using TakeTurn = std::function<bool(Batch&, Deadline)>;
+  /// All that this folder asks of the ones above it.
+  class Server {
+   public:
+    /// Works on a batch until it is finished, or can pause after the deadline, and returns which. The batch's
+    /// next turn may come on another thread, and after other batches' turns. It must not throw.
+    virtual bool take_turn(Batch& batch, Deadline pause) = 0;
+    /// Starts the collectives that are waiting for company. `is_last` says that no more work will come.
+    virtual void keep_promises(bool is_last) = 0;
 
-  Dispatcher(StoragePool& pool, TakeTurn take_turn);
+   protected:
+    ~Server() = default;
+  };
+
+  Dispatcher(StoragePool& pool, Server& server);
+
+  /// From any thread.
+  void call_in_promises(bool is_last = false) {
+    if (pool_.promises().call_in()) server_.keep_promises(is_last);
+  }
 
   /// Puts a batch last in line, and leaves an empty one in its place. `seal` runs at the moment that its
   /// place is fixed. Nothing runs until `start` or `wait`.
@@ -98,7 +112,7 @@ class Dispatcher {
   void retire(Batch& batch);
 
   StoragePool& pool_;
-  TakeTurn take_turn_;
+  Server& server_;
 
   std::mutex mutex_;
   std::condition_variable work_arrived_;

@@ -26,14 +26,13 @@ void TensorHandle::release() const noexcept {
 
 namespace streams {
 
-void Promises::call_in(bool is_last) {
-  const Keeper keeper = keeper_;
-  if (keeper == nullptr) return;
+bool Promises::call_in() {
+  if (!are_expected_) return false;
   const std::uint64_t made = made_;
   std::uint64_t called_in = called_in_;
   while (called_in < made && !called_in_.compare_exchange_weak(called_in, made)) {
   }
-  keeper(device_, is_last);
+  return true;
 }
 
 Storage* StoragePool::take() {

@@ -40,8 +40,6 @@ class StoragePool;
 
 namespace frit::detail {
 
-class FusionServer;
-
 /// What a `TensorHandle` refers to.
 ///
 /// One atomic word counts all that needs the storage: handles, the claims of open windows, and closed windows
@@ -108,22 +106,18 @@ struct Use {
 /// starts the collectives that were waiting for company. Neither depends on timing. Thread-safe.
 class Promises {
  public:
-  /// `is_last` says that the device will be given no more work.
-  using Keeper = void (*)(Device device, bool is_last);
-
-  explicit Promises(Device device) : device_(device) {}
-
-  void set_keeper(Keeper keeper) { keeper_ = keeper; }
+  /// Says that the device has joined a group.
+  void expect() { are_expected_ = true; }
   /// For a storage that no other thread has a handle to.
   void make(Storage& storage) { storage.promise = ++made_; }
   bool is_open(const Storage& storage) const {
     return storage.promise > called_in_.load(std::memory_order_relaxed);
   }
-  void call_in(bool is_last = false);
+  /// Closes those that have been made. Returns whether a group has to hear of it.
+  bool call_in();
 
  private:
-  Device device_;
-  std::atomic<Keeper> keeper_ = nullptr;
+  std::atomic<bool> are_expected_ = false;
   std::atomic<std::uint64_t> made_ = 0;
   std::atomic<std::uint64_t> called_in_ = 0;
 };
@@ -131,11 +125,9 @@ class Promises {
 /// Recycles one device's storage records, so that registering an op never calls the heap. Thread-safe.
 class StoragePool {
  public:
-  StoragePool(Device device, detail::FusionServer& server)
-      : device_(device), server_(server), promises_(device) {}
+  explicit StoragePool(Device device) : device_(device) {}
 
   Device device() const { return device_; }
-  detail::FusionServer& server() const { return server_; }
   Promises& promises() { return promises_; }
   Aliases& aliases() { return aliases_; }
 
@@ -152,7 +144,6 @@ class StoragePool {
   Storage* take();
 
   Device device_;
-  detail::FusionServer& server_;
   Promises promises_;
   Aliases aliases_;
   std::mutex mutex_;

@@ -7,7 +7,7 @@ frit_set_options(frit_internals)
 target_link_libraries(frit_internals PRIVATE frit_testing frit_fusion fmt::fmt)
 
 add_executable(frit-tests)
-foreach(folder harness support ir planner devices fusion streams runtime runtime/graphs runtime/ops)
+foreach(folder harness support ir planner devices fusion streams runtime runtime/graphs ops)
   frit_add_folder(frit-tests ${folder})
 endforeach()
 frit_set_options(frit-tests)

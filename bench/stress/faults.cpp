@@ -22,9 +22,9 @@ double chance_to_start(FailureSite site) {
 
 }  // namespace
 
-FailureInjection inject_faults(std::uint64_t seed, Ledger& ledger) {
-  return FailureInjection([&ledger, random = std::mt19937_64(seed),
-                           is_failing = std::map<FailureSite, bool>()](FailureSite site) mutable {
+trials::FailureInjection inject_faults(std::uint64_t seed, Ledger& ledger) {
+  return trials::FailureInjection([&ledger, random = std::mt19937_64(seed),
+                                   is_failing = std::map<FailureSite, bool>()](FailureSite site) mutable {
     bool& fails = is_failing[site];
     fails = std::bernoulli_distribution(fails ? chance_to_go_on : chance_to_start(site))(random);
     if (fails) Ledger::count(ledger.faults_injected);

@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <exception>
 
-#include "bench/failure_injection.h"
 #include "bench/stress/ledger.h"
+#include "tests/trials/failure_injection.h"
 
 namespace frit::bench::stress {
 
 /// Fails at every kind of site, in short bursts, so that retries and the parts of a divided window fail too.
-FailureInjection inject_faults(std::uint64_t seed, Ledger& ledger);
+trials::FailureInjection inject_faults(std::uint64_t seed, Ledger& ledger);
 
 /// Whether the error names an injected fault as its cause.
 bool is_injected(const std::exception& error);

@@ -27,7 +27,7 @@ Tensor convert(const Tensor& values, DType dtype) {
   return cast(is_float(dtype) ? values : cast(values * 64, DType::i32), dtype);
 }
 
-Case run_on_reference(const RandomProgram& program, const Inputs& inputs) {
+Case run_on_reference(const trials::RandomProgram& program, const Inputs& inputs) {
   Case solved = {program};
   program.queue(inputs.uploaded(), [&](const Tensor& result) {
     const std::string origin = fmt::format("result {} of program {} at the sizes {}", solved.expected.size(),
@@ -41,13 +41,13 @@ Case run_on_reference(const RandomProgram& program, const Inputs& inputs) {
 
 Inputs::Inputs(Device device) : shared_(from_host(input_values(), {std::ssize(input_values())}, device)) {}
 
-RandomProgram::Input Inputs::shared() const {
+trials::RandomProgram::Input Inputs::shared() const {
   return [this](const Dims& shape, DType dtype, int start) {
     return convert(clone(as_strided(shared_, shape, Layout::contiguous(shape).strides, start)), dtype);
   };
 }
 
-RandomProgram::Input Inputs::uploaded() const {
+trials::RandomProgram::Input Inputs::uploaded() const {
   return [this](const Dims& shape, DType dtype, int start) {
     const auto values = input_values().subspan(start, Layout::contiguous(shape).element_count());
     return convert(from_host(values, shape, device()), dtype);

@@ -13,7 +13,7 @@
 #include <frit/graphs.h>
 #include <frit/tensor.h>
 
-#include "bench/random_program.h"
+#include "tests/trials/random_program.h"
 
 // What the threads of one round share.
 
@@ -26,7 +26,7 @@ struct Expectation {
 
 /// A program, and what the reference interpreter gave for each of its results.
 struct Case {
-  RandomProgram program;
+  trials::RandomProgram program;
   std::vector<Expectation> expected;
 };
 
@@ -69,8 +69,8 @@ class Inputs {
   explicit Inputs(Device device);
 
   Device device() const { return shared_.device(); }
-  RandomProgram::Input shared() const;
-  RandomProgram::Input uploaded() const;
+  trials::RandomProgram::Input shared() const;
+  trials::RandomProgram::Input uploaded() const;
 
  private:
   Tensor shared_;

@@ -59,7 +59,7 @@ class Run {
   void run_round() try {
     Round round(seed_, devices_);
     if (options_.faults) {
-      const FailureInjection injection = inject_faults(seed_, ledger_);
+      const trials::FailureInjection injection = inject_faults(seed_, ledger_);
       run_threads(round);
     } else {
       run_threads(round);

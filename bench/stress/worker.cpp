@@ -90,7 +90,7 @@ class Worker {
   void check(const Result& result) {
     if (!result.tensor.defined()) return;
     if (result.graph && chance(70)) result.graph->replay(one_of(streams_));
-    if (!are_same(read(result.tensor), result.expected->value)) {
+    if (!trials::are_same(read(result.tensor), result.expected->value)) {
       ledger_.add_wrong(fmt::format("{} is wrong on {}{}", result.expected->origin,
                                     to_string(result.tensor.device()), result.graph ? ", in a replay" : ""));
     }

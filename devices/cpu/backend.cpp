@@ -20,7 +20,7 @@ class CpuBackend : public Backend {
   const DeviceProperties& properties() const override { return hardware_.properties; }
   const ir::Target& target() const override { return target_; }
   Allocator& allocator() override { return allocator_; }
-  Lanes& lanes() override { return lanes_; }
+  Rails& rails() override { return rails_; }
 
   std::string compile(const ir::Kernel& kernel) const override {
     return cpu::compile_routine(kernel, hardware_);
@@ -36,29 +36,29 @@ class CpuBackend : public Backend {
     return cpu::load_routine(kernel, code, hardware_);
   }
 
-  void run(Lane lane, std::span<const Launch> launches) override { run_until(lane, launches, 0, never); }
+  void run(Rail rail, std::span<const Launch> launches) override { run_until(rail, launches, 0, never); }
 
-  std::size_t run_until(Lane /*lane*/, std::span<const Launch> launches, std::size_t first,
+  std::size_t run_until(Rail /*rail*/, std::span<const Launch> launches, std::size_t first,
                         Deadline pause) override {
     return cpu::run_launches(launches, first, hardware_.working_set_bytes(), pause);
   }
 
-  std::unique_ptr<Graph> begin_graph(Lane /*lane*/) override {
+  std::unique_ptr<Graph> begin_graph(Rail /*rail*/) override {
     return std::make_unique<cpu::LaunchList>(hardware_.working_set_bytes());
   }
 
-  void upload(Lane /*lane*/, void* destination, std::span<const std::byte> source) override {
+  void upload(Rail /*rail*/, void* destination, std::span<const std::byte> source) override {
     std::ranges::copy(source, static_cast<std::byte*>(destination));
   }
 
-  void download(Lane /*lane*/, std::span<std::byte> destination, const void* source) override {
+  void download(Rail /*rail*/, std::span<std::byte> destination, const void* source) override {
     std::copy_n(static_cast<const std::byte*>(source), destination.size(), destination.begin());
   }
 
-  void wait(Lane /*lane*/) override {}
-  bool wait_until(Lane /*lane*/, Deadline /*deadline*/) override { return true; }
+  void wait(Rail /*rail*/) override {}
+  bool wait_until(Rail /*rail*/, Deadline /*deadline*/) override { return true; }
   void wait_for_all() override {}
-  void* native_stream(Lane /*lane*/) override { return nullptr; }
+  void* native_stream(Rail /*rail*/) override { return nullptr; }
   bool has_host_memory() const override { return true; }
 
  private:
@@ -66,7 +66,7 @@ class CpuBackend : public Backend {
   ir::Target target_ = {
       .row_classes = {hardware_.properties.vector_lanes, 2 * hardware_.properties.vector_lanes},
       .max_band_shared_bytes = hardware_.working_set_bytes()};
-  Lanes lanes_;
+  Rails rails_;
   cpu::HostMemory memory_;
   Allocator allocator_{memory_, hardware_.properties.memory_bytes};
 };

@@ -1,7 +1,7 @@
 #include "devices/cpu/routine.h"
 
 #include "devices/cpu/contraction.h"
-#include "devices/cpu/loops.h"
+#include "devices/cpu/loop_tasks.h"
 #include "devices/cpu/transposing_map.h"
 
 namespace frit::devices::cpu {

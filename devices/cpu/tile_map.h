@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "devices/cpu/box.h"
-#include "devices/cpu/schedule.h"
+#include "devices/cpu/loop_nest.h"
 #include "ir/kernel.h"
 
 namespace frit::devices::cpu {

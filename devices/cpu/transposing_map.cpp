@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "devices/cpu/box.h"
-#include "devices/cpu/loops.h"
+#include "devices/cpu/loop_tasks.h"
 #include "devices/cpu/memory.h"
 #include "devices/cpu/transpose.h"
 #include "support/arithmetic.h"

@@ -21,20 +21,20 @@ class CudaBackend final : public Backend {
         target_(codegen::gpu::target_for(hardware_.properties.compute_units)),
         queue_(std::make_shared<Queue>(device)),
         events_(*queue_),
-        lanes_(events_),
-        memory_(*queue_, lanes_),
+        rails_(events_),
+        memory_(*queue_, rails_),
         allocator_(memory_, hardware_.properties.memory_bytes),
         downloads_(*queue_),
         copier_(*queue_),
         launcher_(*queue_, hardware_.max_grid_width) {
     target_.library_contraction_work = library_contraction_work;
-    for (Lane lane = 0; lane < max_lanes; ++lane) uploads_.emplace_back(*queue_);
+    for (Rail rail = 0; rail < max_rails; ++rail) uploads_.emplace_back(*queue_);
   }
 
   const DeviceProperties& properties() const override { return hardware_.properties; }
   const ir::Target& target() const override { return target_; }
   Allocator& allocator() override { return allocator_; }
-  Lanes& lanes() override { return lanes_; }
+  Rails& rails() override { return rails_; }
 
   std::string compile(const ir::Kernel& kernel) const override {
     codegen::Builder builder(hardware_.machine);
@@ -52,19 +52,19 @@ class CudaBackend final : public Backend {
     return std::make_unique<Module>(queue_, kernel, code);
   }
 
-  void run(Lane lane, std::span<const Launch> launches) override {
+  void run(Rail rail, std::span<const Launch> launches) override {
     const ContextScope scope = queue_->enter();
-    for (const Launch& launch : launches) launcher_.run(lane, launch);
+    for (const Launch& launch : launches) launcher_.run(rail, launch);
   }
 
-  std::unique_ptr<Graph> begin_graph(Lane lane) override { return cuda::begin_graph(launcher_, lane); }
+  std::unique_ptr<Graph> begin_graph(Rail rail) override { return cuda::begin_graph(launcher_, rail); }
 
-  void upload(Lane lane, void* destination, std::span<const std::byte> source) override {
-    uploads_[lane].upload(queue_->stream(lane), destination, source);
+  void upload(Rail rail, void* destination, std::span<const std::byte> source) override {
+    uploads_[rail].upload(queue_->stream(rail), destination, source);
   }
 
-  void download(Lane lane, std::span<std::byte> destination, const void* source) override {
-    downloads_.download(queue_->stream(lane), destination, source);
+  void download(Rail rail, std::span<std::byte> destination, const void* source) override {
+    downloads_.download(queue_->stream(rail), destination, source);
   }
 
   void wait_for_all() override {
@@ -72,16 +72,16 @@ class CudaBackend final : public Backend {
     queue_->wait_for_all();
   }
 
-  void wait(Lane lane) override {
+  void wait(Rail rail) override {
     const ContextScope scope = queue_->enter();
-    driver().wait_for_stream(queue_->stream(lane));
+    driver().wait_for_stream(queue_->stream(rail));
   }
 
   // It spins, as the driver's own wait does.
-  bool wait_until(Lane lane, Deadline deadline) override {
+  bool wait_until(Rail rail, Deadline deadline) override {
     const ContextScope scope = queue_->enter();
     do {
-      const CUresult status = driver().query_stream.attempt(queue_->stream(lane));
+      const CUresult status = driver().query_stream.attempt(queue_->stream(rail));
       if (status != CUDA_ERROR_NOT_READY) {
         check_status(status, "cuStreamQuery");
         return true;
@@ -90,15 +90,15 @@ class CudaBackend final : public Backend {
     return false;
   }
 
-  void* native_stream(Lane lane) override { return queue_->stream(lane); }
+  void* native_stream(Rail rail) override { return queue_->stream(rail); }
 
   void run_native(const std::function<void()>& code) override {
     const ContextScope scope = queue_->enter();
     code();
   }
 
-  std::unique_ptr<Milestone> mark(Lane lane) override {
-    return std::make_unique<StreamMilestone>(*queue_, lane);
+  std::unique_ptr<Milestone> mark(Rail rail) override {
+    return std::make_unique<StreamMilestone>(*queue_, rail);
   }
   void copy_in(void* destination, std::span<const std::byte> source) override {
     copier_.copy_in(destination, source);
@@ -120,11 +120,11 @@ class CudaBackend final : public Backend {
   ir::Target target_;
   std::shared_ptr<const Queue> queue_;
   StreamEvents events_;
-  Lanes lanes_;
+  Rails rails_;
   DeviceMemory memory_;
   Allocator allocator_;
   // Apart, so that an upload never waits behind a download that is waiting for the device.
-  std::deque<Staging> uploads_;  ///< For each lane.
+  std::deque<Staging> uploads_;  ///< For each rail.
   Staging downloads_;
   Copier copier_;
   Launcher launcher_;

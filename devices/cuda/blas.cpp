@@ -133,7 +133,7 @@ class Blas::Session {
     return plans_.emplace(shape, std::move(plan)).first->second;
   }
 
-  void run(Lane lane, const MatmulCalls& calls) {
+  void run(Rail rail, const MatmulCalls& calls) {
     static constexpr std::array<float, 2> float_scales = {1, 0};
     static constexpr std::array<double, 2> double_scales = {1, 0};
     const auto scale = [&](int which) -> const void* {
@@ -149,19 +149,19 @@ class Blas::Session {
       };
       library_.multiply(handle_.get(), plan.operation.get(), scale(0), data(0), left.get(), data(1),
                         right.get(), scale(1), data(2), result.get(), data(2), result.get(), &*plan.algorithm,
-                        std::bit_cast<void*>(workspace_of(lane)), workspace_bytes, queue_.stream(lane));
+                        std::bit_cast<void*>(workspace_of(rail)), workspace_bytes, queue_.stream(rail));
     }
   }
 
  private:
-  CUdeviceptr workspace_of(Lane lane) {
-    CUdeviceptr& own = workspaces_[lane];
+  CUdeviceptr workspace_of(Rail rail) {
+    CUdeviceptr& own = workspaces_[rail];
     if (own == 0) own = std::exchange(spare_workspace_, 0);
     if (own != 0) return own;
     CUdeviceptr fresh = 0;
     const CUresult status = driver().allocate.attempt(&fresh, workspace_bytes);
     if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-      // On a full device, lanes take turns.
+      // On a full device, rails take turns.
       queue_.wait_for_all();
       fresh = std::exchange(*std::ranges::max_element(workspaces_), 0);
     } else {
@@ -224,8 +224,8 @@ class Blas::Session {
   const Queue& queue_;
   Library library_;
   Object<cublasLtHandle_t> handle_;
-  CUdeviceptr spare_workspace_ = 0;  ///< For the first lane, so that one is sure to exist.
-  std::array<CUdeviceptr, max_lanes> workspaces_{};
+  CUdeviceptr spare_workspace_ = 0;  ///< For the first rail, so that one is sure to exist.
+  std::array<CUdeviceptr, max_rails> workspaces_{};
   std::map<MatmulShape, Plan> plans_;
 };
 
@@ -245,6 +245,6 @@ bool Blas::supports(const MatmulShape& shape) {
   return session_ != nullptr && session_->plan_for(shape).algorithm.has_value();
 }
 
-void Blas::run(Lane lane, const MatmulCalls& calls) { session_->run(lane, calls); }
+void Blas::run(Rail rail, const MatmulCalls& calls) { session_->run(rail, calls); }
 
 }  // namespace frit::devices::cuda

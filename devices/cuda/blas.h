@@ -19,7 +19,7 @@ class Blas {
   /// False if the library is absent, or has no algorithm for the shape. The queue's context must be current.
   bool supports(const MatmulShape& shape);
   /// Queues calls whose shape it `supports`.
-  void run(Lane lane, const MatmulCalls& calls);
+  void run(Rail rail, const MatmulCalls& calls);
 
  private:
   class Session;

@@ -31,9 +31,9 @@ ContextScope::~ContextScope() {
 
 Queue::Queue(CUdevice device) : context_(device) {
   const ContextScope scope = enter();
-  for (Lane lane = 0; lane < max_lanes; ++lane) {
-    owned_streams_[lane] = create_stream();
-    streams_[lane] = owned_streams_[lane].get();
+  for (Rail rail = 0; rail < max_rails; ++rail) {
+    owned_streams_[rail] = create_stream();
+    streams_[rail] = owned_streams_[rail].get();
   }
 }
 

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "devices/cuda/driver.h"
-#include "devices/lanes.h"
+#include "devices/rails.h"
 
 namespace frit::devices::cuda {
 
@@ -70,12 +70,12 @@ struct Destroy {
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle>>;
 
-/// A context, and a stream for each lane. They do not synchronise with the default one.
+/// A context, and a stream for each rail. They do not synchronise with the default one.
 class Queue {
  public:
   explicit Queue(CUdevice device);
 
-  CUstream stream(Lane lane) const { return streams_[lane]; }
+  CUstream stream(Rail rail) const { return streams_[rail]; }
   CUdevice device() const { return context_.device(); }
   CUcontext context() const { return context_.get(); }
   [[nodiscard]] ContextScope enter() const { return ContextScope(context()); }
@@ -99,8 +99,8 @@ class Queue {
 
  private:
   Context context_;
-  std::array<Owned<CUstream>, max_lanes> owned_streams_;
-  std::array<CUstream, max_lanes> streams_{};
+  std::array<Owned<CUstream>, max_rails> owned_streams_;
+  std::array<CUstream, max_rails> streams_{};
 };
 
 }  // namespace frit::devices::cuda

@@ -7,7 +7,7 @@
 
 namespace frit::devices::cuda {
 
-/// Copies beside the lanes, on a stream for each direction, and waits for them. Thread-safe.
+/// Copies beside the rails, on a stream for each direction, and waits for them. Thread-safe.
 class Copier {
  public:
   explicit Copier(const Queue& queue);

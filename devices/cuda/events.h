@@ -7,36 +7,36 @@
 
 namespace frit::devices::cuda {
 
-class StreamEvents final : public LaneEvents {
+class StreamEvents final : public RailEvents {
  public:
   explicit StreamEvents(const Queue& queue) : queue_(queue) {
     const ContextScope scope = queue.enter();
-    for (auto& of_lane : events_) {
-      for (Owned<CUevent>& event : of_lane) event = queue.create_event();
+    for (auto& of_rail : events_) {
+      for (Owned<CUevent>& event : of_rail) event = queue.create_event();
     }
   }
 
-  void record(Lane lane, int event) override {
+  void record(Rail rail, int event) override {
     const ContextScope scope = queue_.enter();
-    driver().record_event(events_[lane][event].get(), queue_.stream(lane));
+    driver().record_event(events_[rail][event].get(), queue_.stream(rail));
   }
 
-  void wait(Lane waiter, Lane lane, int event) override {
+  void wait(Rail waiter, Rail rail, int event) override {
     const ContextScope scope = queue_.enter();
-    driver().hold_stream(queue_.stream(waiter), events_[lane][event].get(), CU_EVENT_WAIT_DEFAULT);
+    driver().hold_stream(queue_.stream(waiter), events_[rail][event].get(), CU_EVENT_WAIT_DEFAULT);
   }
 
  private:
   const Queue& queue_;
-  std::array<std::array<Owned<CUevent>, events_per_lane>, max_lanes> events_;
+  std::array<std::array<Owned<CUevent>, events_per_rail>, max_rails> events_;
 };
 
 class StreamMilestone final : public Milestone {
  public:
-  StreamMilestone(const Queue& queue, Lane lane) : queue_(queue) {
+  StreamMilestone(const Queue& queue, Rail rail) : queue_(queue) {
     const ContextScope scope = queue.enter();
     event_ = queue.create_event();
-    driver().record_event(event_.get(), queue.stream(lane));
+    driver().record_event(event_.get(), queue.stream(rail));
   }
 
   void wait() override {

@@ -49,11 +49,11 @@ class Chain {
     std::swap(next_, calls_[index]);
   }
 
-  void replay(Launcher& launcher, Lane lane) {
+  void replay(Launcher& launcher, Rail rail) {
     if (is_graph()) {
-      driver().launch_graph(instance_.get(), launcher.queue().stream(lane));
+      driver().launch_graph(instance_.get(), launcher.queue().stream(rail));
     } else {
-      launcher.run(lane, calls_.front());
+      launcher.run(rail, calls_.front());
     }
   }
 
@@ -79,7 +79,7 @@ class Chain {
 
 class CudaGraph final : public Graph {
  public:
-  CudaGraph(Launcher& launcher, Lane lane) : launcher_(launcher), lane_(lane) {}
+  CudaGraph(Launcher& launcher, Rail rail) : launcher_(launcher), rail_(rail) {}
 
   void add(const Launch& launch) override {
     const ContextScope scope = launcher_.queue().enter();
@@ -108,9 +108,9 @@ class CudaGraph final : public Graph {
     const ContextScope scope = launcher_.queue().enter();
     for (Segment& segment : segments_) {
       if (auto* chain = std::get_if<Chain>(&segment)) {
-        chain->replay(launcher_, lane_);
+        chain->replay(launcher_, rail_);
       } else {
-        launcher_.run(lane_, std::get<MatmulCalls>(segment));
+        launcher_.run(rail_, std::get<MatmulCalls>(segment));
       }
     }
   }
@@ -153,14 +153,14 @@ class CudaGraph final : public Graph {
   }
 
   Launcher& launcher_;
-  Lane lane_;
+  Rail rail_;
   std::vector<Segment> segments_;
 };
 
 }  // namespace
 
-std::unique_ptr<Graph> begin_graph(Launcher& launcher, Lane lane) {
-  return std::make_unique<CudaGraph>(launcher, lane);
+std::unique_ptr<Graph> begin_graph(Launcher& launcher, Rail rail) {
+  return std::make_unique<CudaGraph>(launcher, rail);
 }
 
 }  // namespace frit::devices::cuda

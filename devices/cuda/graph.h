@@ -8,6 +8,6 @@
 namespace frit::devices::cuda {
 
 /// `Backend::begin_graph`. The graph refers to the launcher.
-std::unique_ptr<Graph> begin_graph(Launcher& launcher, Lane lane);
+std::unique_ptr<Graph> begin_graph(Launcher& launcher, Rail rail);
 
 }  // namespace frit::devices::cuda

@@ -8,18 +8,18 @@ std::optional<MatmulCalls> Launcher::as_matmul(const Launch& launch) {
   return calls && blas_.supports(calls->shape) ? calls : std::nullopt;
 }
 
-void Launcher::run(Lane lane, const Launch& launch) {
+void Launcher::run(Rail rail, const Launch& launch) {
   if (const std::optional<MatmulCalls> calls = as_matmul(launch)) {
-    run(lane, *calls);
+    run(rail, *calls);
   } else {
     prepare(launch, call_);
-    run(lane, call_);
+    run(rail, call_);
   }
 }
 
-void Launcher::run(Lane lane, KernelCall& call) {
+void Launcher::run(Rail rail, KernelCall& call) {
   driver().launch_kernel(call.function, call.grid_width, call.grid_height, 1, call.threads, 1, 1, 0,
-                         queue_.stream(lane), call.point_to_parameters(pointers_), nullptr);
+                         queue_.stream(rail), call.point_to_parameters(pointers_), nullptr);
 }
 
 }  // namespace frit::devices::cuda

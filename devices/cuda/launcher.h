@@ -28,9 +28,9 @@ class Launcher {
     Module::of(launch).prepare(launch.arguments, max_grid_width_, call);
   }
 
-  void run(Lane lane, const Launch& launch);
-  void run(Lane lane, const MatmulCalls& calls) { blas_.run(lane, calls); }
-  void run(Lane lane, KernelCall& call);
+  void run(Rail rail, const Launch& launch);
+  void run(Rail rail, const MatmulCalls& calls) { blas_.run(rail, calls); }
+  void run(Rail rail, KernelCall& call);
 
  private:
   const Queue& queue_;

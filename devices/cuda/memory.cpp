@@ -21,12 +21,12 @@ void* DeviceMemory::reserve(std::int64_t bytes) {
   const CUresult status = driver().allocate.attempt(&address, bytes);
   if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
   check_status(status, "cuMemAlloc");
-  lanes_.add_fresh(std::bit_cast<void*>(address));
+  rails_.add_fresh(std::bit_cast<void*>(address));
   return std::bit_cast<void*>(address);
 }
 
 void DeviceMemory::unreserve(void* data, std::int64_t /*bytes*/) noexcept {
-  lanes_.forget(data, lanes_.positions());
+  rails_.forget(data, rails_.positions());
   queue_.destroy_past_work(driver().free)(address_of(data));
 }
 

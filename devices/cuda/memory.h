@@ -12,14 +12,14 @@ namespace frit::devices::cuda {
 
 class DeviceMemory final : public MemorySource {
  public:
-  DeviceMemory(const Queue& queue, Lanes& lanes) : queue_(queue), lanes_(lanes) {}
+  DeviceMemory(const Queue& queue, Rails& rails) : queue_(queue), rails_(rails) {}
 
   void* reserve(std::int64_t bytes) override;
   void unreserve(void* data, std::int64_t bytes) noexcept override;
 
  private:
   const Queue& queue_;
-  Lanes& lanes_;
+  Rails& rails_;
 };
 
 /// Copies in stream order through two pinned buffers, of which the host works on one while the device works

@@ -1,5 +1,5 @@
 // NCCL's kernels go to a stream of their own, and start only when their inputs are complete and every rank
-// has said that it is ready. No lane waits for them, so other work goes on beside a late or dead rank.
+// has said that it is ready. No rail waits for them, so other work goes on beside a late or dead rank.
 
 #include "devices/cuda/nccl.h"
 

@@ -5,7 +5,7 @@
 
 namespace frit::devices::cuda {
 
-/// The context and lanes of a CUDA device.
+/// The context and rails of a CUDA device.
 const Queue& queue_of(Backend& device);
 
 }  // namespace frit::devices::cuda

@@ -30,17 +30,17 @@ class XpuBackend final : public Backend {
         target_(codegen::gpu::target_for(hardware.properties.compute_units)),
         transfers_(context_, hardware.copy_group),
         events_(context_, queues_),
-        lanes_(events_),
-        memory_(context_, queues_, lanes_),
+        rails_(events_),
+        memory_(context_, queues_, rails_),
         allocator_(memory_, hardware.properties.memory_bytes) {
     target_.has_f64 = hardware.has_f64;
-    for (Lane lane = 0; lane < max_lanes; ++lane) queues_.emplace_back(context_, hardware.compute_group);
+    for (Rail rail = 0; rail < max_rails; ++rail) queues_.emplace_back(context_, hardware.compute_group);
   }
 
   const DeviceProperties& properties() const override { return context_.hardware().properties; }
   const ir::Target& target() const override { return target_; }
   Allocator& allocator() override { return allocator_; }
-  Lanes& lanes() override { return lanes_; }
+  Rails& rails() override { return rails_; }
 
   std::string compile(const ir::Kernel& kernel) const override { return xpu::compile(context_, kernel); }
   std::string compiler_key() const override { return xpu::compiler_key(context_.hardware()); }
@@ -49,27 +49,27 @@ class XpuBackend final : public Backend {
     return std::make_unique<Module>(context_, kernel, code);
   }
 
-  void run(Lane lane, std::span<const Launch> launches) override {
+  void run(Rail rail, std::span<const Launch> launches) override {
     if (launches.empty()) return;
     Calls calls;
     calls.assign(launches);
-    queues_[lane].submit_once([&](CommandList& list) { list.record_calls(calls); });
+    queues_[rail].submit_once([&](CommandList& list) { list.record_calls(calls); });
   }
 
-  std::unique_ptr<Graph> begin_graph(Lane lane) override { return xpu::begin_graph(queues_[lane]); }
+  std::unique_ptr<Graph> begin_graph(Rail rail) override { return xpu::begin_graph(queues_[rail]); }
 
-  void upload(Lane lane, void* destination, std::span<const std::byte> source) override {
-    queues_[lane].upload(destination, source);
+  void upload(Rail rail, void* destination, std::span<const std::byte> source) override {
+    queues_[rail].upload(destination, source);
   }
 
-  void download(Lane lane, std::span<std::byte> destination, const void* source) override {
-    queues_[lane].download(destination, source);
+  void download(Rail rail, std::span<std::byte> destination, const void* source) override {
+    queues_[rail].download(destination, source);
   }
 
-  void wait(Lane lane) override { queues_[lane].wait(); }
+  void wait(Rail rail) override { queues_[rail].wait(); }
 
-  bool wait_until(Lane lane, Deadline deadline) override {
-    return queues_[lane].is_idle(
+  bool wait_until(Rail rail, Deadline deadline) override {
+    return queues_[rail].is_idle(
         std::max<std::chrono::nanoseconds>(deadline - Deadline::clock::now(), std::chrono::nanoseconds(1)));
   }
 
@@ -77,10 +77,10 @@ class XpuBackend final : public Backend {
     for (Queue& queue : queues_) queue.wait();
   }
 
-  void* native_stream(Lane lane) override { return &queues_[lane].native(); }
+  void* native_stream(Rail rail) override { return &queues_[rail].native(); }
 
-  std::unique_ptr<Milestone> mark(Lane lane) override {
-    return queues_[lane].is_idle() ? nullptr : std::make_unique<ListMilestone>(queues_[lane]);
+  std::unique_ptr<Milestone> mark(Rail rail) override {
+    return queues_[rail].is_idle() ? nullptr : std::make_unique<ListMilestone>(queues_[rail]);
   }
 
   void copy_in(void* destination, std::span<const std::byte> source) override {
@@ -95,10 +95,10 @@ class XpuBackend final : public Backend {
  private:
   Context context_;
   ir::Target target_;
-  std::deque<Queue> queues_;  ///< For each lane.
+  std::deque<Queue> queues_;  ///< For each rail.
   Queue transfers_;
   QueueEvents events_;
-  Lanes lanes_;
+  Rails rails_;
   DeviceMemory memory_;
   Allocator allocator_;
 };

@@ -2,11 +2,11 @@
 
 namespace frit::devices::xpu {
 
-void QueueEvents::wait(Lane waiter, Lane lane, int /*event*/) {
-  if (queues_[lane].is_idle()) return;
+void QueueEvents::wait(Rail waiter, Rail rail, int /*event*/) {
+  if (queues_[rail].is_idle()) return;
   const Shared<ze_event_handle_t> event = take_event();
   // The signal goes first, since two queues may share an engine, which runs lists in turn.
-  queues_[lane].submit_once([&](CommandList& list) { list.record_signal(event); });
+  queues_[rail].submit_once([&](CommandList& list) { list.record_signal(event); });
   queues_[waiter].submit_once([&](CommandList& list) { list.record_wait(event); });
 }
 

@@ -6,7 +6,7 @@
 namespace frit::devices::xpu {
 namespace {
 
-/// How far the host may get ahead. With `piece_bytes`, it bounds the lane's staging memory.
+/// How far the host may get ahead. With `piece_bytes`, it bounds the rail's staging memory.
 constexpr std::size_t max_running_lists = 32;
 constexpr std::size_t piece_bytes = std::size_t{1} << 20;
 

@@ -94,7 +94,7 @@ Tensor reduce_scatter(const CollectiveGroup& group, const Tensor& x, Reduction r
 
 void barrier(const CollectiveGroup& group, Device device) {
   Group::of(group).queue(device, {Collective::barrier}, DType::u8, {});
-  detail::FusionServer::of(device).storages().promises().call_in();
+  detail::FusionServer::of(device).dispatcher().call_in_promises();
 }
 
 void GlobalFusionClient::sync_collective() const {

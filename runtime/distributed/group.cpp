@@ -37,7 +37,7 @@ Group::Group(Members members, std::unique_ptr<devices::Communicator> communicato
 Group& Group::start(Members members, std::unique_ptr<devices::Communicator> communicator,
                     distributed::Worker& worker, Timeout timeout) {
   for (const Device device : members.devices) {
-    FusionServer::of(device).storages().promises().set_keeper(keep_promises);
+    FusionServer::of(device).storages().promises().expect();
   }
   const std::scoped_lock lock(groups().mutex);
   Group& group = *groups().all.emplace_back(new Group(std::move(members), std::move(communicator), timeout));

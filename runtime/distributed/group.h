@@ -26,6 +26,9 @@ class Group {
   static Group& start(Members members, std::unique_ptr<devices::Communicator> communicator,
                       distributed::Worker& worker, Timeout timeout);
   static Group& of(const CollectiveGroup& handle) { return *handle.group_; }
+  /// Ends the calls that the device has begun to fill, in every group, or with `is_last` those of all
+  /// devices.
+  static void keep_promises(Device device, bool is_last);
   CollectiveGroup handle() { return CollectiveGroup(*this); }
 
   const Members& members() const { return members_; }
@@ -43,7 +46,6 @@ class Group {
 
   Group(Members members, std::unique_ptr<devices::Communicator> communicator, Timeout timeout);
 
-  static void keep_promises(Device device, bool is_last);
   void close_at_exit(int status);
 
   void arrive(distributed::Request& request, std::unique_ptr<distributed::Handover> handover);

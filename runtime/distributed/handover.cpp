@@ -1,5 +1,6 @@
 #include "runtime/distributed/handover.h"
 
+#include "runtime/transfers.h"
 #include "support/error.h"
 
 namespace frit::distributed {
@@ -13,23 +14,23 @@ Handover::Handover(FusionServer& server, const streams::Batch& batch)
     if (!obstacle_ && use.storage->contents.fault) obstacle_ = use.storage->contents.fault->message;
   }
   try {
-    if (!obstacle_) prepare(server.lane_of(*batch.stream));
+    if (!obstacle_) prepare(server.rail_of(*batch.stream));
   } catch (...) {
     obstacle_ = message_of(std::current_exception());
   }
   loan_ = server.dispatcher().lend();
 }
 
-void Handover::prepare(devices::Lane lane) {
-  std::vector<devices::Access> accesses;
+void Handover::prepare(devices::Rail rail) {
+  std::vector<devices::BlockUse> accesses;
   for (const Use use : uses_) {
     void* block = server_.executor().with_room(
-        [&] { return runtime::memory_of(*use.storage, backend().allocator(), lane); });
+        [&] { return runtime::memory_of(*use.storage, backend().allocator(), rail); });
     memory_.emplace_back(static_cast<std::byte*>(block), use.storage->bytes);
     if (block != nullptr) accesses.push_back({block, use.writes});
   }
   // A fresh result has to wait as well: queued work may still use its block for a tensor that was dropped.
-  backend().lanes().order(lane, [&] { return accesses; }, [&] { milestone_ = backend().mark(lane); });
+  backend().rails().order(rail, [&] { return accesses; }, [&] { milestone_ = backend().mark(rail); });
 }
 
 const std::optional<std::string>& Handover::wait() {

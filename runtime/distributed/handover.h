@@ -16,7 +16,7 @@ inline constexpr int all_collectives = 0;
 /// A completion's uses, on loan from their server to another thread. Destroying it gives them back.
 class Handover {
  public:
-  /// From inside the completion. Gives the storages memory, and marks the lane's work that comes first.
+  /// From inside the completion. Gives the storages memory, and marks the rail's work that comes first.
   Handover(detail::FusionServer& server, const streams::Batch& batch);
   ~Handover();
   Handover(const Handover&) = delete;
@@ -43,7 +43,7 @@ class Handover {
     bool keeps_memory = false;
   };
 
-  void prepare(devices::Lane lane);
+  void prepare(devices::Rail rail);
   static void apply(const Outcome& outcome, detail::FusionServer& server, std::span<const streams::Use> uses,
                     int stream);
 

@@ -60,7 +60,7 @@ class Move : public std::enable_shared_from_this<Move> {
 
  private:
   void queue_side(streams::Use use, std::optional<Handover>& side, Stream stream) {
-    FusionServer& server = use.storage->pool->server();
+    FusionServer& server = FusionServer::of(use.storage->pool->device());
     const auto hand_over = [self = shared_from_this(), &server, &side](const streams::Batch& batch) {
       side.emplace(server, batch);
       if (--self->missing_sides_ == 0) self->mover_.post([self] { self->run(); });

@@ -121,7 +121,7 @@ void Capture::recover(const GraphPoolHandle& pool, Stream stream) {
 }
 
 void Capture::note_draw(Generator& generator, const Tensor& bits, bool advances) {
-  streams::Queue& queue = Storage::of(bits.handle())->pool->server().queues().queue_of(Stream::current());
+  streams::Queue& queue = FusionServer::of(bits.device()).queues().queue_of(Stream::current());
   const std::scoped_lock lock(queue.mutex);
   if (queue.tape != nullptr) static_cast<Capture*>(queue.tape)->draws_.add(generator, bits, advances);
 }

@@ -20,9 +20,9 @@ std::int64_t estimate_bytes(Launches launches) {
   return static_cast<std::int64_t>(bytes);
 }
 
-std::unique_ptr<devices::Graph> capture(devices::Backend& backend, devices::Lane lane, Launches launches) {
+std::unique_ptr<devices::Graph> capture(devices::Backend& backend, devices::Rail rail, Launches launches) {
   fail_if_injected(FailureSite::capture_begin, "the start of a capture");
-  std::unique_ptr<devices::Graph> graph = backend.begin_graph(lane);
+  std::unique_ptr<devices::Graph> graph = backend.begin_graph(rail);
   for (const devices::Launch& launch : launches) {
     fail_if_injected(FailureSite::capture_launch, "a captured launch");
     graph->add(launch);
@@ -40,7 +40,7 @@ void GraphCache::follow_policy() {
   const CapturePolicy* current = &CapturePolicy::current();
   if (std::exchange(policy_, current) == current) return;
   for (const std::weak_ptr<Segment>& each : std::exchange(admitted_, {})) {
-    if (const auto segment = each.lock()) *segment = {};
+    if (const auto segment = each.lock()) *segment = {segment->first, segment->count};
   }
 }
 
@@ -51,38 +51,33 @@ bool GraphCache::is_covered(const BoundPlan& run, std::size_t launch) const {
   return !ops.empty() && policy_->covers(run.batch.range_of(run.window.number_of(std::ranges::max(ops))));
 }
 
-void GraphCache::prepare(const BoundPlan& run, Segments& segments) {
+std::span<const Segment* const> GraphCache::graphs_for(const BoundPlan& run, Segments& segments) {
   follow_policy();
-  stretches_.clear();
-  const Launches all = run.launches;
+  offered_.clear();
+  const std::size_t count = run.launches.size();
   if (run.batch.kind != streams::BatchKind::ordinary) {
-    if (!all.empty()) prepare_segment(run, segments, all);
-    return;
-  }
-  if (!policy_->captures_hot_segments) {
-    stretches_.push_back({all});
-    return;
-  }
-  // Scopes are no part of a plan's key, so they could cut it in ever new ways.
-  if (segments.size() > devices::max_lanes * all.size()) segments.clear();
-  for (std::size_t first = 0, end = 0; first < all.size(); first = end) {
-    const bool covered = is_covered(run, first);
-    end = first + 1;
-    while (end < all.size() && is_covered(run, end) == covered) ++end;
-    const Launches launches = all.subspan(first, end - first);
-    if (covered && launches.size() > 1) {
-      prepare_segment(run, segments, launches);
-    } else {
-      stretches_.push_back({launches});
+    if (count > 0) prepare_segment(run, segments, 0, count);
+  } else if (policy_->captures_hot_segments) {
+    // Scopes are no part of a plan's key, so they could cut it in ever new ways.
+    if (segments.size() > devices::max_rails * count) segments.clear();
+    for (std::size_t first = 0, end = 0; first < count; first = end) {
+      const bool covered = is_covered(run, first);
+      end = first + 1;
+      while (end < count && is_covered(run, end) == covered) ++end;
+      if (covered && end - first > 1) prepare_segment(run, segments, first, end - first);
     }
   }
+  // A later segment may have taken an earlier one's room.
+  std::erase_if(offered_, [](const Segment* segment) { return !segment->graph; });
+  return offered_;
 }
 
-void GraphCache::prepare_segment(const BoundPlan& run, Segments& segments, Launches launches) {
-  std::shared_ptr<Segment>& segment =
-      segments[{run.lane, launches.data() - run.launches.data(), launches.size()}];
-  if (!segment) segment = std::make_shared<Segment>();
-  stretches_.push_back({launches, segment.get()});
+void GraphCache::prepare_segment(const BoundPlan& run, Segments& segments, std::size_t first,
+                                 std::size_t count) {
+  const Launches launches = run.launches.subspan(first, count);
+  std::shared_ptr<Segment>& segment = segments[{run.rail, first, count}];
+  if (!segment) segment = std::make_shared<Segment>(Segment{first, count});
+  offered_.push_back(segment.get());
   segment->last_use = ++clock_;
   const std::int64_t first_try = run.batch.kind == streams::BatchKind::ordinary ? runs_until_hot : 1;
   const bool is_due = ++segment->runs >= std::max(first_try, segment->next_try);
@@ -91,7 +86,7 @@ void GraphCache::prepare_segment(const BoundPlan& run, Segments& segments, Launc
       segment->bytes = estimate_bytes(launches);
       // The user decides how long an explicit capture's graphs live.
       if (run.batch.kind != streams::BatchKind::taped && !admit(segment)) return;
-      segment->graph = capture(backend_, run.lane, launches);
+      segment->graph = capture(backend_, run.rail, launches);
       ++counters_.graph_captures;
     }
     if (segment->graph) segment->graph->update(launches);
@@ -100,21 +95,6 @@ void GraphCache::prepare_segment(const BoundPlan& run, Segments& segments, Launc
     if (policy_->config.strict) fail<DeviceError>("a graph could not be captured: {}", error.what());
     log_message(LogLevel::info, "launching kernels without their graph: {}", error.what());
   }
-}
-
-std::size_t GraphCache::launch(devices::Lane lane, Deadline pause) {
-  std::size_t left = 0;
-  for (const auto& [launches, segment] : stretches_) {
-    if (left > 0) {
-      left += launches.size();
-    } else if (segment != nullptr && segment->graph) {
-      left = segment->graph->replay_until(pause);
-      ++counters_.graph_replays;
-    } else {
-      left = backend_.run_until(lane, launches, 0, pause);
-    }
-  }
-  return left;
 }
 
 bool GraphCache::admit(const std::shared_ptr<Segment>& segment) {

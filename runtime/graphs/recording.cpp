@@ -31,11 +31,11 @@ PlanRunner::Entry& Recording::entry_of(Step& step) {
 
 void Recording::build(Stream stream) {
   server_.finish(stream, uses_, [&](const streams::Batch& batch) {
-    built_lane_ = server_.lane_of(*batch.stream);
+    built_rail_ = server_.rail_of(*batch.stream);
     for (Step& step : steps_) {
       if (!has_plan(step)) continue;
       server_.executor().with_room(
-          [&] { server_.plans().prepare(entry_of(step), *step.taped.batch, built_lane_, *scratch_); });
+          [&] { server_.plans().prepare(entry_of(step), *step.taped.batch, built_rail_, *scratch_); });
     }
   });
 }
@@ -73,9 +73,9 @@ bool Recording::try_to_run_plan(Step& step) {
   if (!has_plan(step) || has_fault(batch.storages)) return false;
   Failures failures;
   try {
-    const devices::Lane lane = server_.lane_of(*batch.stream);
+    const devices::Rail rail = server_.rail_of(*batch.stream);
     failures = server_.executor().with_room(
-        [&] { return server_.plans().replay(entry_of(step), batch, lane, *scratch_); });
+        [&] { return server_.plans().replay(entry_of(step), batch, rail, *scratch_); });
   } catch (const std::exception& error) {
     log_message(LogLevel::info, "replaying ops without their plan: {}", error.what());
     return false;
@@ -105,7 +105,7 @@ std::vector<void*> Recording::native_graphs() {
     for (const Step& step : steps_) {
       if (!step.entry) continue;
       for (const auto& [place, segment] : step.entry->state.segments) {
-        if (std::get<0>(place) != built_lane_ || !segment->graph) continue;
+        if (std::get<0>(place) != built_rail_ || !segment->graph) continue;
         std::ranges::copy(segment->graph->native_graphs(), std::back_inserter(all));
       }
     }

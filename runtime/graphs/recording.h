@@ -42,7 +42,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   Draws draws_;
   std::vector<Step> steps_;
   std::vector<streams::Use> uses_;
-  devices::Lane built_lane_ = 0;
+  devices::Rail built_rail_ = 0;
 };
 
 }  // namespace frit::runtime

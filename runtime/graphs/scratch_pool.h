@@ -11,15 +11,15 @@
 namespace frit::runtime {
 
 /// One block that holds the temporaries of any of a pool's graphs. Nothing in it outlives a replay, and
-/// `Lanes` keeps replays that share it apart, so the graphs may run in any order and on any stream.
+/// `Rails` keeps replays that share it apart, so the graphs may run in any order and on any stream.
 class ScratchPool {
  public:
   /// Only the server's work calls it. The block may move as it grows, and graphs then get the new address.
-  std::byte* reserve(std::int64_t bytes, devices::Allocator& allocator, devices::Lane lane) {
+  std::byte* reserve(std::int64_t bytes, devices::Allocator& allocator, devices::Rail rail) {
     if (bytes > bytes_) {
       block_ = {};
       bytes_ = 0;
-      block_ = allocator.allocate(bytes, lane);
+      block_ = allocator.allocate(bytes, rail);
       bytes_ = bytes;
     }
     return static_cast<std::byte*>(block_.data());

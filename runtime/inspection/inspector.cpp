@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "fusion/cost.h"
 #include "ir/print.h"
+#include "runtime/inspection/cost_analysis.h"
 #include "runtime/inspection/verifier.h"
 #include "support/clock.h"
 #include "support/log.h"
@@ -80,17 +80,16 @@ PlanExplanation Inspector::describe(const BoundPlan& run) const {
     const fusion::Plan::Launch& launch = run.plan.launches[i];
     const ir::Kernel& kernel = run.plan.kernels[launch.kernel];
     const auto extents = run.launches[i].arguments.begin();
-    plan.kernels.push_back(
-        {.form = std::string(name_of(kernel.form)),
-         .parallel_extents = {extents, extents + kernel.outer_rank},
-         .inner_extents = {extents + kernel.outer_rank, extents + kernel.rank()},
-         .ops = launch.ops,
-         .after = launch.after,
-         .label = label_of(run, launch.ops),
-         .reason = std::string(launch.reason),
-         .code = to_string(kernel),
-         .band_length = launch.band.length,
-         .cost = fusion::analyze_cost(run.plan, launch, run.registers, backend_.properties())});
+    plan.kernels.push_back({.form = std::string(name_of(kernel.form)),
+                            .parallel_extents = {extents, extents + kernel.outer_rank},
+                            .inner_extents = {extents + kernel.outer_rank, extents + kernel.rank()},
+                            .ops = launch.ops,
+                            .after = launch.after,
+                            .label = label_of(run, launch.ops),
+                            .reason = std::string(launch.reason),
+                            .code = to_string(kernel),
+                            .band_length = launch.band.length,
+                            .cost = analyze_cost(run.plan, launch, run.registers, backend_.properties())});
   }
   return plan;
 }
@@ -111,7 +110,7 @@ void Inspector::run(const BoundPlan& run) {
     const double start = wall_seconds();
     {
       const nvtx::Scope scope(title);
-      backend_.run(run.lane, run.launches.subspan(i, 1));
+      backend_.run(run.rail, run.launches.subspan(i, 1));
     }
     if (measures) backend_.wait_for_all();
     const double end = wall_seconds();

@@ -5,7 +5,7 @@
 
 #include <frit/explain.h>
 
-#include "runtime/inspection/bound_plan.h"
+#include "runtime/bound_plan.h"
 
 namespace frit::runtime {
 

@@ -36,12 +36,12 @@ std::vector<std::int64_t> byte_offsets(const Layout& layout, DType dtype) {
 Verifier::Verifier(const BoundPlan& run, devices::Backend& backend)
     : run_(run),
       backend_(backend),
-      slots_(download_slots(run.window, run.batch.storages, backend, run.lane)) {}
+      slots_(download_slots(run.window, run.batch.storages, backend, run.rail)) {}
 
 void Verifier::keep_results(int launch) {
   for (const auto [op, block] : run_.plan.launches[launch].results) {
     ir::HostStorage storage(run_.window.bytes_of(run_.window.ops[op].result.slot));
-    backend_.download(run_.lane, storage,
+    backend_.download(run_.rail, storage,
                       reinterpret_cast<const void*>(run_.bases[fusion::Plan::first_block_base + block]));
     results_[op] = {launch, std::move(storage)};
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/reference.h"
-#include "runtime/inspection/bound_plan.h"
+#include "runtime/bound_plan.h"
 
 namespace frit::runtime {
 

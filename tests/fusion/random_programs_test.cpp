@@ -1,10 +1,10 @@
-#include "bench/random_program.h"
 #include "tests/harness/samples.h"
+#include "tests/trials/random_program.h"
 
 namespace frit::test {
 namespace {
 
-void check_program(const bench::RandomProgram& program, ExecutionMode mode = ExecutionMode::fused,
+void check_program(const trials::RandomProgram& program, ExecutionMode mode = ExecutionMode::fused,
                    const std::vector<Stream>& streams = {Stream::current()}) {
   CAPTURE(program.seed, program.sizes[0], program.sizes[1], program.sizes[2]);
   const auto run_in = [&](ExecutionMode chosen) {
@@ -18,7 +18,7 @@ void check_program(const bench::RandomProgram& program, ExecutionMode mode = Exe
   REQUIRE(actual.size() == expected.size());
   for (std::size_t read = 0; read < actual.size(); ++read) {
     CAPTURE(read);
-    REQUIRE(bench::are_same(actual[read], expected[read]));
+    REQUIRE(trials::are_same(actual[read], expected[read]));
   }
 }
 

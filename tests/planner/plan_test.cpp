@@ -8,7 +8,8 @@ TEST_CASE("elementwise ops are one map, with no memory between them", "[planner]
   Sketch ops;
   const View x = ops.input({6, 20});
   const View bias = ops.input({20});
-  const Planned planned = ops.plan({ops.apply(tanh, {ops.apply(multiply, {ops.apply(add, {x, bias}), 0.5})})});
+  const Planned planned =
+      ops.plan({ops.apply(tanh, {ops.apply(multiply, {ops.apply(add, {x, bias}), 0.5})})});
   REQUIRE(planned.forms() == "map");
   CHECK(planned.extents() == Dims{6, 20});
   CHECK(planned.scratch_bytes() == 0);
@@ -56,7 +57,8 @@ TEST_CASE("softmax is one kernel with two reductions", "[planner]") {
 
 TEST_CASE("a cut says why it is there", "[planner]") {
   Sketch ops;
-  const Planned planned = ops.plan({ops.apply(multiply, {ops.input({6, 20}), ops.apply(exp, {ops.input({20})})})});
+  const Planned planned =
+      ops.plan({ops.apply(multiply, {ops.input({6, 20}), ops.apply(exp, {ops.input({20})})})});
   REQUIRE(planned.forms() == "map map");
   CHECK(planned.plan.launches[0].reason == "its reader would compute each element many times");
   CHECK(planned.plan.launches[1].after == std::vector{0});

@@ -57,7 +57,7 @@ bool is_ready(const std::future<HostData>& future) {
   return future.wait_for(0s) == std::future_status::ready;
 }
 
-// Streams that are made one after the other get different lanes.
+// Streams that are made one after the other get different rails.
 const Stream busy = Stream::named("busy");
 const Stream quick = Stream::named("quick");
 

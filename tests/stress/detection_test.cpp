@@ -2,11 +2,11 @@
 
 #include <future>
 
-#include "bench/failure_injection.h"
-#include "bench/random_program.h"
 #include "bench/stress/stress.h"
 #include "bench/stress/worker.h"
 #include "tests/harness/samples.h"
+#include "tests/trials/failure_injection.h"
+#include "tests/trials/random_program.h"
 
 namespace frit::test {
 namespace {
@@ -17,8 +17,8 @@ namespace stress = bench::stress;
 constexpr stress::Options one_round = {.seconds = 0, .threads = 1, .seed = 5};
 
 /// Calls `sabotage` in the first launch.
-bench::FailureInjection at_first_launch(const std::function<void()>& sabotage) {
-  return bench::FailureInjection([sabotage, is_first = true](FailureSite site) mutable {
+trials::FailureInjection at_first_launch(const std::function<void()>& sabotage) {
+  return trials::FailureInjection([sabotage, is_first = true](FailureSite site) mutable {
     if (site == FailureSite::launch && std::exchange(is_first, false)) sabotage();
     return false;
   });
@@ -27,7 +27,7 @@ bench::FailureInjection at_first_launch(const std::function<void()>& sabotage) {
 }  // namespace
 
 TEST_CASE("results are the same only if every value is", "[stress]") {
-  const auto are_same = [](const Tensor& a, const Tensor& b) { return bench::are_same(a.read(), b.read()); };
+  const auto are_same = [](const Tensor& a, const Tensor& b) { return trials::are_same(a.read(), b.read()); };
   CHECK(are_same(vector({0, not_a_number}), vector({-0.0, -not_a_number})));
   CHECK_FALSE(are_same(vector({0, 1}), vector({0, 1 + 0x1p-23})));
   CHECK_FALSE(are_same(vector({0, 1}), vector({0, not_a_number})));

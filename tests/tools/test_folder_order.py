@@ -28,6 +28,7 @@ class FolderOrder(unittest.TestCase):
             ("include/frit/tensor.h", "<string_view>"),
             ("tools/cli/demo.cpp", '"bench/measure.h"'),
             ("examples/gpt2/main.cpp", '"examples/gpt2/model.h"'),
+            ("bench/stress/round.h", '"tests/trials/random_program.h"'),
             ("tests/ir/print.cpp", '"runtime/server.h"'),
         ]:
             self.assertEqual(findings(file, include), "")
@@ -37,6 +38,7 @@ class FolderOrder(unittest.TestCase):
             ("ir/kernel.h", '"fusion/plan.h"'),
             ("ir/kernel.h", "<devices/backend.h>"),
             ("ir/kernel.h", '"../runtime/server.h"'),
+            ("ops/attention.cpp", '"runtime/server.h"'),
             ("bench/main.cpp", '"tests/harness/harness.h"'),
             ("include/frit/tensor.h", '"support/error.h"'),
             ("include/frit/tensor.h", "<fmt/format.h>"),

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PUBLIC = "include"
+# The random programs and failure injection, which the stress test of `frit-bench` shares with the tests.
+TRIALS = "tests/trials"
 # From the bottom up. A folder may include from its own row and from those before it.
 LAYERS = [
     {PUBLIC},
@@ -16,10 +18,12 @@ LAYERS = [
     {"fusion"},
     {"streams"},
     {"runtime"},
-    {"examples"},
+    {"ops"},
+    {"examples", TRIALS},
     {"tools", "bench"},
 ]
-ON_PUBLIC_API = {"examples", "integrations"}
+# These stand on the public API, and may include little else.
+ON_PUBLIC_API: dict[str, set[str]] = {"ops": {"support", "ir"}, "examples": set(), "integrations": set()}
 FOLDERS = {"tests"}.union(ON_PUBLIC_API, *LAYERS)
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
@@ -28,7 +32,7 @@ STANDARD_HEADER = re.compile(r"[a-z_]+")
 
 def allowed_folders(folder: str) -> set[str]:
     if folder in ON_PUBLIC_API:
-        return {folder, PUBLIC}
+        return {folder, PUBLIC} | ON_PUBLIC_API[folder]
     for row, layer in enumerate(LAYERS):
         if folder in layer:
             return set().union(*LAYERS[: row + 1])
@@ -39,7 +43,8 @@ def folder_of(header: str, includer: Path) -> str | None:
     """The project's top-level folder that holds the header, or None for another project's header."""
     if (includer.parent / header).is_file():
         header = (includer.parent / header).as_posix()
-    top = posixpath.normpath(header).split("/")[0]
+    header = posixpath.normpath(header)
+    top = TRIALS if header.startswith(TRIALS + "/") else header.split("/")[0]
     if top == "frit":
         return PUBLIC
     return top if top in FOLDERS else None

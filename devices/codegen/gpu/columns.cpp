@@ -77,50 +77,50 @@ class Columns final : public Schedule {
     return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size))) - 1;
   }
 
-  Place find_place(const Space& space) const {
-    const Value thread = dialect().thread_index(space.builder());
-    const Value threads = space.parameter(Parameter::Source::threads);
+  Place find_place(const Locator& locator) const {
+    const Value thread = dialect().thread_index(locator.builder());
+    const Value threads = locator.parameter(Parameter::Source::threads);
     if (!tiling().has_teams) return {threads, convert(thread, DType::i64), threads.like(1), threads.like(0)};
-    const Value bits = space.parameter(Parameter::Source::team_bits);
+    const Value bits = locator.parameter(Parameter::Source::team_bits);
     const Value width = convert(threads >> bits, DType::i32);
     return {threads >> bits, convert(thread & (width - 1), DType::i64), 1 << bits,
             convert(thread / width, DType::i64)};
   }
 
-  void emit(Space& space, int /*entry*/) const override {
-    Builder& builder = space.builder();
-    const Place place = find_place(space);
+  void emit(Locator& locator, int /*entry*/) const override {
+    Builder& builder = locator.builder();
+    const Place place = find_place(locator);
     const Value first = (dialect().block_index(builder) * place.width * outer_packs_) + place.column;
     const auto work = [&] {
       std::vector<Pack> packs(outer_packs_);
       for (int pack = 0; pack < outer_packs_; ++pack) {
-        packs[pack] = space.locate(first + (place.width * pack), Axes::outer(kernel()));
+        packs[pack] = locator.locate(first + (place.width * pack), Axes::outer(kernel()));
       }
-      space.enter(packs.front());
-      Tile outer(space, std::move(packs));
-      for (const ir::Stage& pass : stages_.passes) walk(space, outer, pass, place);
+      locator.enter(packs.front());
+      Tile outer(locator, std::move(packs));
+      for (const ir::Stage& pass : stages_.passes) walk(locator, outer, pass, place);
       builder.when(equal(place.member, 0), [&] { outer.evaluate(stages_.finish); });
     };
     if (tiling().has_teams) {
       work();
     } else {
-      builder.when(first < space.count_units(Axes::outer(kernel())), work);
+      builder.when(first < locator.count_units(Axes::outer(kernel())), work);
     }
   }
 
-  void walk(const Space& space, Tile& outer, const ir::Stage& pass, const Place& place) const {
-    Builder& builder = space.builder();
+  void walk(const Locator& locator, Tile& outer, const ir::Stage& pass, const Place& place) const {
+    Builder& builder = locator.builder();
     outer.evaluate(pass.outer);
-    const Folds folds = start_folds(space, pass.inner);
-    const Totals sums(space, folds);
+    const Folds folds = start_folds(locator, pass.inner);
+    const Totals sums(locator, folds);
     const Axes axes = Axes::inner(kernel());
     const Value start = place.member * inner_packs_;
-    builder.loop(start, space.count_units(axes), place.team_size * inner_packs_, [&](Value first) {
+    builder.loop(start, locator.count_units(axes), place.team_size * inner_packs_, [&](Value first) {
       std::vector<Pack> packs(inner_packs_);
       for (int pack = 0; pack < inner_packs_; ++pack) {
-        packs[pack] = space.locate(first + pack, axes, outer.pack(0));
+        packs[pack] = locator.locate(first + pack, axes, outer.pack(0));
       }
-      Tile(space, std::move(packs), &outer).evaluate(pass.inner, folds);
+      Tile(locator, std::move(packs), &outer).evaluate(pass.inner, folds);
       sums.carry();
     });
     sums.finish();

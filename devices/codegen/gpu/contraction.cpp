@@ -49,20 +49,20 @@ struct Blocking {
 /// What one thread of a block emits.
 class Square {
  public:
-  Square(Space& space, const Dialect& dialect, Blocking blocking, DType dtype)
-      : space_(space),
-        builder_(space.builder()),
+  Square(Locator& locator, const Dialect& dialect, Blocking blocking, DType dtype)
+      : locator_(locator),
+        builder_(locator.builder()),
         dialect_(dialect),
         blocking_(blocking),
         thread_(convert(dialect.thread_index(builder_), DType::u32)),
-        corner_(space.locate(dialect.block_index(builder_), Axes::outer(space.kernel()))),
+        corner_(locator.locate(dialect.block_index(builder_), Axes::outer(locator.kernel()))),
         shared_(builder_.shared_array(dtype, blocking.shared_elements())) {
-    space.enter(corner_);
+    locator.enter(corner_);
     for (Variable& sum : sums_) sum = Variable(builder_.constant(0, dtype));
   }
 
   void accumulate(const std::array<Factor, 2>& factors) const {
-    const Value length = space_.count_units(Axes::inner(space_.kernel()));
+    const Value length = locator_.count_units(Axes::inner(locator_.kernel()));
     builder_.loop(builder_.index(0), length, builder_.index(blocking_.depth), [&](Value start) {
       std::array panels = {start_panel(factors[0], start), start_panel(factors[1], start)};
       builder_.when(start > 0, [&] { multiply_panels(); });
@@ -86,17 +86,17 @@ class Square {
     dialect_.barrier(builder_);
 
     const int points = std::min(most_points, side * side / threads);
-    const int n_axis = space_.kernel().outer_rank - 1;
+    const int n_axis = locator_.kernel().outer_rank - 1;
     builder_.loop(thread_, thread_.like(side * side), thread_.like(points * threads), [&](Value first) {
       std::vector<Pack> packs;
       std::vector<Value> totals;
       for (int point = 0; point < points; ++point) {
         const Value place = first + (point * threads);
         packs.push_back(
-            space_.advance(space_.advance(corner_, n_axis - 1, place / side), n_axis, place % side));
+            locator_.advance(locator_.advance(corner_, n_axis - 1, place / side), n_axis, place % side));
         totals.push_back(sum_slices(shared_ + place));
       }
-      Tile tile(space_, std::move(packs));
+      Tile tile(locator_, std::move(packs));
       tile.bind(reduce, std::move(totals));
       tile.evaluate(epilogue);
     });
@@ -129,10 +129,10 @@ class Square {
     std::vector<Pack> packs;
     for (int element = 0; element < blocking_.side * blocking_.depth / threads; ++element) {
       const Place place = place_of(factor, element);
-      packs.push_back(space_.locate(start + convert(place.deep, DType::i64), Axes::inner(space_.kernel()),
-                                    space_.advance(corner_, factor.axis, place.across)));
+      packs.push_back(locator_.locate(start + convert(place.deep, DType::i64), Axes::inner(locator_.kernel()),
+                                      locator_.advance(corner_, factor.axis, place.across)));
     }
-    Tile tile(space_, std::move(packs));
+    Tile tile(locator_, std::move(packs));
     tile.fetch(factor.code);
     return tile;
   }
@@ -169,7 +169,7 @@ class Square {
     return total;
   }
 
-  const Space& space_;
+  const Locator& locator_;
   Builder& builder_;
   const Dialect& dialect_;
   Blocking blocking_;
@@ -212,10 +212,10 @@ class Contraction final : public Schedule {
     return {.entry = entry, .blocks = count(entry), .threads = threads};
   }
 
-  void emit(Space& space, int entry) const override {
+  void emit(Locator& locator, int entry) const override {
     const int side = tiling(entry).block_side;
     const int points = entry == large_entry ? std::min(panel_points_, 4) : panel_points_;
-    const Square square(space, dialect(), {.side = side, .depth = points * threads / side},
+    const Square square(locator, dialect(), {.side = side, .depth = points * threads / side},
                         kernel().code[reduce_].dtype);
     square.accumulate(factors_);
     square.finish(reduce_, epilogue_, affordable_points(kernel(), epilogue_, 4));

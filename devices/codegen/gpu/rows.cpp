@@ -104,39 +104,40 @@ class Rows final : public Schedule {
             .team_bits = team_bits};
   }
 
-  void emit(Space& space, int /*entry*/) const override {
-    Builder& builder = space.builder();
+  void emit(Locator& locator, int /*entry*/) const override {
+    Builder& builder = locator.builder();
     const Value thread = dialect().thread_index(builder);
-    const Value threads = convert(space.parameter(Parameter::Source::threads), DType::i32);
-    const Value bits = convert(space.parameter(Parameter::Source::team_bits), DType::i32);
+    const Value threads = convert(locator.parameter(Parameter::Source::threads), DType::i32);
+    const Value bits = convert(locator.parameter(Parameter::Source::team_bits), DType::i32);
     const Team team = {.size = lesser(1 << bits, threads), .member = thread & ((1 << bits) - 1)};
     const Value rows_per_block = convert(greater(threads >> bits, bits.like(1)), DType::i64);
     const Value row = (dialect().block_index(builder) * rows_per_block) + convert(thread >> bits, DType::i64);
 
-    Tile outer(space, {space.locate(row, Axes::outer(kernel()))});
-    space.enter(outer.pack(0));
+    Tile outer(locator, {locator.locate(row, Axes::outer(kernel()))});
+    locator.enter(outer.pack(0));
     const Value member = convert(team.member, DType::i64);
     const Value team_size = convert(team.size, DType::i64);
     const auto tile_from = [&](Value first) {
       std::vector<Pack> packs(packs_);
       for (int pack = 0; pack < packs_; ++pack) {
-        packs[pack] = space.locate(first + (team_size * pack), Axes::inner(kernel()), outer.pack(0));
+        packs[pack] = locator.locate(first + (team_size * pack), Axes::inner(kernel()), outer.pack(0));
       }
-      return Tile(space, std::move(packs), &outer);
+      return Tile(locator, std::move(packs), &outer);
     };
 
     Tile resident = tile_from(member);
     for (const ir::Stage& pass : stages_.passes) {
       outer.evaluate(pass.outer);
-      const Folds folds = start_folds(space, pass.inner);
+      const Folds folds = start_folds(locator, pass.inner);
       if (is_resident_) {
         resident.evaluate(pass.inner, folds);
       } else {
-        const Totals totals(space, folds);
-        builder.loop(member, space.count_units(Axes::inner(kernel())), team_size * packs_, [&](Value first) {
-          tile_from(first).evaluate(pass.inner, folds);
-          totals.carry();
-        });
+        const Totals totals(locator, folds);
+        builder.loop(member, locator.count_units(Axes::inner(kernel())), team_size * packs_,
+                     [&](Value first) {
+                       tile_from(first).evaluate(pass.inner, folds);
+                       totals.carry();
+                     });
         totals.finish();
       }
       for (const Partial& total : combine_team(folds, team)) outer.bind(total.id, {total.value.get()});

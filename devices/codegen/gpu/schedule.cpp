@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "devices/codegen/gpu/forms.h"
-#include "devices/codegen/gpu/space.h"
+#include "devices/codegen/gpu/locator.h"
 #include "ir/stages.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
@@ -29,8 +29,8 @@ void Schedule::generate(Builder& builder) const {
     const Signature& signature = entries_[entry];
     const auto parameter_count = static_cast<int>(signature.parameters().size());
     const auto body = [&](std::span<const Value> parameters) {
-      Space space(builder, signature, parameters);
-      emit(space, entry);
+      Locator locator(builder, signature, parameters);
+      emit(locator, entry);
     };
     dialect_.define_kernel(builder, entry_name(entry), parameter_count, signature.tiling().max_threads, body);
   }

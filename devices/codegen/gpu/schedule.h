@@ -11,7 +11,7 @@
 
 namespace frit::codegen::gpu {
 
-class Space;
+class Locator;
 
 /// How a kernel runs on a GPU: its code, and the shape and parameters of its launches. Both follow from the
 /// kernel and the dialect alone, so a schedule can launch code that another process generated.
@@ -41,7 +41,7 @@ class Schedule {
   const Tiling& tiling(int entry = 0) const { return entries_[entry].tiling(); }
 
   /// What one thread does.
-  virtual void emit(Space& space, int entry) const = 0;
+  virtual void emit(Locator& locator, int entry) const = 0;
   virtual Geometry shape_launch(std::span<const ir::Word> arguments) const = 0;
 
  private:

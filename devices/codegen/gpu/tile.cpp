@@ -25,21 +25,21 @@ Value encode(Value value, DType dtype) {
 
 }  // namespace
 
-Folds start_folds(const Space& space, std::span<const ValueId> values) {
+Folds start_folds(const Locator& locator, std::span<const ValueId> values) {
   Folds folds;
   for (const ValueId id : values) {
-    const ir::Instruction& instruction = space.kernel().code[id];
+    const ir::Instruction& instruction = locator.kernel().code[id];
     if (instruction.step != Step::reduce && instruction.step != Step::scan) continue;
-    for (int lane = 0; lane < space.tiling().lanes; ++lane) {
-      folds[id].emplace_back(identity_of(instruction, space.builder()));
+    for (int lane = 0; lane < locator.tiling().lanes; ++lane) {
+      folds[id].emplace_back(identity_of(instruction, locator.builder()));
     }
   }
   return folds;
 }
 
-Totals::Totals(const Space& space, const Folds& folds) {
+Totals::Totals(const Locator& locator, const Folds& folds) {
   for (const auto& [id, lanes] : folds) {
-    if (!is_float_sum(space.kernel().code[id])) continue;
+    if (!is_float_sum(locator.kernel().code[id])) continue;
     for (const Variable& run : lanes) sums_.push_back({Variable(run.get()), run});
   }
 }
@@ -56,12 +56,12 @@ void Totals::finish() const {
   for (const auto& [total, run] : sums_) run.set(total.get() + run.get());
 }
 
-Tile::Tile(const Space& space, std::vector<Pack> packs, const Tile* enclosing)
-    : space_(space),
+Tile::Tile(const Locator& locator, std::vector<Pack> packs, const Tile* enclosing)
+    : locator_(locator),
       packs_(std::move(packs)),
       enclosing_(enclosing),
-      lanes_(space.lanes_of(packs_.front())),
-      varies_(ir::varying_axes(space.kernel())),
+      lanes_(locator.lanes_of(packs_.front())),
+      varies_(ir::varying_axes(locator.kernel())),
       values_(varies_.size()) {}
 
 Value Tile::get(ValueId id, int pack, int lane) const {
@@ -74,14 +74,14 @@ Value Tile::input(ValueId id, int input, Point point) const {
 }
 
 bool Tile::is_wide(ValueId id) const {
-  return lanes_ > 1 && has_adjacent_lanes(space_.kernel(), instruction(id), space_.tiling().lane_axis);
+  return lanes_ > 1 && has_adjacent_lanes(locator_.kernel(), instruction(id), locator_.tiling().lane_axis);
 }
 
 Pointer Tile::address(ValueId id, Point point) const {
   const ir::Instruction& access = instruction(id);
-  const Value base = space_.argument(space_.kernel().base_argument(access.slot));
-  const Pointer element = space_.builder().pointer(base, stored_dtype(access.dtype)) +
-                          space_.offset(access.slot, packs_[point.pack], point.lane);
+  const Value base = locator_.argument(locator_.kernel().base_argument(access.slot));
+  const Pointer element = locator_.builder().pointer(base, stored_dtype(access.dtype)) +
+                          locator_.offset(access.slot, packs_[point.pack], point.lane);
   const int moved_by = access.step == Step::store ? 1 : 0;
   if (access.step == Step::check || access.inputs[moved_by] == ir::no_value) return element;
   return element + input(id, moved_by, point);
@@ -117,7 +117,7 @@ void Tile::evaluate(std::span<const ValueId> values, const Folds& folds) {
 
 void Tile::run(ValueId id, const Folds& folds) {
   const bool is_reduce = instruction(id).step == Step::reduce;
-  const bool lanes_differ = lanes_ > 1 && (is_reduce || has_bit(varies_[id], space_.tiling().lane_axis));
+  const bool lanes_differ = lanes_ > 1 && (is_reduce || has_bit(varies_[id], locator_.tiling().lane_axis));
   std::vector<Value> points;
   for (int pack = 0; pack < pack_count(); ++pack) {
     for (int lane = 0; lane < lanes_; ++lane) {
@@ -129,14 +129,14 @@ void Tile::run(ValueId id, const Folds& folds) {
 }
 
 Value Tile::run_at(ValueId id, Point point, const Folds& folds) const {
-  const ir::Kernel& kernel = space_.kernel();
+  const ir::Kernel& kernel = locator_.kernel();
   const ir::Instruction& step = instruction(id);
   switch (step.step) {
     case Step::scalar:
-      return from_word(convert(space_.argument(kernel.scalar_argument(step.slot)), DType::u64), step.dtype);
+      return from_word(convert(locator_.argument(kernel.scalar_argument(step.slot)), DType::u64), step.dtype);
     case Step::position:
-      return space_.argument(kernel.base_argument(step.slot)) +
-             space_.offset(step.slot, packs_[point.pack], point.lane);
+      return locator_.argument(kernel.base_argument(step.slot)) +
+             locator_.offset(step.slot, packs_[point.pack], point.lane);
     case Step::load: return decode(address(id, point).load(), step.dtype);
     case Step::compute: return compute(id, point);
     case Step::check: return check(id, point);
@@ -153,13 +153,13 @@ Value Tile::compute(ValueId id, Point point) const {
   for (const ValueId input : step.inputs) {
     if (input != ir::no_value) inputs.push_back(get(input, point.pack, point.lane));
   }
-  return emit_compute(space_.kernel(), step, inputs);
+  return emit_compute(locator_.kernel(), step, inputs);
 }
 
 Value Tile::check(ValueId id, Point point) const {
   const Value index = input(id, 0, point);
   const Value is_good = convert(index, DType::u64) < convert(input(id, 1, point), DType::u64);
-  space_.builder().rarely(~is_good & exists(point), [&] {
+  locator_.builder().rarely(~is_good & exists(point), [&] {
     const Pointer report = address(id, point);
     report.store(index.like(1));
     (report + 1).store(index);
@@ -181,7 +181,7 @@ Value Tile::fold(ValueId id, Point point, const Variable& running) const {
 
 void Tile::store(ValueId id, Point point) const {
   const ir::Instruction& step = instruction(id);
-  space_.builder().when(exists(point), [&] {
+  locator_.builder().when(exists(point), [&] {
     const Pointer element = address(id, point);
     Value value = input(id, 0, point);
     if (step.op == OpCode::add) value = combine(step, decode(element.load(), step.dtype), value);
@@ -194,7 +194,7 @@ Pointer::Options Tile::wide_options(ValueId id) const {
 }
 
 void Tile::load_packs(std::span<const ValueId> loads) {
-  Builder& builder = space_.builder();
+  Builder& builder = locator_.builder();
   std::map<ValueId, std::vector<Variable>> loaded;
   for (const ValueId id : loads) {
     const Value zero = builder.constant(0, stored_dtype(instruction(id).dtype));
@@ -211,7 +211,7 @@ void Tile::load_packs(std::span<const ValueId> loads) {
       }
     }
   };
-  builder.when(space_.is_wide(), [&] { load_all(true); }, [&] { load_all(false); });
+  builder.when(locator_.is_wide(), [&] { load_all(true); }, [&] { load_all(false); });
   for (const auto& [id, points] : loaded) {
     for (const Variable& point : points) values_[id].push_back(decode(point.get(), instruction(id).dtype));
   }
@@ -226,12 +226,12 @@ void Tile::store_packs(std::span<const ValueId> stores) {
   };
   const auto store_wide = [&] {
     for (int pack = 0; pack < pack_count(); ++pack) {
-      space_.builder().when(packs_[pack].exists, [&] {
+      locator_.builder().when(packs_[pack].exists, [&] {
         for (const ValueId id : stores) store_whole(id, pack);
       });
     }
   };
-  space_.builder().when(space_.is_wide(), store_wide, [&] {
+  locator_.builder().when(locator_.is_wide(), store_wide, [&] {
     for (const ValueId id : stores) run(id, {});
   });
 }

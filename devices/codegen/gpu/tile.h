@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "devices/codegen/gpu/space.h"
+#include "devices/codegen/gpu/locator.h"
 #include "devices/codegen/instructions.h"
 
 // Runs a kernel's instructions at the points that one thread holds: a few packs of a few lanes.
@@ -17,12 +17,12 @@ namespace frit::codegen::gpu {
 
 /// The running value, in each lane, of a pass's reductions and scans.
 using Folds = std::map<ir::ValueId, std::vector<Variable>>;
-Folds start_folds(const Space& space, std::span<const ir::ValueId> values);
+Folds start_folds(const Locator& locator, std::span<const ir::ValueId> values);
 
 /// The totals that a loop carries its float sums into, after each step.
 class Totals {
  public:
-  Totals(const Space& space, const Folds& folds);
+  Totals(const Locator& locator, const Folds& folds);
 
   void carry() const;
   /// After the loop: puts the whole sums back in the folds.
@@ -40,7 +40,7 @@ class Totals {
 class Tile {
  public:
   /// Values that the tile has not computed come from `enclosing`, the one pack of its outer point.
-  Tile(const Space& space, std::vector<Pack> packs, const Tile* enclosing = nullptr);
+  Tile(const Locator& locator, std::vector<Pack> packs, const Tile* enclosing = nullptr);
 
   /// Starts those loads among `values` that depend on no other value.
   void fetch(std::span<const ir::ValueId> values);
@@ -60,10 +60,10 @@ class Tile {
     int lane;
   };
 
-  const ir::Instruction& instruction(ir::ValueId id) const { return space_.kernel().code[id]; }
+  const ir::Instruction& instruction(ir::ValueId id) const { return locator_.kernel().code[id]; }
   bool is_wide(ir::ValueId id) const;
   Value input(ir::ValueId id, int input, Point point) const;
-  Value exists(Point point) const { return space_.exists(packs_[point.pack], point.lane); }
+  Value exists(Point point) const { return locator_.exists(packs_[point.pack], point.lane); }
   Pointer address(ir::ValueId id, Point point) const;
 
   void run(ir::ValueId id, const Folds& folds);
@@ -77,7 +77,7 @@ class Tile {
   void store_packs(std::span<const ir::ValueId> stores);
   Pointer::Options wide_options(ir::ValueId id) const;
 
-  const Space& space_;
+  const Locator& locator_;
   std::vector<Pack> packs_;
   const Tile* enclosing_;
   int lanes_;

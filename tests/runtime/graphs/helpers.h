@@ -3,8 +3,8 @@
 #include <frit/graph_config.h>
 #include <frit/graphs.h>
 
-#include "bench/failure_injection.h"
 #include "tests/harness/samples.h"
+#include "tests/trials/failure_injection.h"
 
 namespace frit::test {
 
@@ -87,8 +87,8 @@ inline constexpr std::array capture_steps = {FailureSite::capture_begin, Failure
                                              FailureSite::capture_end, FailureSite::capture_instantiate};
 
 /// Fails at that step of every capture; among the launches, at every second one.
-inline bench::FailureInjection fail_captures_at(FailureSite step) {
-  return bench::FailureInjection([step, calls = 0](FailureSite site) mutable {
+inline trials::FailureInjection fail_captures_at(FailureSite step) {
+  return trials::FailureInjection([step, calls = 0](FailureSite site) mutable {
     return site == step && (step != FailureSite::capture_launch || ++calls % 2 == 0);
   });
 }

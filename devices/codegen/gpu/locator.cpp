@@ -1,0 +1,117 @@
+#include "devices/codegen/gpu/locator.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "support/error.h"
+
+namespace frit::codegen::gpu {
+namespace {
+
+/// The top half of the 128-bit product of two u64.
+Value multiply_high(Value a, Value b) {
+  constexpr std::uint64_t low = 0xffffffff;
+  const Value middle = ((a >> 32) * (b & low)) + (((a & low) * (b & low)) >> 32);
+  const Value carry = (((a & low) * (b >> 32)) + (middle & low)) >> 32;
+  return ((a >> 32) * (b >> 32)) + (middle >> 32) + carry;
+}
+
+}  // namespace
+
+Locator::Locator(Builder& builder, const Signature& signature, std::span<const Value> values)
+    : builder_(builder), signature_(signature), values_(values.begin(), values.end()) {
+  for (int axis = 0; axis < kernel().rank(); ++axis) {
+    extents_[axis] = argument(ir::Kernel::extent_argument(axis));
+  }
+}
+
+Value Locator::parameter(Parameter::Source source, int index) const {
+  const std::span<const Parameter> parameters = signature_.parameters();
+  const auto found = std::ranges::find(parameters, Parameter{source, index});
+  if (found == parameters.end()) fail<DeviceError>("a GPU schedule read a parameter that it does not pass");
+  return convert(values_[found - parameters.begin()], DType::i64);
+}
+
+Value Locator::count_units(Axes axes) const {
+  Value count = builder_.index(1);
+  for (int axis = axes.first; axis < axes.end; ++axis) {
+    const int side = tiling().unit_side(kernel(), axis);
+    count = count * ((extents_[axis] + (side - 1)) >> std::countr_zero(static_cast<unsigned>(side)));
+  }
+  return count;
+}
+
+Value Locator::divide_by_units(Value number, int axis) const {
+  const Value n = convert(number, DType::u64);
+  const Value reciprocal = convert(parameter(Parameter::Source::reciprocal, axis), DType::u64);
+  const Value shift = convert(parameter(Parameter::Source::shift, axis), DType::u64);
+  return convert((n + multiply_high(n, reciprocal)) >> shift, DType::i64);
+}
+
+Pack Locator::locate(Value unit, Axes axes) const {
+  return locate(unit, axes, {.exists = builder_.constant(true, DType::boolean)});
+}
+
+Pack Locator::locate(Value unit, Axes axes, Pack within) const {
+  const Value is_inside = unit < count_units(axes);
+  within.exists = within.exists & is_inside;
+  Value rest = select(is_inside, unit, 0);
+  for (int axis = axes.end - 1; axis >= axes.first; --axis) {
+    Value place = rest;
+    if (axis > axes.first) {
+      rest = divide_by_units(place, axis);
+      place = place - (rest * count_units({axis, axis + 1}));
+    }
+    within.at[axis] = place * tiling().unit_side(kernel(), axis);
+    if (axis != tiling().lane_axis || tiling().lanes == 1) continue;
+    if (spreads_lanes()) within.at[axis] = select(is_wide(), within.at[axis], place);
+    within.room = extents_[axis] - within.at[axis];
+    if (!spreads_lanes()) within.room = convert(lesser(within.room, place.like(tiling().lanes)), DType::i32);
+  }
+  return within;
+}
+
+Pack Locator::advance(Pack pack, int axis, Value distance) const {
+  const Value moved = pack.at[axis] + convert(distance, DType::i64);
+  const Value is_inside = moved < extents_[axis];
+  pack.at[axis] = select(is_inside, moved, pack.at[axis]);
+  pack.exists = pack.exists & is_inside;
+  return pack;
+}
+
+void Locator::enter(const Pack& outer) {
+  if (!kernel().ragged) return;
+  Value& extent = extents_[kernel().outer_rank];
+  extent = select(equal(outer.at[0], extents_[0] - 1), argument(kernel().ragged_argument()), extent);
+}
+
+// Without wide accesses, it is neighbouring threads that should touch neighbouring elements, so a pack's
+// lanes spread evenly over the axis. Along an inner axis they never do: the order of a fold would then depend
+// on addresses.
+Value Locator::lane_distance(int lane) const {
+  if (!spreads_lanes()) return builder_.constant(lane, DType::i32);
+  return select(is_wide(), 1, count_units({tiling().lane_axis, tiling().lane_axis + 1})) * lane;
+}
+
+Value Locator::exists(const Pack& pack, int lane) const {
+  return lane == 0 ? pack.exists : pack.exists & (lane_distance(lane) < pack.room);
+}
+
+Value Locator::offset(int access, const Pack& pack, int lane) const {
+  Value sum = builder_.index(0);
+  const auto add = [&](int axis, Value points) {
+    const ir::Stride stride = kernel().accesses[access].strides[axis];
+    if (stride == ir::Stride::unit) sum = sum + points;
+    if (stride == ir::Stride::any) sum = sum + (points * argument(kernel().stride_argument(access, axis)));
+  };
+  for (int axis = 0; axis < kernel().rank(); ++axis) {
+    if (pack.at[axis]) add(axis, pack.at[axis]);
+  }
+  if (lane > 0) {
+    const Value distance = lane_distance(lane);
+    add(tiling().lane_axis, convert(select(distance < pack.room, distance, 0), DType::i64));
+  }
+  return sum;
+}
+
+}  // namespace frit::codegen::gpu

@@ -1,0 +1,491 @@
+#include "devices/cpu/loop_nest.h"
+
+#include <algorithm>
+
+#include "devices/codegen/instructions.h"
+#include "devices/cpu/point.h"
+#include "ir/op_table.h"
+#include "ir/stages.h"
+#include "support/arithmetic.h"
+
+namespace frit::devices::cpu {
+namespace {
+
+using codegen::Variable;
+using ir::Form;
+using ir::Step;
+using Values = std::span<const ValueId>;
+using Visit = std::function<void(Point&)>;
+
+/// Columns that are walked together: wide enough to read whole pages, with the accumulators still in L1.
+constexpr std::int64_t column_tile = 2048;
+
+/// A row of scratch has room for 8-byte elements, and for a last vector that runs past its end.
+constexpr std::int64_t scratch_element_bytes = 8;
+constexpr std::int64_t max_lanes = 64;
+
+/// Above this cost a loop body is emitted once, with masks, to save compile time.
+constexpr int max_cost_with_separate_tail = 64;
+constexpr int max_inlined_transcendentals = 8;
+
+/// The terms that one lane adds up before it carries. More would cost accuracy, and fewer time.
+constexpr int run_length = 16;
+
+constexpr int prefetch_bytes = 2048;
+/// With more, the processor has as many reads in flight as it can take.
+constexpr std::size_t max_prefetched_loads = 3;
+
+bool is_fold(const ir::Instruction& instruction) {
+  return instruction.step == Step::reduce || instruction.step == Step::scan;
+}
+
+ir::Stages stages_of(const ir::Kernel& kernel) { return ir::order_stages(kernel, kernel.form == Form::rows); }
+
+int lane_axis_of(const ir::Kernel& kernel) {
+  return (walks_rows(kernel) ? kernel.rank() : kernel.outer_rank) - 1;
+}
+
+/// Rows keep what later stages need. Columns keep their accumulators, and what is computed before a pass.
+std::vector<ValueId> spilled_values(const ir::Kernel& kernel, const ir::Stages& stages) {
+  std::vector<ValueId> spilled;
+  const ir::AxisMask lane = 1U << lane_axis_of(kernel);
+  for (const ir::Stage& stage : stages.passes) {
+    spilled.insert(spilled.end(), stage.kept.begin(), stage.kept.end());
+    if (walks_rows(kernel)) continue;
+    std::ranges::copy_if(stage.outer, std::back_inserter(spilled),
+                         [&](ValueId id) { return (stages.varies[id] & lane) != 0; });
+    std::ranges::copy_if(stage.inner, std::back_inserter(spilled),
+                         [&](ValueId id) { return is_fold(kernel.code[id]); });
+  }
+  return spilled;
+}
+
+std::vector<ValueId> float_sums(const ir::Kernel& kernel, const ir::Stage& stage) {
+  std::vector<ValueId> sums;
+  std::ranges::copy_if(stage.inner, std::back_inserter(sums),
+                       [&](ValueId id) { return codegen::is_float_sum(kernel.code[id]); });
+  return sums;
+}
+
+/// Columns keep the totals of one pass's sums too.
+int total_rows(const ir::Kernel& kernel, const ir::Stages& stages) {
+  std::size_t rows = 0;
+  for (const ir::Stage& stage : stages.passes) rows = std::max(rows, float_sums(kernel, stage).size());
+  return walks_rows(kernel) ? 0 : static_cast<int>(rows);
+}
+
+/// A pass's sums along a row. A carry after each run would cost a tenth of a light loop, so a few runs are
+/// added up first.
+class RowSums {
+ public:
+  explicit RowSums(codegen::Builder& builder) : builder_(builder), runs_(builder.index(0)) {}
+
+  bool empty() const { return sums_.empty(); }
+
+  /// The accumulator must be 0.
+  void add(const Variable& accumulator) {
+    const Value zero = accumulator.get();
+    sums_.push_back({zero, accumulator, Variable(zero), Variable(zero)});
+  }
+
+  void end_run() const {
+    for (const Sum& sum : sums_) {
+      sum.recent.set(sum.recent.get() + sum.run.get());
+      sum.run.set(sum.zero);
+    }
+    runs_.set(runs_.get() + 1);
+    builder_.rarely(equal(runs_.get() & (runs_per_carry - 1), 0), [&] {
+      for (const Sum& sum : sums_) {
+        const codegen::CarriedSum carried = codegen::carry({sum.total.get(), sum.recent.get()});
+        sum.total.set(carried.total);
+        sum.recent.set(carried.run);
+      }
+    });
+  }
+
+  /// Leaves the whole sums in the accumulators, which may have taken a last few terms.
+  void finish() const {
+    for (const Sum& sum : sums_) sum.run.set(sum.total.get() + (sum.recent.get() + sum.run.get()));
+  }
+
+ private:
+  static constexpr int runs_per_carry = 8;
+
+  struct Sum {
+    Value zero;
+    Variable run;
+    Variable recent;
+    Variable total;
+  };
+
+  codegen::Builder& builder_;
+  Variable runs_;
+  std::vector<Sum> sums_;
+};
+
+/// The loads that read each element once, along memory.
+std::vector<ValueId> loads_to_prefetch(const ir::Kernel& kernel, const ir::Stages& stages) {
+  std::vector<ValueId> loads;
+  for (ValueId id = 0; kernel.form != Form::columns && id < std::ssize(kernel.code); ++id) {
+    const ir::Instruction& load = kernel.code[id];
+    if (load.step == Step::load && load.inputs[0] == ir::no_value &&
+        stages.varies[id] == low_bits(kernel.rank()) &&
+        kernel.accesses[load.slot].strides[lane_axis_of(kernel)] == ir::Stride::unit) {
+      loads.push_back(id);
+    }
+  }
+  return loads.size() <= max_prefetched_loads ? loads : std::vector<ValueId>();
+}
+
+class Scheduler {
+ public:
+  Scheduler(codegen::Builder& builder, const ir::Kernel& kernel, const Hardware& hardware)
+      : builder_(builder),
+        kernel_(kernel),
+        stages_(stages_of(kernel)),
+        frame_{.builder = builder,
+               .kernel = kernel,
+               .varies = stages_.varies,
+               .lane_axis = lane_axis_of(kernel)},
+        accumulators_(kernel.code.size()) {
+    int widest = 4;
+    int transcendentals = 0;
+    for (ValueId id = 0; id < static_cast<ValueId>(kernel.code.size()); ++id) {
+      if (frame_.varies_along_lanes(id)) widest = std::max(widest, size_of(kernel.code[id].dtype));
+      if (ir::info_of(kernel.code[id].op).is_transcendental()) ++transcendentals;
+    }
+    frame_.outlines_maths = transcendentals > max_inlined_transcendentals;
+    if (hardware.vector_unit == VectorUnit::avx2) frame_.dear_mask_bytes = 32;
+    // Each dependency chain needs another to overlap with, and more if the body is too long for the processor
+    // to see the next iteration.
+    const int registers = frame_.outlines_maths ? 4 : 2;
+    lanes_ = registers * hardware.properties.vector_lanes * 4 / widest;
+    if (walks_rows_ && kernel.form == Form::columns) lanes_ = 1;
+    if (kernel.row_bound != 0) lanes_ = kernel.row_bound;
+  }
+
+  void emit(std::span<const Value> parameters, bool may_stream) {
+    const Pointer arguments = builder_.pointer(parameters[0], DType::i64);
+    for (int i = 0; i < kernel_.argument_count(); ++i) frame_.arguments.push_back((arguments + i).load());
+    if (may_stream) {
+      frame_.streams = not_equal(parameters[5], 0);
+      prefetched_ = loads_to_prefetch(kernel_, stages_);
+    }
+    Point point(frame_);
+    assign_scratch(point, parameters[3], parameters[4]);
+    const Value begin = bit_cast(parameters[1], DType::i64);
+    const Value end = bit_cast(parameters[2], DType::i64);
+    if (walks_rows_) {
+      for_each_row(point, begin, end);
+    } else {
+      for_each_segment(point, begin, end);
+    }
+  }
+
+ private:
+  void assign_scratch(Point& point, Value scratch, Value row_bytes) {
+    Pointer row = builder_.pointer(scratch, DType::u8);
+    for (const ValueId id : spilled_values(kernel_, stages_)) {
+      point.set_spill_row(id, row.as(ir::compute_dtype(kernel_.code[id].dtype)));
+      row = row + row_bytes;
+    }
+    for (int i = total_rows(kernel_, stages_); i > 0; --i)
+      total_rows_.push_back(std::exchange(row, row + row_bytes));
+  }
+
+  /// The coordinates of an outer point, which advance without a division.
+  class Odometer {
+   public:
+    Odometer(const Frame& frame, Value position) : frame_(frame), digits_(frame.kernel.outer_rank) {
+      for (int axis = frame.kernel.outer_rank - 1; axis >= 0; --axis) {
+        digits_[axis] = Variable(axis == 0 ? position : position % frame.extent(axis));
+        position = position / frame.extent(axis);
+      }
+    }
+
+    void read(Point& point) const {
+      for (std::size_t axis = 0; axis < digits_.size(); ++axis) point.coordinates[axis] = digits_[axis].get();
+    }
+
+    /// No further than to the end of the last axis.
+    void advance(Value steps) const {
+      for (int axis = frame_.kernel.outer_rank - 1; axis >= 0; --axis) {
+        const Value next = digits_[axis].get() + steps;
+        const Value wraps = equal(next, frame_.extent(axis));
+        digits_[axis].set(select(wraps, 0, next));
+        steps = convert(wraps, DType::i64);
+      }
+    }
+
+   private:
+    const Frame& frame_;
+    std::vector<Variable> digits_;
+  };
+
+  void for_each_row(Point& point, Value begin, Value end) {
+    const Odometer odometer(frame_, begin);
+    builder_.loop(begin, end, [&](Value) {
+      odometer.read(point);
+      for (const ir::Stage& stage : stages_.passes) {
+        for (const ValueId id : stage.outer) point.evaluate(id);
+        pass_over_row(point, stage);
+      }
+      for (const ValueId id : stages_.finish) point.evaluate(id);
+      odometer.advance(builder_.index(1));
+    });
+  }
+
+  void pass_over_row(Point& point, const ir::Stage& stage) {
+    for (const ValueId id : stage.inner) {
+      if (is_fold(kernel_.code[id])) {
+        accumulators_[id] = Variable(splat(identity_of(kernel_.code[id], builder_), lanes_));
+      }
+    }
+    RowSums sums(builder_);
+    if (kernel_.row_bound == 0) {  // Otherwise each lane has one term.
+      for (const ValueId id : float_sums(kernel_, stage)) sums.add(accumulators_[id]);
+    }
+    const auto finish = [&](Point& lanes) {
+      for (const ValueId id : stage.kept) lanes.spill(id);
+      if (stages_.passes.size() == 1) {
+        prefetch_ahead(lanes);
+      } else if (&stage == &stages_.passes[1] && kernel_.outer_rank > 0) {
+        prefetch_next_row(lanes);
+      }
+    };
+    const Variable spill_start(builder_.index(0));
+    for_inner_axes(point, kernel_.outer_rank, frame_.lane_axis, [&](Point& line) {
+      const Value length = inner_extent(line, frame_.lane_axis);
+      sweep(line, stage.inner, {builder_.index(0), length, spill_start.get()}, finish, &sums);
+      spill_start.set(spill_start.get() + length);
+    });
+    sums.finish();
+    for (const ValueId id : stage.inner) {
+      if (!is_fold(kernel_.code[id])) continue;
+      Value total = accumulators_[id].get();
+      for (int half = lanes_ / 2; half > 0; half /= 2) {
+        total = combine(kernel_.code[id], extract(total, 0, half), extract(total, half, half));
+      }
+      point.define(id, total);
+    }
+  }
+
+  // Arithmetic fills the processor's window, and memory would stand idle meanwhile.
+  void prefetch_ahead(const Point& lanes) const {
+    for (const ValueId id : prefetched_) lanes.prefetch(id, prefetch_bytes);
+  }
+
+  // Only the first pass over a row reads memory.
+  void prefetch_next_row(Point lanes) const {
+    Value& row = lanes.coordinates[kernel_.outer_rank - 1];
+    row = row + 1;
+    for (const ValueId id : prefetched_) lanes.prefetch(id, 0);
+  }
+
+  /// A stretch of the lane axis, and where its first point is in the rows of scratch.
+  struct Range {
+    Value begin;
+    Value end;
+    Value spill_start;
+  };
+
+  /// Map and columns: runs along the last outer axis.
+  void for_each_segment(Point& point, Value begin, Value end) {
+    const Value zero = builder_.index(0);
+    const Odometer odometer(frame_, begin);
+    const Variable left(end - begin);
+    builder_.loop_while([&] { return left.get() > 0; },
+                        [&] {
+                          odometer.read(point);
+                          const Value first = point.coordinates[frame_.lane_axis];
+                          Value length = lesser(left.get(), frame_.extent(frame_.lane_axis) - first);
+                          if (kernel_.form == Form::columns) {
+                            length = lesser(length, builder_.index(column_tile));
+                          }
+                          run_segment(point, {first, first + length, zero});
+                          odometer.advance(length);
+                          left.set(left.get() - length);
+                        });
+  }
+
+  void run_segment(Point& point, const Range& range) {
+    for (const ir::Stage& stage : stages_.passes) {
+      sweep(point, stage.outer, range, [&](Point& lanes) {
+        for (const ValueId id : stage.outer) {
+          if (lanes.has_spill_row(id)) lanes.spill(id);
+        }
+        for (const ValueId id : stage.inner) {
+          if (!is_fold(kernel_.code[id])) continue;
+          lanes.define(id, identity_of(kernel_.code[id], builder_));
+          lanes.spill(id);
+        }
+      });
+      pass_over_columns(point, stage, range);
+    }
+    sweep(point, stages_.finish, range, [&](const Point& lanes) { prefetch_ahead(lanes); });
+  }
+
+  void pass_over_columns(const Point& point, const ir::Stage& stage, const Range& range) {
+    const std::vector<ValueId> sums = float_sums(kernel_, stage);
+    // Scratch has room for a whole last vector, so this needs no mask.
+    const auto update_sums = [&](const std::function<codegen::CarriedSum(codegen::CarriedSum)>& update) {
+      if (sums.empty()) return;
+      builder_.loop(builder_.index(0), range.end - range.begin, builder_.index(lanes_), [&](Value column) {
+        for (std::size_t i = 0; i < sums.size(); ++i) {
+          const Pointer run = point.spill_row(sums[i]) + column;
+          const Pointer total = total_rows_[i].as(run.element()) + column;
+          const codegen::CarriedSum sum = update({total.load(lanes_), run.load(lanes_)});
+          total.store(sum.total);
+          run.store(sum.run);
+        }
+      });
+    };
+    Value terms = builder_.index(1);
+    for (int axis = kernel_.outer_rank; axis < kernel_.rank(); ++axis)
+      terms = terms * inner_extent(point, axis);
+    const Value has_totals = terms >= run_length;
+    builder_.when(has_totals, [&] {
+      update_sums(
+          [](codegen::CarriedSum sum) { return codegen::CarriedSum{sum.run, sum.run}; });  // Both are 0.
+    });
+    const Variable added(builder_.index(0));
+    for_inner_axes(point, kernel_.outer_rank, kernel_.rank(), [&](Point& line) {
+      sweep(line, stage.inner, range);
+      added.set(added.get() + 1);
+      builder_.when(equal(added.get() & (run_length - 1), 0), [&] { update_sums(codegen::carry); });
+    });
+    builder_.when(has_totals, [&] {
+      update_sums(
+          [](codegen::CarriedSum sum) { return codegen::CarriedSum{sum.total, sum.total + sum.run}; });
+    });
+  }
+
+  Value inner_extent(const Point& point, int axis) const {
+    if (!kernel_.ragged || axis != kernel_.outer_rank) return frame_.extent(axis);
+    const Value is_last_part = equal(point.coordinates[0] + 1, frame_.extent(0));
+    return select(is_last_part, frame_.arguments[kernel_.ragged_argument()], frame_.extent(axis));
+  }
+
+  void for_inner_axes(const Point& outside, int axis, int end_axis, const Visit& visit) {
+    Point point = outside;
+    if (axis == end_axis) {
+      visit(point);
+      return;
+    }
+    builder_.loop(builder_.index(0), inner_extent(point, axis), [&](Value index) {
+      point.coordinates[axis] = index;
+      for_inner_axes(point, axis + 1, end_axis, visit);
+    });
+  }
+
+  /// Evaluates values along a range of the lane axis: once those that are the same in all lanes, and the
+  /// others in a vector loop whose body ends with `finish`.
+  void sweep(Point& point, Values values, const Range& range, const Visit& finish = nullptr,
+             const RowSums* sums = nullptr) {
+    std::vector<ValueId> varying;
+    for (const ValueId id : values) {
+      if (frame_.varies_along_lanes(id) || is_fold(kernel_.code[id])) {
+        varying.push_back(id);
+      } else {
+        point.evaluate(id);
+      }
+    }
+    const auto body = [&](Value index, Value mask, Value is_full) {
+      Point lanes = point;
+      lanes.lanes = lanes_;
+      lanes.mask = mask;
+      lanes.is_full = is_full;
+      lanes.spill_index = range.spill_start + (index - range.begin);
+      lanes.coordinates[frame_.lane_axis] = index;
+      for (const ValueId id : varying) step(lanes, id);
+      if (finish) finish(lanes);
+    };
+    const auto mask_from = [&](Value index) {
+      return builder_.lane_numbers(lanes_, DType::i32) <
+             convert(lesser(range.end - index, index.like(lanes_)), DType::i32);
+    };
+
+    const Value width = builder_.index(lanes_);
+    const auto loop_until = [&](Value end, const std::function<void(Value)>& step) {
+      if (sums == nullptr || sums->empty()) return builder_.loop(range.begin, end, width, step);
+      const Value run = width * run_length;
+      builder_.loop(range.begin, end, run, [&](Value first) {
+        builder_.loop(first, lesser(first + run, end), width, step);
+        sums->end_run();
+      });
+    };
+    if (lanes_ == 1) {
+      loop_until(range.end, [&](Value index) { body(index, {}, {}); });
+    } else if (kernel_.row_bound != 0) {
+      body(range.begin, mask_from(range.begin), {});
+    } else if (ir::cost_of(kernel_, varying) > max_cost_with_separate_tail) {
+      loop_until(range.end, [&](Value index) { body(index, mask_from(index), index + width <= range.end); });
+    } else {
+      const Value tail = range.end - ((range.end - range.begin) & (lanes_ - 1));
+      loop_until(tail, [&](Value index) { body(index, {}, {}); });
+      builder_.when(tail < range.end, [&] {
+        body(tail, mask_from(tail), {});
+        // A row may consist of many lines that are all tail.
+        if (sums != nullptr && kernel_.inner_rank > 1) sums->end_run();
+      });
+    }
+  }
+
+  void step(Point& point, ValueId id) {
+    if (!is_fold(kernel_.code[id])) {
+      point.evaluate(id);
+    } else if (walks_rows_) {
+      point.define(id, point.fold(id, accumulators_[id].get()));
+      accumulators_[id].set(point.value(id));
+    } else {
+      point.define(id, point.fold(id, point.value(id)));
+      point.spill(id);
+    }
+  }
+
+  codegen::Builder& builder_;
+  const ir::Kernel& kernel_;
+  ir::Stages stages_;
+  Frame frame_;
+  bool walks_rows_ = walks_rows(kernel_);
+  int lanes_ = 1;
+  std::vector<ValueId> prefetched_;
+  std::vector<Variable> accumulators_;  ///< For each fold, where rows are walked.
+  std::vector<Pointer> total_rows_;     ///< For each sum of a pass, where columns are.
+};
+
+}  // namespace
+
+// Columns that lie along memory are walked with one lane, since lanes
+// across them would each need another cache line at every step.
+bool walks_rows(const ir::Kernel& kernel) {
+  if (kernel.form != Form::columns) return kernel.form == Form::rows;
+  if (kernel.outer_rank == 0) return true;
+  return ir::first_reduction(kernel) == ir::no_value &&
+         std::ranges::none_of(kernel.accesses, [&](const ir::Access& access) {
+           return access.strides[kernel.outer_rank - 1] == ir::Stride::unit &&
+                  access.strides[kernel.outer_rank] != ir::Stride::zero;
+         });
+}
+
+void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
+                   const Hardware& hardware, bool may_stream) {
+  builder.define(name, 6, [&](std::span<const Value> parameters) {
+    Scheduler(builder, kernel, hardware).emit(parameters, may_stream);
+  });
+}
+
+int scratch_rows(const ir::Kernel& kernel) {
+  const ir::Stages stages = stages_of(kernel);
+  return static_cast<int>(spilled_values(kernel, stages).size()) + total_rows(kernel, stages);
+}
+
+std::int64_t scratch_row_bytes(const ir::Kernel& kernel, std::span<const ir::Word> arguments) {
+  std::int64_t elements = kernel.form == Form::rows ? 1 : column_tile;
+  for (int axis = kernel.outer_rank; kernel.form == Form::rows && axis < kernel.rank(); ++axis) {
+    elements *= static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
+  }
+  return (round_up(elements, max_lanes) + max_lanes) * scratch_element_bytes;
+}
+
+}  // namespace frit::devices::cpu

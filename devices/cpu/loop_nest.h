@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "devices/codegen/builder.h"
+#include "devices/cpu/hardware.h"
+#include "ir/kernel.h"
+
+// The generated loops of the map, rows and columns forms. A generated function takes a range of outer points,
+// in row-major order, so threads can divide a launch anywhere without changing a result.
+
+namespace frit::devices::cpu {
+
+/// With `streams`, stores bypass the cache.
+using KernelFunction = void(const ir::Word* arguments, std::int64_t begin, std::int64_t end,
+                            std::byte* scratch, std::int64_t scratch_row_bytes, std::uint64_t streams);
+
+/// `may_stream` is for a kernel whose operands may be larger than the cache, as a tile's are not.
+void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
+                   const Hardware& hardware, bool may_stream);
+
+/// Whether the function takes its outer points one at a time, and not as lanes.
+bool walks_rows(const ir::Kernel& kernel);
+
+/// How many rows of scratch the kernel's function needs...
+int scratch_rows(const ir::Kernel& kernel);
+
+/// ...and the bytes of each, for these arguments.
+std::int64_t scratch_row_bytes(const ir::Kernel& kernel, std::span<const ir::Word> arguments);
+
+}  // namespace frit::devices::cpu

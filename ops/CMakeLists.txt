@@ -1,0 +1,1 @@
+frit_add_layer(ops)

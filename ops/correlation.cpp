@@ -1,0 +1,212 @@
+#include "ops/correlation.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include <frit/creation.h>
+#include <frit/views.h>
+
+#include "ops/primitives.h"
+#include "support/inline_vector.h"
+
+// A convolution is one nest of loops over batch, group, output channel, input channel, window and tap, which
+// steps through three tensors: the padded image, the weight and the output. Each tensor stands still in some
+// of the loops. To compute any one of the three is to multiply the other two and sum over those loops: a
+// `contract` over strided views, with no copy of the windows.
+//
+// The image is the exception, because windows overlap there. Positions that are equal modulo the stride (a
+// phase) are reached by the same taps, so each phase is itself a convolution of stride 1, with those taps in
+// reverse. That way no product is spent on the zeros between strides.
+
+namespace frit::ops {
+namespace {
+
+enum Role : std::uint8_t { image_role, weight_role, output_role };
+
+/// A number for each role.
+using PerRole = std::array<std::int64_t, 3>;
+
+struct Loop {
+  std::int64_t size = 0;
+  PerRole strides{};
+};
+
+class LoopNest {
+ public:
+  /// The weight is `[groups, outputs, inputs, kernel..]`. Window o and tap k meet at position
+  /// `o * stride + k * dilation` of the image.
+  LoopNest(const Tensor& image, const Tensor& weight, const Tensor& output, const Dims& stride,
+           const Dims& dilation)
+      : tensors_{&image, &weight, &output} {
+    const Dims& in = image.layout().strides;
+    const Dims& by = weight.layout().strides;
+    const Dims& out = output.layout().strides;
+    const std::int64_t outputs = weight.shape()[1];
+    const std::int64_t inputs = weight.shape()[2];
+    add({output.shape()[0], {in[0], 0, out[0]}});
+    add({weight.shape()[0], {inputs * in[1], by[0], outputs * out[1]}});
+    add({outputs, {0, by[1], out[1]}});
+    add({inputs, {in[1], by[2], 0}});
+    for (int axis = leading_axes; axis < image.rank(); ++axis) {
+      add({weight.shape()[axis + 1], {in[axis] * dilation[axis - leading_axes], by[axis + 1], 0}});
+    }
+    for (int axis = leading_axes; axis < image.rank(); ++axis) {
+      add({output.shape()[axis], {in[axis] * stride[axis - leading_axes], 0, out[axis]}});
+    }
+  }
+
+  /// Writes the weight or the output from the other two.
+  void compute(Role result) const {
+    if (std::ranges::any_of(loops_, [](const Loop& loop) { return loop.size == 0; })) {
+      assign(*tensors_[result], 0);
+    } else {
+      compute(result, loops_, {}, false);
+    }
+  }
+
+ private:
+  using Loops = InlineVector<Loop, 10>;
+
+  void add(const Loop& loop) {
+    if (loop.size != 1) loops_.push_back(loop);
+  }
+
+  void compute(Role result, Loops loops, PerRole offsets, bool accumulates) const {
+    // A three-dimensional convolution can have more loops than a tensor has axes. The shortest runs here.
+    if (loops.size() > max_rank) {
+      const Loop* shortest = std::ranges::min_element(loops, {}, &Loop::size);
+      const Loop outer = *shortest;
+      loops.erase(static_cast<int>(shortest - loops.begin()));
+      for (std::int64_t step = 0; step < outer.size; ++step) {
+        compute(result, loops, offsets, accumulates || (step > 0 && outer.strides[result] == 0));
+        for (std::size_t role = 0; role < offsets.size(); ++role) offsets[role] += outer.strides[role];
+      }
+      return;
+    }
+    const auto view = [&](Role role) {
+      Layout layout;
+      for (const Loop& loop : loops) {
+        if (role == result && loop.strides[role] == 0) continue;
+        layout.sizes.push_back(loop.size);
+        layout.strides.push_back(loop.strides[role]);
+      }
+      return as_strided(*tensors_[role], layout.sizes, layout.strides, offsets[role]);
+    };
+    const Tensor first = view(result == output_role ? weight_role : output_role);
+    const Tensor second = view(image_role);
+    const Tensor destination = view(result);
+    OperationIr product{.code = OpCode::contract, .inputs = {first, second}};
+    for (int axis = 0; axis < loops.size(); ++axis) {
+      if (loops[axis].strides[result] == 0) product.axes |= 1U << axis;
+    }
+    if (accumulates) {
+      destination += submit(first, product);
+    } else {
+      product.destination = &destination;
+      submit(first, product);
+    }
+  }
+
+  std::array<const Tensor*, 3> tensors_;
+  Loops loops_;
+};
+
+/// Writes the output of a convolution, with the arguments of a `LoopNest`.
+///
+/// A matrix product takes its columns from one axis, and a row of a small image is too short to pay for
+/// loading the weight. So the windows run on, past the end of each row and into the next, as one long row.
+/// The few that straddle two rows are then left out of a copy, which fuses with what reads the output.
+void correlate(const Tensor& image, const Tensor& weight, const Tensor& output, const Dims& stride,
+               const Dims& dilation) {
+  constexpr std::int64_t min_outputs = 4;  // With fewer, it is no matrix product.
+  constexpr std::int64_t max_straddling = 48;
+  const int last = output.rank() - 1;
+  const auto step = [&](int axis) { return image.layout().strides[axis] * stride[axis - leading_axes]; };
+  const bool has_rows = stride.size() > 1 && output.size(-2) > 1 && weight.shape()[1] >= min_outputs;
+  const bool is_even = has_rows && step(last) != 0 && step(last - 1) % step(last) == 0;
+  const std::int64_t pitch = is_even ? step(last - 1) / step(last) : 0;
+  const std::int64_t width = output.size(-1);
+  if (pitch <= width || pitch - width > std::min(3 * width, max_straddling)) {
+    LoopNest(image, weight, output, stride, dilation).compute(output_role);
+    return;
+  }
+  Dims shape = output.shape();
+  shape[last] = ((shape[last - 1] - 1) * pitch) + width;
+  shape[last - 1] = 1;
+  const Tensor long_rows = empty(shape, output.dtype(), output.device());
+  LoopNest(image, weight, long_rows, stride, dilation).compute(output_role);
+  assign(output, unfold(squeeze(long_rows, -2), -1, width, pitch));
+}
+
+Tensor in_groups(const Tensor& weight, std::int64_t groups) {
+  Dims shape = weight.shape();
+  shape[0] /= groups;
+  shape.insert(0, groups);
+  return reshape(weight, shape);
+}
+
+/// Writes every phase of `image`, from one spatial axis on. `source` has `margin` zeros before each such
+/// axis.
+void spread_phases(const Tensor& source, const Tensor& weight, const Tensor& image,
+                   const SlidingWindow& window, const Dims& margin, int axis = 0) {
+  if (axis == window.rank()) {
+    Dims dilation = window.dilation;
+    for (int i = 0; i < axis; ++i) dilation[i] /= std::gcd(window.stride[i], window.dilation[i]);
+    correlate(source, weight, image, Dims::filled(axis, 1), dilation);
+    return;
+  }
+  const int image_axis = leading_axes + axis;
+  const std::int64_t stride = window.stride[axis];
+  const std::int64_t tap_step = stride / std::gcd(stride, window.dilation[axis]);
+  for (std::int64_t phase = 0; phase < std::min(stride, image.shape()[image_axis]); ++phase) {
+    const Tensor positions = slice(image, image_axis, phase, to_end, stride);
+    // Where the window starts that reaches the phase's first position through this tap.
+    const auto start_for = [&](std::int64_t tap) {
+      return phase + window.padding[axis] - (tap * window.dilation[axis]);
+    };
+    std::int64_t last_tap = window.kernel[axis] - 1;
+    while (last_tap >= 0 && start_for(last_tap) % stride != 0) --last_tap;
+    if (last_tap < 0) {
+      assign(positions, 0);
+      continue;
+    }
+    spread_phases(slice(source, image_axis, margin[axis] + (start_for(last_tap) / stride)),
+                  slice(weight, image_axis + 1, last_tap, to_end, -tap_step), positions, window, margin,
+                  axis + 1);
+  }
+}
+
+}  // namespace
+
+Tensor Correlation::output(const Tensor& image, const Tensor& weight, const Dims& shape) const {
+  Tensor result = empty(shape, image.dtype(), image.device());
+  correlate(window.padded(image, shape, 0), in_groups(weight, groups), result, window.stride,
+            window.dilation);
+  return result;
+}
+
+Tensor Correlation::weight(const Tensor& image, const Tensor& output, const Dims& shape) const {
+  Tensor result = empty(shape, image.dtype(), image.device());
+  LoopNest(window.padded(image, output.shape(), 0), in_groups(result, groups), output, window.stride,
+           window.dilation)
+      .compute(weight_role);
+  return result;
+}
+
+Tensor Correlation::image(const Tensor& output, const Tensor& weight, const Dims& shape) const {
+  Dims before;
+  Dims after;
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    const std::int64_t first = (window.padding[axis] - (window.extent(axis) - 1)) / window.stride[axis];
+    const std::int64_t last = (window.padding[axis] + shape[leading_axes + axis] - 1) / window.stride[axis];
+    before.push_back(std::max<std::int64_t>(-first, 0));
+    after.push_back(std::max<std::int64_t>(last + 1 - output.shape()[leading_axes + axis], 0));
+  }
+  Tensor result = empty(shape, output.dtype(), output.device());
+  spread_phases(with_margins(output, before, after, 0), transpose(in_groups(weight, groups), 1, 2), result,
+                window, before);
+  return result;
+}
+
+}  // namespace frit::ops
