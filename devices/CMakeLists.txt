@@ -13,5 +13,9 @@ execute_process(COMMAND ${CMAKE_NM} --print-size --defined-only ${llvm_folder}/l
 string(REGEX MATCH "([0-9a-f]+) B _ZN4llvm19SPIRVModuleAnalysis3MAIE" spirv_table "${spirv_symbols}")
 set_property(SOURCE codegen/spirv_turn.cpp PROPERTY COMPILE_DEFINITIONS FRIT_SPIRV_TABLE_BYTES=0x0${CMAKE_MATCH_1})
 
-add_subdirectory(cuda)
-add_subdirectory(xpu)
+# A GPU's folder builds itself.
+file(GLOB gpus CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(gpu ${gpus})
+  cmake_path(GET gpu PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -97,8 +97,9 @@ class Backend {
   }
 };
 
-/// A kind of device. Each has one line in `registry.cpp`.
+/// A kind of device. `registry.cpp` lists them.
 struct BackendFactory {
+  std::string_view name;
   /// At least 1; throws `DeviceError` with the reason if there is none.
   int (*count_devices)();
   std::unique_ptr<Backend> (*open)(int index);

@@ -47,10 +47,7 @@ bool is_available(DeviceType type) { return devices::availability(type).count > 
 
 }  // namespace
 
-std::string_view name_of(DeviceType type) {
-  constexpr std::array<std::string_view, all_device_types.size()> names = {"cpu", "cuda", "xpu"};
-  return names.at(static_cast<std::size_t>(type));
-}
+std::string_view name_of(DeviceType type) { return devices::registered_name(type); }
 
 std::string to_string(Device device) { return fmt::format("{}:{}", name_of(device.type), device.index); }
 

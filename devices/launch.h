@@ -13,9 +13,11 @@ class Executable {
   virtual ~Executable() = default;
 };
 
+/// A kernel, on one set of arguments or on several. No part touches what another one writes.
 struct Launch {
   const Executable* executable;
-  std::span<const ir::Word> arguments;  ///< Laid out as `ir::Kernel` says; read before the call returns.
+  /// For each part in turn, laid out as `ir::Kernel` says. They are read before the call returns.
+  std::span<const ir::Word> arguments;
   ir::Band band;
 };
 

@@ -3,19 +3,18 @@
 #include <array>
 #include <mutex>
 
-#include "devices/cpu/backend.h"
-#include "devices/cuda/backend.h"
-#include "devices/xpu/backend.h"
 #include "support/error.h"
 
 namespace frit::devices {
+
+// In the order of `DeviceType`. Each is defined in its device's folder.
+extern const BackendFactory cpu_factory, cuda_factory, xpu_factory;
+constexpr std::array<const BackendFactory*, all_device_types.size()> factories = {&cpu_factory, &cuda_factory,
+                                                                                  &xpu_factory};
+
 namespace {
 
-const BackendFactory& factory_of(DeviceType type) {
-  constexpr std::array<const BackendFactory*, all_device_types.size()> factories = {
-      &cpu_factory, &cuda_factory, &xpu_factory};
-  return *factories.at(static_cast<std::size_t>(type));
-}
+const BackendFactory& factory_of(DeviceType type) { return *factories.at(static_cast<std::size_t>(type)); }
 
 Availability probe(DeviceType type) {
   try {
@@ -26,6 +25,8 @@ Availability probe(DeviceType type) {
 }
 
 }  // namespace
+
+std::string_view registered_name(DeviceType type) { return factory_of(type).name; }
 
 const Availability& availability(DeviceType type) {
   struct Answer {

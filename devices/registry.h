@@ -14,6 +14,8 @@ struct Availability {
   std::string reason;  ///< Why the count is 0.
 };
 
+std::string_view registered_name(DeviceType type);
+
 /// Asks the driver once. Thread-safe.
 const Availability& availability(DeviceType type);
 

@@ -22,25 +22,23 @@ struct Tenant {
 };
 
 /// The scratch blocks, the longest-lived first.
-std::vector<Tenant> find_tenants(std::span<const Draft> kernels, std::span<const Buffer> buffers,
-                                 const MemoryPlan& memory, std::span<const ir::Band> bands) {
+std::vector<Tenant> find_tenants(std::span<const Draft> kernels, const MemoryPlan& memory,
+                                 std::span<const ir::Band> bands) {
   std::vector<Period> lives(memory.blocks.size());
-  std::vector<bool> has_slot(memory.blocks.size());
   for (int number = 0, step = 0, step_end = 0; number < std::ssize(kernels); ++number) {
     if (number == step_end) {
       ++step;
-      step_end += std::max(bands[number].length, 1);
+      step_end += std::max(bands[number].length, kernels[number].parts);
     }
     for (const Reference& reference : kernels[number].references) {
       if (!reference.is_memory()) continue;
       const int block = memory.block_of[reference.buffer];
       lives[block] = {lives[block].first == none ? step : lives[block].first, step};
-      if (!buffers[reference.buffer].is_short_lived()) has_slot[block] = true;
     }
   }
   std::vector<Tenant> tenants;
   for (int block = 0; block < std::ssize(lives); ++block) {
-    if (!has_slot[block]) tenants.push_back({block, lives[block]});
+    if (memory.blocks[block].is_scratch) tenants.push_back({block, lives[block]});
   }
   std::ranges::stable_sort(tenants, {},
                            [](const Tenant& tenant) { return tenant.life.first - tenant.life.last; });
@@ -57,10 +55,10 @@ struct Ledge {
 
 // The lowest ledge of the skyline takes the longest-lived block that fits on it. If none does, it joins its
 // lower neighbour.
-Arena lay_out_arena(std::span<const Draft> kernels, std::span<const Buffer> buffers, const MemoryPlan& memory,
+Arena lay_out_arena(std::span<const Draft> kernels, const MemoryPlan& memory,
                     std::span<const ir::Band> bands) {
   Arena arena = {.offsets = std::vector<Size>(memory.blocks.size())};
-  std::vector<Tenant> waiting = find_tenants(kernels, buffers, memory, bands);
+  std::vector<Tenant> waiting = find_tenants(kernels, memory, bands);
   std::vector<Ledge> skyline = {{{1, static_cast<int>(kernels.size())}, 0}};
   const auto height_of = [](const Ledge& ledge) { return ledge.height.hint(); };
   while (!waiting.empty()) {

@@ -18,7 +18,7 @@ struct Arena {
 };
 
 /// The layout is chosen for the sizes at hand, but holds for any: it adds no guard.
-Arena lay_out_arena(std::span<const Draft> kernels, std::span<const Buffer> buffers, const MemoryPlan& memory,
+Arena lay_out_arena(std::span<const Draft> kernels, const MemoryPlan& memory,
                     std::span<const ir::Band> bands);
 
 }  // namespace frit::fusion

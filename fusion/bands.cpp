@@ -18,7 +18,7 @@ struct Cut {
 
 std::optional<Cut> cut_of(const Space& space, const Reference& reference) {
   const Size stride = reference.at.strides[0];
-  if (reference.is_moved || !known_at_most(1, stride)) return std::nullopt;
+  if (reference.is_irregular || !known_at_most(1, stride)) return std::nullopt;
   Space one_index = space;
   one_index.extents[0] = 1;
   const auto [least, greatest] = one_index.bounds(reference.at);
@@ -41,7 +41,6 @@ class BandFinder {
         max_shared_bytes_(max_shared_bytes),
         lives_(buffers.size()),
         is_ever_written_(memory.blocks.size()),
-        has_slot_(memory.blocks.size()),
         bands_(kernels.size()) {
     for (int number = 0; number < std::ssize(kernels); ++number) {
       for (const Reference& reference : kernels[number].references) {
@@ -49,7 +48,6 @@ class BandFinder {
         Life& life = lives_[reference.buffer];
         life = {life.first == none ? number : life.first, number};
         if (reference.kind == Reference::Kind::store) is_ever_written_[block_of(reference)] = true;
-        if (!buffers[reference.buffer].is_short_lived()) has_slot_[block_of(reference)] = true;
       }
     }
   }
@@ -83,11 +81,11 @@ class BandFinder {
   int block_of(const Reference& reference) const { return memory_.block_of[reference.buffer]; }
 
   bool can_be_sliced(const Draft& draft) const {
-    if (draft.kernel.outer_rank == 0 || draft.kernel.ragged ||
+    if (draft.kernel.outer_rank == 0 || draft.kernel.form == ir::Form::chain || draft.parts != 1 ||
         std::ssize(draft.references) > ir::Band::max_accesses) {
       return false;
     }
-    if (draft.kernel.form != ir::Form::contraction) return true;
+    if (draft.kernel.form != ir::Form::contraction) return draft.kernel.loop.end == ir::no_value;
     Size shared_bytes = 0;
     for (const Reference& reference : draft.references) {
       const AxisMask varying = draft.space.all() & ~reference.at.broadcast_axes();
@@ -135,11 +133,12 @@ class BandFinder {
   /// A band's scratch is all in use at once, where its kernels alone could each reuse the last one's.
   bool adds_too_much(const Blocks& joined) const {
     const auto is_large_scratch = [&](const auto& entry) {
-      return !has_slot_[entry.first] && memory_.blocks[entry.first].bytes.hint() > Buffer::small_bytes;
+      return memory_.blocks[entry.first].is_scratch &&
+             memory_.blocks[entry.first].bytes.hint() > Buffer::small_bytes;
     };
     return std::ssize(blocks_) >= Buffer::max_large_at_once &&
            std::ranges::any_of(joined, [&](const auto& entry) {
-             return !blocks_.contains(entry.first) && !has_slot_[entry.first] &&
+             return !blocks_.contains(entry.first) && memory_.blocks[entry.first].is_scratch &&
                     memory_.blocks[entry.first].bytes > Buffer::small_bytes &&
                     std::ranges::count_if(blocks_, is_large_scratch) >= Buffer::max_large_at_once;
            });
@@ -174,7 +173,6 @@ class BandFinder {
   std::int64_t max_shared_bytes_;
   std::vector<Life> lives_;            ///< For each buffer.
   std::vector<bool> is_ever_written_;  ///< For each block.
-  std::vector<bool> has_slot_;         ///< Likewise.
   std::vector<ir::Band> bands_;
 
   // The band so far.

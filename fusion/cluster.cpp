@@ -29,6 +29,16 @@ bool stays_inside(const Placement& placement, const Space& space, const Sizes& a
 
 }  // namespace
 
+AxisMask Member::axes() const {
+  AxisMask unused = result.broadcast_axes();
+  for (const Affine& input : inputs) unused &= input.broadcast_axes();
+  return low_bits(result.strides.size()) & ~unused;
+}
+
+Placement Placement::identity(int rank) {
+  return {Sizes(rank, 0), list_axes(low_bits(rank)), Sizes(rank, 1)};
+}
+
 Affine Placement::pull_back(const Affine& at) const {
   Affine pulled = {at.offset};
   for (int axis = 0; axis < start.size(); ++axis) {
@@ -46,6 +56,7 @@ Member& Cluster::add(NodeId id, const Node& node, const Placement& placement) {
   member.cluster = this;
   member.result = placement.pull_back(node.result);
   for (const Input& input : node.inputs) member.inputs.push_back(placement.pull_back(input.at));
+  for (const Range& range : node.guard) member.guard.push_back(placement.pull_back(range.index));
   return member;
 }
 
@@ -54,13 +65,13 @@ std::vector<Affine*> Cluster::affines() {
   for (const auto& member : members) {
     all.push_back(&member->result);
     for (Affine& input : member->inputs) all.push_back(&input);
+    for (Affine& index : member->guard) all.push_back(&index);
   }
   return all;
 }
 
 void Cluster::append_inner_axes(const Space& reduction) {
-  const std::vector<Affine*> all = affines();
-  for (const int axis : list_axes(reduction.inner)) space.append(reduction.extents[axis], true, all);
+  for (const int axis : list_axes(reduction.inner)) append_axis(reduction.extents[axis]);
 }
 
 void Cluster::drop_inner_axes() {
@@ -90,8 +101,9 @@ std::optional<Placement> Cluster::locate_and_follow(Affine& at, const Sizes& arr
     }
     if (along > 0 && (space.extents[axis] - 1) * step >= array[along]) {
       const Size factor = array[along] / step;
-      // One axis stays free for the parts of a split reduction.
-      if (array[along] % step != 0 || space.extents[axis] % factor != 0 || space.rank() >= ir::max_axes - 1) {
+      // One axis stays free for the chunks of a split reduction.
+      if (array[along] % step != 0 || space.extents[axis] % factor != 0 || space.rank() >= ir::max_axes - 1 ||
+          has_bit(fixed_axes(), axis)) {
         return std::nullopt;
       }
       std::vector<Affine*> all = affines();
@@ -109,6 +121,25 @@ std::optional<Placement> Cluster::locate_and_follow(Affine& at, const Sizes& arr
   }
   if (!stays_inside(placement, space, array)) return std::nullopt;
   return placement;
+}
+
+std::optional<Placement> Cluster::locate_reader(const Space& reader, const Affine& read_at,
+                                                const Affine& result) {
+  const AxisList order = reader.by_stride(reader.all() & ~read_at.broadcast_axes(), read_at);
+  Sizes array;
+  for (const int axis : order) array.push_back(reader.extents[axis]);
+  if (read_at.offset != 0 || !reader.is_dense(read_at) || reader.bounds(read_at).first != 0)
+    return std::nullopt;
+  std::optional<Placement> placement = locate(result, array);
+  if (!placement) return placement;
+  placement->start = Sizes(reader.rank(), 0);
+  for (int& axis : placement->axes) axis = axis == none ? none : order[axis];
+  return placement;
+}
+
+void Cluster::absorb(Cluster& other, const Placement& placement) {
+  for (Affine* at : other.affines()) *at = placement.pull_back(*at);
+  take_members(other);
 }
 
 bool Cluster::absorb(Cluster& other, Affine own_key, Affine other_key) {
@@ -134,12 +165,16 @@ bool Cluster::absorb(Cluster& other, Affine own_key, Affine other_key) {
 
   other.space.select(order, other.affines());
   space.inner |= other_inner;
+  take_members(other);
+  return true;
+}
+
+void Cluster::take_members(Cluster& other) {
   for (auto& member : other.members) {
     member->cluster = this;
     members.push_back(std::move(member));
   }
   other.members.clear();
-  return true;
 }
 
 }  // namespace frit::fusion

@@ -24,8 +24,9 @@ Affine broadcast(const View& view, int rank) {
 }
 
 void normalize_axes(Node& node) {
-  InlineVector<Affine*, 4> affines = {&node.result};
+  InlineVector<Affine*, 4 + ir::max_axes> affines = {&node.result};
   for (Input& input : node.inputs) affines.push_back(&input.at);
+  for (Range& range : node.guard) affines.push_back(&range.index);
   Space& space = node.space;
   AxisMask kept = 0;
   for (int axis = 0; axis < space.rank(); ++axis) {
@@ -266,7 +267,7 @@ Input Dataflow::temporary(Node node, const Affine& like) {
   return {Input::Kind::memory, dtype, buffer, home, append(std::move(node), buffer, home)};
 }
 
-void Dataflow::reorder(std::span<const NodeId> order) {
+std::vector<NodeId> Dataflow::reorder(std::span<const NodeId> order) {
   std::vector<NodeId> numbers(nodes.size(), none);
   std::vector<Node> kept;
   kept.reserve(order.size());
@@ -279,6 +280,17 @@ void Dataflow::reorder(std::span<const NodeId> order) {
   }
   nodes = std::move(kept);
   find_dependencies(*this);
+  return numbers;
+}
+
+std::vector<std::vector<NodeId>> Dataflow::readers() const {
+  std::vector<std::vector<NodeId>> all(nodes.size());
+  for (NodeId id = 0; id < node_count(); ++id) {
+    for (const Input& input : nodes[id].inputs) {
+      if (input.producer != none && !nodes[id].is_dead) all[input.producer].push_back(id);
+    }
+  }
+  return all;
 }
 
 Dataflow build_dataflow(const ir::Window& window, SizeRecorder& sizes) {

@@ -35,6 +35,8 @@ struct Input {
   enum class Kind : std::uint8_t {
     memory,
     indexed_memory,  ///< The source of a gather.
+    guarded_memory,  ///< Read only where the node's guard holds.
+    guard,           ///< Whether it does.
     scalar,
     constant,  ///< Its bits are `at.offset`.
     position,
@@ -46,7 +48,13 @@ struct Input {
   Affine at;
   NodeId producer = none;  ///< The node whose value this is, if that could be computed on the spot.
 
-  bool reads_memory() const { return kind == Kind::memory || kind == Kind::indexed_memory; }
+  bool reads_memory() const { return kind <= Kind::guarded_memory; }
+};
+
+/// The points where `0 <= index < extent`.
+struct Range {
+  Affine index;
+  Size extent;
 };
 
 struct Node {
@@ -56,6 +64,7 @@ struct Node {
   /// Has no axis of extent 1. The outer axes come first, in the order of the result's strides.
   Space space;
   InlineVector<Input, 3> inputs;
+  std::vector<Range> guard;  ///< It holds where all of them do.
 
   BufferId buffer = none;
   Affine result;
@@ -90,8 +99,12 @@ struct Dataflow {
   /// Appends a node that reduces nothing, and whose value is a step on the way. Returns how to read that.
   Input temporary(Node node, const Affine& like);
 
-  /// Keeps the listed nodes, in that order, and finds their dependencies again.
-  void reorder(std::span<const NodeId> order);
+  /// Keeps the listed nodes, in that order, and finds their dependencies again. Returns each one's new
+  /// number.
+  std::vector<NodeId> reorder(std::span<const NodeId> order);
+
+  /// For each node, the live ones that have it as a producer.
+  std::vector<std::vector<NodeId>> readers() const;
 };
 
 Dataflow build_dataflow(const ir::Window& window, SizeRecorder& sizes);

@@ -8,7 +8,10 @@ namespace {
 // The cone costs up to which a node is computed again rather than stored and loaded.
 constexpr int cheap_under_broadcast = 4;
 constexpr int cheap = 12;
+/// A mask that is stored would be as large as the plane that its chain does without.
+constexpr int cheap_in_a_chain = 24;
 
+constexpr Refusal repeated = "its reader would compute each element many times";
 constexpr Refusal not_covered = "its reader needs only a part of it, or some parts twice";
 
 }  // namespace
@@ -50,16 +53,20 @@ Refusal Fitter::fit_elementwise(NodeId id, const Use& use, bool is_stored) const
   // Every index is checked, whichever results are used.
   if (!is_whole && (is_stored || node.code == OpCode::gather)) return not_covered;
 
+  if (use.cluster().kind == Cluster::Kind::chain) {
+    // Each value is computed over its reader's own axes, which are never all of them.
+    const bool repeats = !is_whole || (broadcast & use.reader->axes()) != 0;
+    if (is_stored) return "a chain stores only what follows from its loop";
+    return repeats && traits_[id].cone_cost > cheap_in_a_chain ? repeated : Refusal();
+  }
+
   const NodeId statistic = traits_[id].statistic_of;
   if (is_whole && statistic != none && can_take_rows(use, statistic)) space.inner = broadcast;
   const bool repeats = (broadcast != 0 && broadcast != space.inner) ||
                        (!is_whole && space.count(space.all() & ~broadcast) > node.result_count());
   // A tiled contraction computes its inputs once for a whole tile.
   const int budget = use.cluster().kind == Cluster::Kind::tiled ? cheap : cheap_under_broadcast;
-  if (repeats && (is_stored || traits_[id].cone_cost > budget)) {
-    return "its reader would compute each element many times";
-  }
-  return {};
+  return repeats && (is_stored || traits_[id].cone_cost > budget) ? repeated : Refusal();
 }
 
 /// Whether a kernel with no inner axes can take those that `use` broadcasts as the rows of a reduction.

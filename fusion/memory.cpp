@@ -23,18 +23,14 @@ class MemoryPlanner {
   }
 
   MemoryPlan run() && {
-    for (const Draft& kernel : kernels_) {
-      for (const Reference& first : kernel.references) {
-        if (!first.is_memory() || plan_.block_of[first.buffer] != none) continue;
-        int block = buffers_[first.buffer].is_blank ? none : take_dying_input(kernel, first);
-        if (block == none) block = take_free_block(kernel, buffers_[first.buffer]);
-        plan_.block_of[first.buffer] = block != none ? block : new_block(buffers_[first.buffer]);
-      }
-      for (const Reference& reference : kernel.references) {
-        if (!reference.is_memory() || last_use_[reference.buffer] != &kernel) continue;
-        free_.push_back({plan_.block_of[reference.buffer], &kernel});
-        last_use_[reference.buffer] = nullptr;
-      }
+    for (std::size_t first = 0; first < kernels_.size(); first += kernels_[first].parts) {
+      const std::span<const Draft> parts = kernels_.subspan(first, kernels_[first].parts);
+      for (const Draft& part : parts) place_results(part, parts);
+      for (const Draft& part : parts) free_inputs(part);
+    }
+    for (std::size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
+      const int block = plan_.block_of[buffer];
+      if (block != none && !buffers_[buffer].is_short_lived()) plan_.blocks[block].is_scratch = false;
     }
     return std::move(plan_);
   }
@@ -44,6 +40,23 @@ class MemoryPlanner {
     int block;
     const Draft* since;
   };
+
+  void place_results(const Draft& kernel, std::span<const Draft> parts) {
+    for (const Reference& first : kernel.references) {
+      if (!first.is_memory() || plan_.block_of[first.buffer] != none) continue;
+      int block = buffers_[first.buffer].is_blank ? none : take_dying_input(kernel, first, parts);
+      if (block == none) block = take_free_block(kernel, buffers_[first.buffer]);
+      plan_.block_of[first.buffer] = block != none ? block : new_block(buffers_[first.buffer]);
+    }
+  }
+
+  void free_inputs(const Draft& kernel) {
+    for (const Reference& reference : kernel.references) {
+      if (!reference.is_memory() || last_use_[reference.buffer] != &kernel) continue;
+      free_.push_back({plan_.block_of[reference.buffer], &kernel});
+      last_use_[reference.buffer] = nullptr;
+    }
+  }
 
   int new_block(const Buffer& buffer) {
     if (buffer.incoming_slot == none) ++new_blocks_;
@@ -62,9 +75,9 @@ class MemoryPlanner {
     return must_fill(buffer, block) ? known_equal(buffer.bytes, room) : known_at_most(buffer.bytes, room);
   }
 
-  int take_dying_input(const Draft& kernel, const Reference& store) {
+  int take_dying_input(const Draft& kernel, const Reference& store, std::span<const Draft> parts) {
     const auto is_read_where_stored = [&](const Reference& load) {
-      return load.kind == Reference::Kind::load && !load.is_moved &&
+      return load.kind == Reference::Kind::load && !load.is_irregular &&
              size_of(load.dtype) == size_of(store.dtype) && known_equal(load.at.offset, store.at.offset) &&
              std::ranges::equal(load.at.strides, store.at.strides,
                                 [](Size a, Size b) { return known_equal(a, b); });
@@ -74,9 +87,13 @@ class MemoryPlanner {
       const auto is_harmless = [&](const Reference& other) {
         return other.buffer != load.buffer || is_read_where_stored(other);
       };
+      // The parts of a launch run at the same time.
+      const auto needs_it_too = [&](const Draft& part) {
+        return &part != &kernel && std::ranges::count(part.references, load.buffer, &Reference::buffer) > 0;
+      };
       const int block = plan_.block_of[load.buffer];
-      if (block == none || !std::ranges::all_of(kernel.references, is_harmless) ||
-          !fits(buffers_[store.buffer], block)) {
+      if (block == none || std::ranges::any_of(parts, needs_it_too) ||
+          !std::ranges::all_of(kernel.references, is_harmless) || !fits(buffers_[store.buffer], block)) {
         continue;
       }
       last_use_[load.buffer] = nullptr;

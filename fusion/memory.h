@@ -12,6 +12,7 @@ struct MemoryPlan {
   struct Block {
     Size bytes;
     int incoming_slot = none;
+    bool is_scratch = true;  ///< No slot has it, before or after.
   };
 
   std::vector<Block> blocks;

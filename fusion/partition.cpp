@@ -11,6 +11,8 @@ namespace {
 
 /// Compile time grows faster than the kernel.
 constexpr std::size_t max_members = 256;
+/// A GPU unrolls the ending of a chain for each of a thread's sums.
+constexpr std::size_t max_ending_members = 32;
 
 /// Numbers the points of a space: by `at` where it varies, and beyond that along the axes that it broadcasts.
 Affine number_points(const Space& space, Affine at) {
@@ -31,9 +33,18 @@ class Partitioner {
         uses_(flow.nodes.size()),
         members_(flow.nodes.size()) {}
 
-  std::vector<std::unique_ptr<Cluster>> run() && {
+  std::vector<std::unique_ptr<Cluster>> run(std::vector<std::unique_ptr<Cluster>> chains) && {
+    std::vector<std::unique_ptr<Cluster>> chain_at(flow_.nodes.size());  // Its last node.
+    for (auto& chain : chains) {
+      std::ranges::sort(chain->members, std::greater(), &Member::node);
+      chain_at[chain->members.front()->node] = std::move(chain);
+    }
     for (placing_ = flow_.node_count() - 1; placing_ >= 0; --placing_) {
-      if (!flow_.nodes[placing_].is_dead) place(placing_);
+      if (chain_at[placing_]) {
+        place_chain(std::move(chain_at[placing_]));
+      } else if (!flow_.nodes[placing_].is_dead && members_[placing_].empty()) {
+        place(placing_);
+      }
     }
     merge_readers_of_memory();
     std::vector<std::unique_ptr<Cluster>> kernels;
@@ -69,15 +80,63 @@ class Partitioner {
     start_cluster(id, refusal);
   }
 
+  Cluster& enlist(std::unique_ptr<Cluster> cluster, Refusal reason) {
+    cluster->number = static_cast<int>(clusters_.size());
+    cluster->reason = reason;
+    order_.add_cluster();
+    return *clusters_.emplace_back(std::move(cluster));
+  }
+
   void start_cluster(NodeId id, Refusal reason) {
     const Node& node = flow_.nodes[id];
-    Cluster& cluster = *clusters_.emplace_back(std::make_unique<Cluster>());
-    cluster.number = static_cast<int>(clusters_.size()) - 1;
+    Cluster& cluster = enlist(std::make_unique<Cluster>(), reason);
     cluster.space = node.space;
-    cluster.reason = reason;
-    order_.add_cluster();
-    const int rank = node.space.rank();
-    admit(cluster.add(id, node, {Sizes(rank, 0), list_axes(node.space.all()), Sizes(rank, 1)}), true);
+    admit(cluster.add(id, node, Placement::identity(node.space.rank())), true);
+  }
+
+  void place_chain(std::unique_ptr<Cluster> made) {
+    Cluster& chain = enlist(std::move(made), "a chain takes only elementwise work on its results");
+    std::vector<Member*> core;
+    for (const auto& member : chain.members) core.push_back(member.get());
+    for (const Member* member : core) {
+      for (const Use& use : std::vector(uses_[member->node])) try_absorb(core, *member, use);
+    }
+    for (Member* member : core)
+      admit(*member, flow_.nodes[member->node].must_store || !uses_[member->node].empty());
+  }
+
+  /// Makes the kernel of `use` an ending of the chain that has those members.
+  void try_absorb(std::span<Member* const> core, const Member& source, const Use& use) {
+    Cluster& chain = *source.cluster;
+    Cluster& reader = use.cluster();
+    if (reader.kind != Cluster::Kind::open || reader.space.inner != 0 ||
+        reader.members.size() > max_ending_members || use.at().broadcast_axes() != 0 ||
+        !use.covers(flow_.nodes[source.node]) || order_.may_precede(chain.number, reader.number) ||
+        order_.may_precede(reader.number, chain.number)) {
+      return;
+    }
+    const std::optional<Placement> placement = chain.locate_reader(reader.space, use.at(), source.result);
+    const auto allows_it = [&](const Member* member) {
+      const auto comes_between = [&](const Cluster* other) {
+        return order_.may_precede(other->number, reader.number);
+      };
+      const auto reads_elsewhere = [&](const Use& other) {
+        return &other.cluster() == &reader && placement->pull_back(other.at()) != member->result;
+      };
+      return std::ranges::count(waiting_clusters(member->node, false), &reader) == 0 &&
+             std::ranges::none_of(waiting_clusters(member->node, true), comes_between) &&
+             std::ranges::none_of(uses_[member->node], reads_elsewhere);
+    };
+    if (!placement || !std::ranges::all_of(core, allows_it)) return;
+
+    for (const Member* member : core) {
+      std::erase_if(uses_[member->node], [&](const Use& other) {
+        if (&other.cluster() == &reader) other.reader->sources[other.input] = member;
+        return &other.cluster() == &reader;
+      });
+    }
+    order_.merge(chain.number, reader.number);
+    chain.absorb(reader, *placement);
   }
 
   /// Completes a new member: orders its kernel before all that wait for it, and passes its inputs on as uses.
@@ -85,15 +144,19 @@ class Partitioner {
     const Node& node = flow_.nodes[member.node];
     Cluster& cluster = *member.cluster;
     member.is_stored = is_stored;
-    if (node.is_sequential()) cluster.kind = Cluster::Kind::sequential;
-    if (traits_[member.node].is_tiled) cluster.kind = Cluster::Kind::tiled;
-    if (traits_[member.node].is_for_library) cluster.kind = Cluster::Kind::sealed;
+    if (cluster.kind != Cluster::Kind::chain) {
+      if (node.is_sequential()) cluster.kind = Cluster::Kind::sequential;
+      if (traits_[member.node].is_tiled) cluster.kind = Cluster::Kind::tiled;
+      if (traits_[member.node].is_for_library) cluster.kind = Cluster::Kind::sealed;
+    }
     for (const Cluster* later : waiting_clusters(member.node, is_stored)) {
       order_.require(cluster.number, later->number);
     }
     members_[member.node].push_back(&member);
     for (int i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i].producer != none) uses_[node.inputs[i].producer].push_back({&member, i});
+      if (node.inputs[i].producer != none && member.sources[i] == nullptr) {
+        uses_[node.inputs[i].producer].push_back({&member, i});
+      }
     }
   }
 
@@ -249,8 +312,10 @@ class Partitioner {
 
 }  // namespace
 
-std::vector<std::unique_ptr<Cluster>> partition(const Dataflow& flow, const ir::Target& target, bool fuse) {
-  return Partitioner(flow, target, fuse).run();
+std::vector<std::unique_ptr<Cluster>> partition(const Dataflow& flow,
+                                                std::vector<std::unique_ptr<Cluster>> chains,
+                                                const ir::Target& target, bool fuse) {
+  return Partitioner(flow, target, fuse).run(std::move(chains));
 }
 
 }  // namespace frit::fusion

@@ -13,10 +13,15 @@
 // that is cheap; or else joins one reader that needs each element once, and is stored for the others; or else
 // starts a kernel of its own. Softmax, the norms and matmul epilogues all follow from those rules, and none
 // is named.
+//
+// A chain comes ready made. It takes over the kernels that only do elementwise work on its results, and its
+// inputs join it as any others do.
 
 namespace frit::fusion {
 
 /// The kernels, in an order in which they can run. Without `fuse`, only nodes of one op share a kernel.
-std::vector<std::unique_ptr<Cluster>> partition(const Dataflow& flow, const ir::Target& target, bool fuse);
+std::vector<std::unique_ptr<Cluster>> partition(const Dataflow& flow,
+                                                std::vector<std::unique_ptr<Cluster>> chains,
+                                                const ir::Target& target, bool fuse);
 
 }  // namespace frit::fusion

@@ -75,9 +75,11 @@ Pieces::Pieces(const ir::Window& whole) : whole_(whole), lives_(whole.slots.size
 }
 
 int Pieces::end_of_piece() const {
-  const int limit = std::min(next_op_ + max_piece_ops, static_cast<int>(live_ops_.size()));
-  int end = next_op_ + 1;
-  while (end < limit && !starts_piece(end)) ++end;
+  int end = next_op_;
+  for (int least_end = end + 1; end < std::ssize(live_ops_); ++end) {
+    if (end >= least_end && (end - next_op_ >= max_piece_ops || starts_piece(end))) break;
+    if (whole_.swells(whole_.ops[live_ops_[end]])) least_end = end + ir::Window::ops_to_shrink;
+  }
   return end;
 }
 

@@ -5,29 +5,30 @@
 
 #include "fusion/arena.h"
 #include "fusion/bands.h"
-#include "fusion/lower/draft.h"
+#include "fusion/lower/lower.h"
 #include "fusion/memory.h"
 #include "fusion/partition.h"
+#include "fusion/parts.h"
+#include "fusion/rewrite/chains.h"
+#include "fusion/rewrite/overlays.h"
 #include "fusion/rewrite/scans.h"
 
 namespace frit::fusion {
 namespace {
 
+/// The rewrites come first, since each changes what there is to fuse.
 std::vector<Draft> draft_kernels(Dataflow& flow, const ir::Target& target, bool fuse) {
-  std::vector<Draft> drafts;
-  for (const auto& cluster : partition(flow, target, fuse)) {
-    Draft whole = emit_draft(flow, *cluster, target);
-    arrange_axes(whole, cluster->kind);
-    for (Draft& draft : split_reduction(std::move(whole), target, flow.buffers)) {
-      if (draft.kernel.form == ir::Form::rows) {
-        const Size row = draft.space.count(draft.space.inner);
-        const auto bound = std::ranges::find_if(target.row_classes, [&](int limit) { return row <= limit; });
-        if (bound != target.row_classes.end()) draft.kernel.row_bound = *bound;
-      }
-      drafts.push_back(std::move(draft));
-    }
+  block_scans(flow, target);
+  std::vector<std::unique_ptr<Cluster>> chains;
+  if (fuse) {
+    overlay_pieces(flow);
+    chains = find_chains(flow, target);
   }
-  return drafts;
+  std::vector<Draft> drafts;
+  for (const auto& cluster : partition(flow, std::move(chains), target, fuse)) {
+    std::ranges::move(lower(flow, *cluster, target), std::back_inserter(drafts));
+  }
+  return fuse ? share_launches(std::move(drafts), flow.buffers, target) : std::move(drafts);
 }
 
 class PlanWriter {
@@ -50,13 +51,20 @@ class PlanWriter {
   }
 
   void add(const Draft& draft, ir::Band band) {
-    const auto [known, is_new] = kernels_.try_emplace(draft.kernel, static_cast<int>(plan_.kernels.size()));
-    if (is_new) plan_.kernels.push_back(draft.kernel);
-    plan_.launches.push_back({known->second, static_cast<int>(plan_.arguments.size()), draft.ops,
-                              producers_of(draft), draft.reason, band});
+    if (draft.parts > 0) {
+      const auto [known, is_new] = kernels_.try_emplace(draft.kernel, static_cast<int>(plan_.kernels.size()));
+      if (is_new) plan_.kernels.push_back(draft.kernel);
+      plan_.launches.push_back({.kernel = known->second,
+                                .parts = draft.parts,
+                                .first_argument = static_cast<int>(plan_.arguments.size()),
+                                .reason = draft.reason,
+                                .band = band});
+    }
+    std::vector<int>& ops = plan_.launches.back().ops;
+    ops.insert(ops.end(), draft.ops.begin(), draft.ops.end());
+    note_producers(draft);
 
     for (const Size extent : draft.space.extents) pass(extent);
-    pass(draft.ragged_extent);
     for (const Reference& reference : draft.references) {
       if (reference.kind == Reference::Kind::store && reference.op != none) {
         plan_.launches.back().results.push_back({reference.op, memory_.block_of[reference.buffer]});
@@ -70,6 +78,10 @@ class PlanWriter {
   }
 
   Plan finish() && {
+    for (Plan::Launch& launch : plan_.launches) {
+      std::ranges::sort(launch.ops);
+      launch.ops.erase(std::ranges::unique(launch.ops).begin(), launch.ops.end());
+    }
     plan_.sizes = sizes_.finish();
     return std::move(plan_);
   }
@@ -90,9 +102,9 @@ class PlanWriter {
     }
   }
 
-  std::vector<int> producers_of(const Draft& draft) {
-    std::vector<int> producers;
-    const int launch = static_cast<int>(plan_.launches.size());
+  void note_producers(const Draft& draft) {
+    std::vector<int>& producers = plan_.launches.back().after;
+    const int launch = static_cast<int>(plan_.launches.size()) - 1;
     for (const Reference& reference : draft.references) {
       if (!reference.is_memory()) continue;
       int& writer = last_writer_[reference.buffer];
@@ -101,7 +113,6 @@ class PlanWriter {
       }
       if (reference.kind == Reference::Kind::store) writer = launch;
     }
-    return producers;
   }
 
   const MemoryPlan& memory_;
@@ -117,12 +128,11 @@ Plan make_plan(const ir::Window& window, const ir::Target& target, bool fuse) {
   SizeRecorder sizes(window.integers);
   Dataflow flow = build_dataflow(window, sizes);
   find_dependencies(flow);
-  block_scans(flow, target);
   const std::vector<Draft> drafts = draft_kernels(flow, target, fuse);
   const MemoryPlan memory = plan_memory(flow.buffers, drafts);
   const std::vector<ir::Band> bands =
       find_bands(drafts, flow.buffers, memory, fuse ? target.max_band_shared_bytes : 0);
-  PlanWriter writer(flow, memory, lay_out_arena(drafts, flow.buffers, memory, bands), sizes);
+  PlanWriter writer(flow, memory, lay_out_arena(drafts, memory, bands), sizes);
   for (std::size_t i = 0; i < drafts.size(); ++i) writer.add(drafts[i], bands[i]);
   return std::move(writer).finish();
 }

@@ -46,6 +46,7 @@ struct Plan {
 
   struct Launch {
     int kernel;
+    int parts;  ///< Each has its own arguments, one list after the other.
     int first_argument;
     std::vector<int> ops;     ///< The window's ops that it computes, in whole or in part.
     std::vector<int> after;   ///< The launches whose results it reads.
@@ -71,7 +72,8 @@ struct Plan {
 
   template <class T>
   std::span<const T> arguments_of(const Launch& launch, const std::vector<T>& all) const {
-    return std::span(all).subspan(launch.first_argument, kernels[launch.kernel].argument_count());
+    return std::span(all).subspan(launch.first_argument,
+                                  launch.parts * kernels[launch.kernel].argument_count());
   }
 };
 

@@ -57,6 +57,11 @@ AxisList Space::by_stride(AxisMask axes, const Affine& lead) const {
   return list_axes(axes & broadcast) + varying;
 }
 
+int Space::longest_axis(AxisMask axes) const {
+  const AxisList list = list_axes(axes);
+  return *std::ranges::max_element(list, [&](int a, int b) { return extents[a] <= extents[b]; });
+}
+
 bool Space::is_dense(const Affine& at) const {
   const AxisList order = by_stride(all() & ~at.broadcast_axes(), at);
   Size expected = 1;

@@ -49,6 +49,9 @@ struct Space {
   /// `axes`, from the largest stride of `lead` to the smallest. Stride 0 counts as the largest.
   AxisList by_stride(AxisMask axes, const Affine& lead) const;
 
+  /// The last of the longest.
+  int longest_axis(AxisMask axes) const;
+
   /// Whether the axes that `at` varies along reach adjacent elements, each once.
   bool is_dense(const Affine& at) const;
 

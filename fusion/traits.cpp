@@ -1,6 +1,7 @@
 #include "fusion/traits.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "support/arithmetic.h"
 
@@ -10,27 +11,30 @@ namespace {
 Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target) {
   const Space& space = node.space;
   Traits traits = {.statistic_of = id};
-  if (node.code == OpCode::contract && is_float(node.dtype)) {
+  if (node.code == OpCode::contract &&
+      find_unit(target.matrix_units, ir::compute_dtype(node.dtype)) != nullptr) {
     const AxisMask left_reused = node.inputs[0].at.broadcast_axes() & space.outer();
     const AxisMask right_reused = node.inputs[1].at.broadcast_axes() & space.outer();
     traits.is_tiled = (left_reused & ~right_reused) != 0 && (right_reused & ~left_reused) != 0;
-    traits.is_for_library = traits.is_tiled && target.library_contraction_work > 0 &&
-                            space.count() >= target.library_contraction_work;
+    traits.is_for_library =
+        traits.is_tiled && target.library_takes(node.dtype, std::popcount(space.inner), space.count());
   }
   if (traits.is_tiled) return {.is_tiled = true, .is_for_library = traits.is_for_library};
 
   // A kernel with several passes cannot be split, so it must have enough parallel work as it is.
   const Size row = space.count(space.inner);
   const bool along_memory = has_bit(space.inner, space.by_stride(space.all(), node.inputs[0].at).back());
-  traits.may_revisit_row = row <= target.max_fused_row && (along_memory || row < 2 * target.min_column_part ||
-                                                           node.result_count() >= target.parallel_columns);
+  traits.may_revisit_row =
+      row <= target.max_fused_row &&
+      (along_memory || row < 2 * target.min_column_chunk || node.result_count() >= target.parallel_columns);
   return traits;
 }
 
 Traits elementwise_traits(const Node& node, const Dataflow& flow, const std::vector<Traits>& known) {
   Traits traits = {.cone_cost = ir::info_of(node.code).cost};
   for (const Input& input : node.inputs) {
-    if (!input.reads_memory()) continue;
+    // An overlay's pieces together are no larger than it is.
+    if (!input.reads_memory() || input.kind == Input::Kind::guarded_memory) continue;
     if (input.producer != none && !flow.nodes[input.producer].must_store) {
       traits.cone_cost = std::min(traits.cone_cost + known[input.producer].cone_cost, Traits::too_costly);
       traits.cone_bytes = traits.cone_bytes + known[input.producer].cone_bytes;

@@ -8,8 +8,8 @@ namespace frit::ir {
 ///
 /// The first axis of each is parallel, and its extent is a multiple of the least among them, which is the
 /// number of slices. A slice of one launch touches nothing that another slice of any of them writes. So one
-/// thread may take a slice through the whole band while its values are in cache, as with one head of
-/// attention, or one row of a batch through all the steps of a recurrence.
+/// thread may take a slice through the whole band while its values are in cache, as with one image of a
+/// batch through a few layers, or one row of a batch through all the steps of a recurrence.
 ///
 /// It is only an offer. Running the launches one after the other gives the same results.
 struct Band {

@@ -12,13 +12,14 @@
 
 // Kernel IR: what one launch computes, apart from how a device schedules it.
 //
-// A kernel ranges over outer axes, which are parallel, and inner axes, which reductions fold. Its code is one
-// SSA list that describes a single point of that space. Sizes, strides, addresses and scalars are arguments,
-// so one compiled kernel serves every shape with the same pattern of zero and unit strides.
+// A kernel is a nest of loops over axes. The outer ones are parallel, and each fold names the inner ones that
+// it runs along. The code is one SSA list that describes a single point, and a schedule runs it on tiles of
+// points. Sizes, strides, addresses and scalars are arguments, so one compiled kernel serves every shape with
+// the same pattern of zero and unit strides.
 //
 // A schedule may rely on these:
 //  - Every extent is at least 1.
-//  - A store writes each element once: it varies along all axes, or along exactly the outer ones.
+//  - A store writes each element once: it varies along all axes, or along exactly those of a fold's result.
 //  - A load and a store either touch different memory, or have the same address at every point. So all of a
 //    point's loads, in every stage and on every thread, must come before its stores.
 
@@ -32,15 +33,17 @@ using AxisMask = std::uint32_t;
 enum class Form : std::uint8_t {
   /// No inner axes. Neighbours in memory lie along the last axis.
   map,
-  /// Neighbours in memory lie along the last inner axis, so lanes share a row and combine their partial
-  /// results. There may be no outer axis.
+  /// Each fold takes all inner axes. Neighbours in memory lie along the last, so lanes share a row and
+  /// combine
+  /// their partial results. There may be no outer axis.
   rows,
   /// Each outer point walks the inner axes alone and in order; lanes lie along the last outer axis, if there
   /// is one. The only form with scans and scatters.
   columns,
-  /// One float `reduce` with `add`, of a `multiply` whose left input does not vary along the last outer axis
-  /// (N) and whose right input does not vary along the one before (M). Nothing is stored at the inner level.
+  /// One `dot` over all inner axes. The outer axes end with its rows and then its columns.
   contraction,
+  /// Products of products, whose middle values are never whole: see chain.h.
+  chain,
 };
 
 enum class Stride : std::uint8_t { zero, unit, any };
@@ -53,18 +56,24 @@ struct Access {
   friend bool operator==(const Access&, const Access&) = default;
 };
 
-enum class Step : std::uint8_t {
+enum class Step : std::uint16_t {
   scalar,    ///< Scalar argument number `slot`.
-  position,  ///< The i64 value of access `slot`.
-  load,      ///< From access `slot`, moved by the i64 element count `inputs[0]` if there is one.
-  compute,   ///< The elementwise `op` on the inputs.
+  position,  ///< The value of access `slot`, wrapped to an integer dtype.
+  /// From access `slot`, moved by the i64 element count `inputs[0]` if there is one. `inputs[1]` may be a
+  /// guard: where that is false, no memory is touched and the value is arbitrary.
+  load,
+  compute,  ///< The elementwise `op` on the inputs.
   /// The i64 `inputs[0]` if it is in [0, `inputs[1]`). Otherwise 0, and the two i64 at access `slot` are set
   /// to 1 and the bad index.
   check,
-  /// Folds `inputs[0]` over all inner axes with `op`, in any fixed order. Never f16 or bf16. If the input is
-  /// a `multiply` marked `contractible` and `op` is `add`, the two may become one FMA.
+  /// Folds `inputs[0]` along the `folded` axes with `op`, in any fixed order.
   reduce,
-  scan,  ///< The running fold of `inputs[0]` along the inner axes with `op`. Never f16 or bf16.
+  /// The sum along the `folded` axes of `inputs[0] * inputs[1]`, in any fixed order. The inputs may have a
+  /// narrower dtype, and a product need not be rounded.
+  dot,
+  scan,      ///< The running fold of `inputs[0]` along the inner axes with `op`.
+  running,   ///< What the `reduce` `inputs[0]` has come to with the loop's current tile...
+  previous,  ///< ...and before it.
   /// Writes `inputs[0]` to access `slot`, moved by `inputs[1]` if there is one. With `op` as `add`, adds to
   /// what is there. Moved stores may hit an element again, but only from the same outer point.
   store,
@@ -75,27 +84,54 @@ using ValueId = std::int16_t;
 inline constexpr ValueId no_value = -1;
 
 struct Instruction {
+  /// The input of a sum that the value which it carries is multiplied by, before each tile of the loop.
+  static constexpr int decay = 2;
+
   Step step = Step::compute;
   OpCode op = OpCode::cast;
-  DType dtype = DType::f32;  ///< Of the result, or of the stored element.
-  bool contractible = false;
+  DType dtype = DType::f32;  ///< Of the result, or of the stored element. A fold's is never f16 or bf16.
   std::int16_t slot = -1;
   std::array<ValueId, 3> inputs = {no_value, no_value, no_value};
 
+  AxisMask folded = 0;
+  // A `dot` that runs as a matrix product. Its other axes are batches.
+  AxisMask rows = 0;     ///< The second input does not vary along these,
+  AxisMask columns = 0;  ///< nor the first along these.
+
   bool has_access() const { return slot >= 0 && step != Step::scalar; }
+  bool reduces() const { return step == Step::reduce || step == Step::dot; }
+  bool is_fold() const { return reduces() || step == Step::scan; }
+  bool is_scatter() const { return step == Step::store && inputs[1] != no_value; }
+  /// Whether its access alone says which memory it touches.
+  bool is_plain_load() const { return step == Step::load && inputs[0] == no_value && inputs[1] == no_value; }
 
   friend bool operator==(const Instruction&, const Instruction&) = default;
+};
+
+/// The loop over the first inner axis.
+struct Loop {
+  /// An i64 `position` of at least 1, at which the loop ends if that comes before the axis's extent. It
+  /// varies along the first axis alone, which in `columns` form is then not the last outer one.
+  ValueId end = no_value;
+  /// In a chain, a boolean that needs no fold. A tile where it is all false adds nothing, and may be skipped.
+  ValueId visible = no_value;
+
+  friend bool operator==(const Loop&, const Loop&) = default;
 };
 
 struct Kernel {
   Form form = Form::map;
   int outer_rank = 0;
   int inner_rank = 0;
-  /// One part of a split reduction: at the last index of axis 0, the first inner axis has a shorter extent,
-  /// which is one more argument. In `columns` form, axis 0 is then not the last outer axis.
-  bool ragged = false;
+  Loop loop;
   /// An upper bound on the product of the inner extents, from `Target::row_classes`; 0 if there is none.
   int row_bound = 0;
+  /// In a chain, the same for its widths, from `Target::width_classes`.
+  int width_bound = 0;
+  /// On a target that has to know, the most parts that a launch has; 0 if it has just one.
+  int max_parts = 0;
+  /// A contraction that the target's library takes: two plain loads, their `dot` and its store.
+  bool is_for_library = false;
   int scalar_count = 0;
   std::vector<Access> accesses;
   std::vector<Instruction> code;
@@ -103,11 +139,11 @@ struct Kernel {
   int rank() const { return outer_rank + inner_rank; }
   AxisMask outer_axes() const { return (1U << outer_rank) - 1; }
   AxisMask inner_axes() const { return ((1U << rank()) - 1) & ~outer_axes(); }
+  ValueId value_count() const { return static_cast<ValueId>(code.size()); }
 
-  // A launch passes an array of words. These give the place of each argument in it.
+  // Each part of a launch passes an array of words. These give the place of each argument in it.
   static int extent_argument(int axis) { return axis; }
-  int ragged_argument() const { return rank(); }
-  int base_argument(int access) const { return rank() + 1 + (access * (rank() + 1)); }
+  int base_argument(int access) const { return rank() + (access * (rank() + 1)); }
   int stride_argument(int access, int axis) const { return base_argument(access) + 1 + axis; }
   int scalar_argument(int scalar) const { return base_argument(static_cast<int>(accesses.size())) + scalar; }
   int argument_count() const { return scalar_argument(scalar_count); }

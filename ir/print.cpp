@@ -28,6 +28,14 @@ std::string access_text(const Kernel& kernel, int slot) {
   return text + ']';
 }
 
+std::string axes_text(AxisMask axes) {
+  std::vector<int> list;
+  for (int axis = 0; axis < max_axes; ++axis) {
+    if (has_bit(axes, axis)) list.push_back(axis);
+  }
+  return fmt::format("[{}]", fmt::join(list, ","));
+}
+
 std::string step_text(const Kernel& kernel, const Instruction& instruction) {
   const std::string_view op = info_of(instruction.op).name;
   switch (instruction.step) {
@@ -35,12 +43,29 @@ std::string step_text(const Kernel& kernel, const Instruction& instruction) {
     case Step::position: return "position " + access_text(kernel, instruction.slot);
     case Step::load: return "load " + access_text(kernel, instruction.slot);
     case Step::check: return "check " + access_text(kernel, instruction.slot);
-    case Step::compute: return fmt::format("{}{}", op, instruction.contractible ? ".contractible" : "");
+    case Step::compute: return std::string(op);
     case Step::reduce: return fmt::format("reduce.{}", op);
+    case Step::dot: return "dot";
+    case Step::running: return "running";
+    case Step::previous: return "previous";
     case Step::scan: return fmt::format("scan.{}", op);
     case Step::store: break;
   }
   return (instruction.op == OpCode::add ? "store.add " : "store ") + access_text(kernel, instruction.slot);
+}
+
+std::string operands_text(const Instruction& instruction) {
+  std::string text;
+  for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
+    if (instruction.inputs[i] == no_value) continue;
+    if (instruction.step == Step::load && i == 1) text += " if";
+    if (instruction.reduces() && i == Instruction::decay) text += " decay";
+    text += fmt::format(" %{}", instruction.inputs[i]);
+  }
+  if (instruction.reduces()) text += " over " + axes_text(instruction.folded);
+  if (instruction.columns != 0)
+    text += fmt::format(" to {}x{}", axes_text(instruction.rows), axes_text(instruction.columns));
+  return text;
 }
 
 }  // namespace
@@ -71,7 +96,7 @@ std::string op_text(const Window& window, int op) {
 }
 
 std::string_view name_of(Form form) {
-  constexpr std::array<std::string_view, 4> names = {"map", "rows", "columns", "contraction"};
+  constexpr std::array<std::string_view, 5> names = {"map", "rows", "columns", "contraction", "chain"};
   return names.at(static_cast<std::size_t>(form));
 }
 
@@ -79,14 +104,16 @@ std::string to_string(const Kernel& kernel) {
   std::string text =
       fmt::format("{}: {} outer, {} inner, {} accesses, {} scalars", name_of(kernel.form), kernel.outer_rank,
                   kernel.inner_rank, kernel.accesses.size(), kernel.scalar_count);
-  if (kernel.ragged) text += ", ragged";
+  if (kernel.loop.end != no_value) text += fmt::format(", until %{}", kernel.loop.end);
+  if (kernel.loop.visible != no_value) text += fmt::format(", tiles with %{}", kernel.loop.visible);
+  if (kernel.width_bound != 0) text += fmt::format(", width <= {}", kernel.width_bound);
+  if (kernel.max_parts != 0) text += fmt::format(", parts <= {}", kernel.max_parts);
+  if (kernel.is_for_library) text += ", for the library";
   if (kernel.row_bound != 0) text += fmt::format(", row <= {}", kernel.row_bound);
   for (std::size_t id = 0; id < kernel.code.size(); ++id) {
     const Instruction& instruction = kernel.code[id];
     text += fmt::format("\n  %{}: {} = {}", id, name_of(instruction.dtype), step_text(kernel, instruction));
-    for (const ValueId input : instruction.inputs) {
-      if (input != no_value) text += fmt::format(" %{}", input);
-    }
+    text += operands_text(instruction);
   }
   return text + '\n';
 }

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include "ir/op_table.h"
 #include "support/arithmetic.h"
 
 namespace frit::ir {
 namespace {
-
-ValueId value_count(const Kernel& kernel) { return static_cast<ValueId>(kernel.code.size()); }
 
 /// For each value, how many passes must finish before it can be read.
 std::vector<int> passes_needed(const Kernel& kernel) {
@@ -18,7 +15,7 @@ std::vector<int> passes_needed(const Kernel& kernel) {
     for (const ValueId input : instruction.inputs) {
       if (input != no_value) depth = std::max(depth, depths[input]);
     }
-    depths.push_back(depth + (instruction.step == Step::reduce ? 1 : 0));
+    depths.push_back(depth + (instruction.reduces() ? 1 : 0));
   }
   return depths;
 }
@@ -35,17 +32,17 @@ class StageOrder {
 
   Stages run() && {
     int pass_count = 0;
-    for (ValueId id = 0; id < value_count(kernel_); ++id) {
+    for (ValueId id = 0; id < kernel_.value_count(); ++id) {
       pass_count = std::max(pass_count, depths_[id] + (is_store(id) && is_inner(id) ? 1 : 0));
     }
     stages_.passes.resize(pass_count);
     for (int pass = 0; pass < pass_count; ++pass) fill_pass(pass, pass == pass_count - 1);
 
-    for (ValueId id = 0; id < value_count(kernel_); ++id) {
-      if (is_inner(id) || is_store(id) || kernel_.code[id].step == Step::reduce) continue;
+    for (ValueId id = 0; id < kernel_.value_count(); ++id) {
+      if (is_inner(id) || is_store(id) || kernel_.code[id].reduces()) continue;
       (depths_[id] < pass_count ? stages_.passes[depths_[id]].outer : stages_.finish).push_back(id);
     }
-    for (ValueId id = 0; id < value_count(kernel_); ++id) {
+    for (ValueId id = 0; id < kernel_.value_count(); ++id) {
       if (is_store(id) && !is_inner(id)) stages_.finish.push_back(id);
     }
     return std::move(stages_);
@@ -64,9 +61,9 @@ class StageOrder {
   void fill_pass(int pass, bool is_last) {
     std::vector<bool> needed(kernel_.code.size());
     std::vector<ValueId>& inner = stages_.passes[pass].inner;
-    for (auto id = static_cast<ValueId>(value_count(kernel_) - 1); id >= 0; --id) {
-      const bool is_root = kernel_.code[id].step == Step::reduce ? depths_[id] == pass + 1
-                                                                 : is_last && is_store(id) && is_inner(id);
+    for (auto id = static_cast<ValueId>(kernel_.value_count() - 1); id >= 0; --id) {
+      const bool is_root =
+          kernel_.code[id].reduces() ? depths_[id] == pass + 1 : is_last && is_store(id) && is_inner(id);
       if (!is_root && !(needed[id] && is_inner(id))) continue;
       if (is_kept(id)) {
         std::vector<ValueId>& kept = stages_.passes[first_pass_[id]].kept;
@@ -93,55 +90,5 @@ class StageOrder {
 }  // namespace
 
 Stages order_stages(const Kernel& kernel, bool keep_rows) { return StageOrder(kernel, keep_rows).run(); }
-
-std::vector<AxisMask> varying_axes(const Kernel& kernel) {
-  std::vector<AxisMask> varies;
-  for (const Instruction& instruction : kernel.code) {
-    AxisMask mask = 0;
-    for (const ValueId input : instruction.inputs) {
-      if (input != no_value) mask |= varies[input];
-    }
-    if (instruction.has_access()) {
-      for (int axis = 0; axis < kernel.rank(); ++axis) {
-        if (kernel.accesses[instruction.slot].strides[axis] != Stride::zero) mask |= 1U << axis;
-      }
-    }
-    const bool is_scatter = instruction.step == Step::store && instruction.inputs[1] != no_value;
-    if (instruction.step == Step::reduce) mask = kernel.outer_axes();
-    if (instruction.step == Step::scan || is_scatter) mask = kernel.outer_axes() | kernel.inner_axes();
-    varies.push_back(mask);
-  }
-  return varies;
-}
-
-ValueId first_reduction(const Kernel& kernel) {
-  const auto found = std::ranges::find(kernel.code, Step::reduce, &Instruction::step);
-  return found == kernel.code.end() ? no_value : static_cast<ValueId>(found - kernel.code.begin());
-}
-
-std::vector<ValueId> slice(const Kernel& kernel, std::span<const ValueId> roots, ValueId leaf) {
-  std::vector<bool> needed(kernel.code.size());
-  for (const ValueId root : roots) needed[root] = true;
-  std::vector<ValueId> values;
-  for (auto id = static_cast<ValueId>(value_count(kernel) - 1); id >= 0; --id) {
-    if (!needed[id]) continue;
-    values.push_back(id);
-    if (id == leaf) continue;
-    for (const ValueId input : kernel.code[id].inputs) {
-      if (input != no_value) needed[input] = true;
-    }
-  }
-  std::ranges::reverse(values);
-  return values;
-}
-
-int cost_of(const Kernel& kernel, std::span<const ValueId> values) {
-  int cost = 0;
-  for (const ValueId id : values) {
-    const Instruction& instruction = kernel.code[id];
-    if (instruction.step != Step::scalar) cost += info_of(instruction.op).cost;
-  }
-  return cost;
-}
 
 }  // namespace frit::ir

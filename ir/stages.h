@@ -1,11 +1,11 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/slices.h"
 
-// Orders a kernel's code into stages. Every schedule runs the same sequence at each outer point:
+// Orders the code of a map, rows or columns into stages. Every schedule runs the same sequence at each outer
+// point:
 //
 //   for each stage:  its outer values;  then one pass over the inner axes
 //   the final outer values;  the outer stores
@@ -33,17 +33,5 @@ struct Stages {
 /// With `keep_rows`, a computed value that varies along the last axis is kept for the later stages that need
 /// it. Everything else, loads included, is repeated in each stage.
 Stages order_stages(const Kernel& kernel, bool keep_rows);
-
-/// For each value, the axes that it varies along.
-std::vector<AxisMask> varying_axes(const Kernel& kernel);
-
-/// `no_value` if there is none.
-ValueId first_reduction(const Kernel& kernel);
-
-/// The values that `roots` need, themselves included, in order. The search does not go past `leaf`.
-std::vector<ValueId> slice(const Kernel& kernel, std::span<const ValueId> roots, ValueId leaf = no_value);
-
-/// A rough count of the simple instructions that the values cost at one point.
-int cost_of(const Kernel& kernel, std::span<const ValueId> values);
 
 }  // namespace frit::ir

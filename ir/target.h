@@ -1,23 +1,42 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "ir/op_table.h"
 
 namespace frit::ir {
 
+/// A way in which a device multiplies matrices: a tile of the result that stays in one thread's registers.
+struct MatrixUnit {
+  DType dtype;  ///< Of the sums. The inputs are widened to it as they are packed.
+  int rows;
+  int columns;  ///< Also the width of the panels that the right input is packed in.
+};
+
+/// Null if there is none.
+constexpr const MatrixUnit* find_unit(std::span<const MatrixUnit> units, DType dtype) {
+  const auto found = std::ranges::find(units, dtype, &MatrixUnit::dtype);
+  return found == units.end() ? nullptr : &*found;
+}
+
 /// The facts about a device that shape a plan.
 struct Target {
+  std::span<const MatrixUnit> matrix_units;
+
   /// The longest row that one kernel may reduce and then pass over again.
   std::int64_t max_fused_row = 1 << 16;
 
-  /// A reduction is split into parts until it has this many rows or columns, to keep the device busy...
+  /// A reduction is split into chunks until it has this many rows or columns, to keep the device busy...
   std::int64_t parallel_rows = 16;
   std::int64_t parallel_columns = 1 << 14;
-  /// ...but no part of a row or column is shorter than this.
-  std::int64_t min_row_part = 1 << 14;
-  std::int64_t min_column_part = 128;
+  std::int64_t parallel_chain_rows = 16;
+  /// ...but no chunk of a row, a column or a chain's loop is shorter than this.
+  std::int64_t min_row_chunk = 1 << 14;
+  std::int64_t min_column_chunk = 128;
+  std::int64_t min_chain_chunk = 1024;
 
   /// A long scan of fewer columns than `parallel_scans` is cut into blocks. Their length is no power of two,
   /// so that they fall in different cache sets.
@@ -26,15 +45,31 @@ struct Target {
 
   /// Ascending bounds on a row's length. A kernel in `rows` form is compiled for the first that holds.
   std::vector<int> row_classes;
+  /// The same for the widths of a chain. The last is the most that one may have, as a depth too.
+  std::vector<int> width_classes = {256};
+  /// A chain with no more rows than this takes them as batches.
+  std::int64_t max_flat_rows = 1;
+  /// Whether one kernel may fold a plane along both its rows and its columns. One thread then does the plane.
+  bool folds_both_ways = true;
 
-  /// A float contraction of at least this many multiply-adds is left bare (two loads and a store) for a
-  /// library to run. 0 means never.
-  std::int64_t library_contraction_work = 0;
+  /// Independent launches of one kernel become parts of one, if none has more points than this.
+  std::int64_t max_part_points = 1 << 18;
+  /// If not 0, the most arguments that a launch can pass.
+  int max_launch_arguments = 0;
+
+  /// The least multiply-adds of a product that a library runs. 0 means that there is no library.
+  std::int64_t min_library_work = 0;
 
   bool has_f64 = true;
 
   /// For a device that runs bands, the most that a kernel in one may read again for each slice. Otherwise 0.
   std::int64_t max_band_shared_bytes = 0;
+
+  /// Whether a library takes a matrix product with that many axes of depth. `Count` compares like an integer.
+  template <class Count>
+  bool library_takes(DType dtype, int depth_axes, Count work) const {
+    return min_library_work > 0 && is_float(dtype) && depth_axes == 1 && work >= min_library_work;
+  }
 
   /// What an op's running value is kept in. A schedule keeps the error of a reducing sum from growing with
   /// its length, but scans and products have only a wider dtype for that.

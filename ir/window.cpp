@@ -23,6 +23,16 @@ bool Window::overwrites_storage(const OpRecord& op) const {
          layout_of(op.result).element_count() * size_of(op.result.dtype) == bytes_of(op.result.slot);
 }
 
+bool Window::swells(const OpRecord& op) const {
+  constexpr std::int64_t large = 1 << 18;
+  if (op.code != OpCode::contract) return false;
+  const auto count = [&](const OperandRecord& view) {
+    return view.is_scalar() ? 1 : layout_of(view).element_count();
+  };
+  return count(op.result) > large &&
+         count(op.result) / 4 > std::max(count(op.operands[0]), count(op.operands[1]));
+}
+
 Window Window::select(std::span<const int> chosen) const {
   Window selection = {{}, slots, integers, scalars};
   for (SlotRecord& slot : selection.slots) slot.is_temporary = 0;  // The other ops may run first.

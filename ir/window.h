@@ -75,6 +75,11 @@ struct Window {
   /// Whether the op gives every byte of its result's storage a new value.
   bool overwrites_storage(const OpRecord& op) const;
 
+  /// Whether the op is a product whose result is large, and far larger than its inputs, as attention's scores
+  /// are. A cut in the next `ops_to_shrink` would have to store what need never be whole.
+  bool swells(const OpRecord& op) const;
+  static constexpr int ops_to_shrink = 32;
+
   /// The same window with only those ops.
   Window select(std::span<const int> chosen) const;
 

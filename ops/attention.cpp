@@ -60,18 +60,25 @@ Tensor hide_later_keys(const Tensor& scores) {
   return where(arange(keys, dtype, scores.device()) <= last_visible, scores, hidden_score);
 }
 
-/// `softmax`, except that a row with nothing visible gives zeros. Any other row has a finite peak and a total
-/// of at least 1, so the two floors leave it alone.
-Tensor softmax_or_zeros(const Tensor& scores) {
-  if (scores.size(-1) == 0) return scores;
-  const double lowest = scores.dtype() == DType::f64 ? std::numeric_limits<double>::lowest()
-                                                     : std::numeric_limits<float>::lowest();
-  const Tensor weights = exp(scores - maximum(max(scores, -1, true), lowest));
-  return weights * reciprocal(maximum(sum(weights, -1, true), 1));
-}
+/// The parts of a softmax whose rows with nothing visible give zeros. Any other row has a finite peak and a
+/// total of at least 1, so the two floors leave it alone.
+struct Softmax {
+  explicit Softmax(const Tensor& scores) {
+    const double lowest = scores.dtype() == DType::f64 ? std::numeric_limits<double>::lowest()
+                                                       : std::numeric_limits<float>::lowest();
+    // With no keys there is no maximum, but a sum has its shape.
+    peak = scores.size(-1) == 0 ? sum(scores, -1, true) + lowest : maximum(max(scores, -1, true), lowest);
+    weights = exp(scores - peak);
+    total = maximum(sum(weights, -1, true), 1);
+  }
 
-Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
-              const AttentionOptions& options) {
+  Tensor peak;
+  Tensor weights;
+  Tensor total;
+};
+
+Attended attend(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+                const AttentionOptions& options, bool with_log_sum_exp) {
   const DType result = ops::real_dtype(promote(query.dtype(), promote(key.dtype(), value.dtype())));
   const DType dtype = ops::working_dtype(result);
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
@@ -81,20 +88,34 @@ Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, const
         is_float(mask.dtype()) ? scores + *ops::Converted(mask, dtype) : where(mask, scores, hidden_score);
   }
   if (options.causal && query.size(-2) > 1) scores = hide_later_keys(scores);
-  return ops::rounded(matmul(softmax_or_zeros(scores), *ops::Converted(value, dtype)), result);
+  const auto [peak, weights, total] = Softmax(scores);
+  return {ops::rounded(matmul(weights * reciprocal(total), *ops::Converted(value, dtype)), result),
+          with_log_sum_exp ? squeeze(peak + log(total), -1) : Tensor()};
+}
+
+Attended attend_in_groups(const Tensor& query, const Tensor& key, const Tensor& value,
+                          const AttentionOptions& options, bool with_log_sum_exp) {
+  const Dims scores = score_shape(query, key, value, options.mask);
+  const std::int64_t groups = key.rank() > 2 ? key.size(-3) : 1;
+  if (groups == 1 || groups == query.size(-3))
+    return attend(query, key, value, options.mask, options, with_log_sum_exp);
+
+  const Tensor mask = options.mask.defined() ? group_heads(expand(options.mask, scores), groups) : Tensor();
+  const auto [output, log_sum_exp] = attend(group_heads(query, groups), unsqueeze(key, -3),
+                                            unsqueeze(value, -3), mask, options, with_log_sum_exp);
+  return {flatten(output, -4, -3), with_log_sum_exp ? flatten(log_sum_exp, -3, -2) : Tensor()};
 }
 
 }  // namespace
 
 Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                  const AttentionOptions& options) {
-  const Dims scores = score_shape(query, key, value, options.mask);
-  const std::int64_t groups = key.rank() > 2 ? key.size(-3) : 1;
-  if (groups == 1 || groups == query.size(-3)) return attend(query, key, value, options.mask, options);
+  return attend_in_groups(query, key, value, options, false).output;
+}
 
-  const Tensor mask = options.mask.defined() ? group_heads(expand(options.mask, scores), groups) : Tensor();
-  return flatten(attend(group_heads(query, groups), unsqueeze(key, -3), unsqueeze(value, -3), mask, options),
-                 -4, -3);
+Attended attention_with_log_sum_exp(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options) {
+  return attend_in_groups(query, key, value, options, true);
 }
 
 }  // namespace frit

@@ -112,33 +112,6 @@ class LoopNest {
   Loops loops_;
 };
 
-/// Writes the output of a convolution, with the arguments of a `LoopNest`.
-///
-/// A matrix product takes its columns from one axis, and a row of a small image is too short to pay for
-/// loading the weight. So the windows run on, past the end of each row and into the next, as one long row.
-/// The few that straddle two rows are then left out of a copy, which fuses with what reads the output.
-void correlate(const Tensor& image, const Tensor& weight, const Tensor& output, const Dims& stride,
-               const Dims& dilation) {
-  constexpr std::int64_t min_outputs = 4;  // With fewer, it is no matrix product.
-  constexpr std::int64_t max_straddling = 48;
-  const int last = output.rank() - 1;
-  const auto step = [&](int axis) { return image.layout().strides[axis] * stride[axis - leading_axes]; };
-  const bool has_rows = stride.size() > 1 && output.size(-2) > 1 && weight.shape()[1] >= min_outputs;
-  const bool is_even = has_rows && step(last) != 0 && step(last - 1) % step(last) == 0;
-  const std::int64_t pitch = is_even ? step(last - 1) / step(last) : 0;
-  const std::int64_t width = output.size(-1);
-  if (pitch <= width || pitch - width > std::min(3 * width, max_straddling)) {
-    LoopNest(image, weight, output, stride, dilation).compute(output_role);
-    return;
-  }
-  Dims shape = output.shape();
-  shape[last] = ((shape[last - 1] - 1) * pitch) + width;
-  shape[last - 1] = 1;
-  const Tensor long_rows = empty(shape, output.dtype(), output.device());
-  LoopNest(image, weight, long_rows, stride, dilation).compute(output_role);
-  assign(output, unfold(squeeze(long_rows, -2), -1, width, pitch));
-}
-
 Tensor in_groups(const Tensor& weight, std::int64_t groups) {
   Dims shape = weight.shape();
   shape[0] /= groups;
@@ -153,7 +126,7 @@ void spread_phases(const Tensor& source, const Tensor& weight, const Tensor& ima
   if (axis == window.rank()) {
     Dims dilation = window.dilation;
     for (int i = 0; i < axis; ++i) dilation[i] /= std::gcd(window.stride[i], window.dilation[i]);
-    correlate(source, weight, image, Dims::filled(axis, 1), dilation);
+    LoopNest(source, weight, image, Dims::filled(axis, 1), dilation).compute(output_role);
     return;
   }
   const int image_axis = leading_axes + axis;
@@ -181,8 +154,8 @@ void spread_phases(const Tensor& source, const Tensor& weight, const Tensor& ima
 
 Tensor Correlation::output(const Tensor& image, const Tensor& weight, const Dims& shape) const {
   Tensor result = empty(shape, image.dtype(), image.device());
-  correlate(window.padded(image, shape, 0), in_groups(weight, groups), result, window.stride,
-            window.dilation);
+  LoopNest(window.padded(image, shape, 0), in_groups(weight, groups), result, window.stride, window.dilation)
+      .compute(output_role);
   return result;
 }
 

@@ -6,8 +6,7 @@
 
 #include "ops/primitives.h"
 
-// Tensors that are assembled from pieces. Each piece is a write into a view of an empty tensor, which fuses
-// with whatever computes the piece.
+// Tensors that are assembled from pieces. Each piece is a write into a view of an empty or a filled one.
 
 namespace frit {
 namespace {
@@ -92,20 +91,14 @@ Tensor stack(const std::vector<Tensor>& parts, int axis) {
 
 Tensor pad(const Tensor& x, const Dims& before, const Dims& after, Scalar value) {
   const Dims shape = padded_shape(x, before, after);
-  Tensor result = empty(shape, x.dtype(), x.device());
-  // Both views shrink to the part that they share, so each element is written once.
+  Tensor result = full(shape, value, x.dtype(), x.device());
+  // Both views shrink to the part that they share.
   Tensor source = x;
   Tensor inside = result;
   for (int i = 0; i < before.size(); ++i) {
     const int axis = x.rank() - before.size() + i;
     const std::int64_t start = std::max<std::int64_t>(before[i], 0);
     const std::int64_t stop = shape[axis] - std::max<std::int64_t>(after[i], 0);
-    if (before[i] > 0 && before[i] == after[i] && x.rank() < max_rank) {
-      assign(unfold(inside, axis, start, stop), value);  // Both margins in one launch.
-    } else {
-      if (before[i] > 0) assign(slice(inside, axis, 0, start), value);
-      if (after[i] > 0) assign(slice(inside, axis, stop), value);
-    }
     inside = slice(inside, axis, start, stop);
     source = slice(source, axis, start - before[i], stop - before[i]);
   }

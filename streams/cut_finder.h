@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "ir/window.h"
 #include "support/hash.h"
 
 namespace frit::streams {
@@ -17,7 +18,8 @@ namespace frit::streams {
 /// `span`, that is always the same phase.
 ///
 /// Products score lowest. So ops that never repeat are at least cut at one of a few kinds of place, and not
-/// at each op of each expression in turn, which would each need kernels of their own.
+/// at each op of each expression in turn, which would each need kernels of their own. No cut comes soon after
+/// a product that swells.
 class CutFinder {
  public:
   static constexpr int span = 1024;
@@ -25,12 +27,17 @@ class CutFinder {
   static constexpr int max_ops = (2 * span) + 128;
 
   /// Takes the next op, and returns whether the window ends after it.
-  bool ends_window(std::uint64_t fingerprint, bool is_product) {
+  bool ends_window(std::uint64_t fingerprint, bool is_product, bool swells) {
     std::uint64_t& oldest = history_[seen_ % span];
     hash_ = (hash_ * base) + fingerprint - (seen_ >= span ? oldest * base_to_span : 0);
     oldest = fingerprint;
     ++seen_;
 
+    ops_to_shrink_ = swells ? ir::Window::ops_to_shrink : std::max(ops_to_shrink_ - 1, 0);
+    if (ops_to_shrink_ > 0 && window_ops_ + 1 < max_ops) {
+      ++window_ops_;
+      return false;
+    }
     const std::uint64_t score = (mix(0, hash_) >> 1) + (is_product ? 0 : least_without_product);
     if (++window_ops_ <= span) {
       lowest_ = std::min(lowest_, score);
@@ -47,6 +54,7 @@ class CutFinder {
     start_window();
     seen_ = 0;
     hash_ = 0;
+    ops_to_shrink_ = 0;
   }
 
  private:
@@ -68,6 +76,7 @@ class CutFinder {
   std::uint64_t hash_ = 0;
   std::uint64_t lowest_ = std::numeric_limits<std::uint64_t>::max();
   int window_ops_ = 0;
+  int ops_to_shrink_ = 0;
 };
 
 }  // namespace frit::streams

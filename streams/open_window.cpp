@@ -231,7 +231,8 @@ bool OpenWindow::has_reached_bound() {
   if (std::ssize(ops) >= CutFinder::span) {
     for (; scored_ops_ < std::ssize(ops); ++scored_ops_) {
       const ir::OpRecord& op = ops[scored_ops_];
-      cut_by_ops_ = cuts_.ends_window(fingerprint(op), op.code == OpCode::contract);
+      cut_by_ops_ =
+          cuts_.ends_window(fingerprint(op), op.code == OpCode::contract, batch_->window.swells(op));
     }
     if (cut_by_ops_) return true;
   }

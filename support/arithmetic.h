@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 namespace frit {
@@ -14,6 +15,9 @@ constexpr std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
 }
 
 constexpr bool has_bit(std::uint32_t mask, int bit) { return ((mask >> bit) & 1U) != 0; }
+
+/// The highest that is set in a mask that is not 0.
+constexpr int last_bit(std::uint32_t mask) { return 31 - std::countl_zero(mask); }
 
 /// A mask of the lowest `count` bits.
 constexpr std::uint32_t low_bits(int count) { return (1U << count) - 1; }

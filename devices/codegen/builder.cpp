@@ -3,7 +3,6 @@
 #include <vector>
 
 #include <llvm/IR/MDBuilder.h>
-#include <llvm/MC/MCSubtargetInfo.h>
 
 #include "devices/codegen/llvm_state.h"
 #include "ir/bits.h"
@@ -52,18 +51,6 @@ void branch(LlvmState& state, Value condition, const Builder::Body& then, const 
   state.ir.SetInsertPoint(after);
 }
 
-Instructions instructions_of(const llvm::TargetMachine& machine) {
-  if (machine.getTargetTriple().isNVPTX()) {
-    return {.f32_extremes = machine.getTargetCPU().compare_numeric("sm_80") >= 0};
-  }
-  if (!machine.getTargetTriple().isX86()) return {};
-  const auto has = [&](const char* feature) { return machine.getMCSubtargetInfo()->checkFeatures(feature); };
-  return {.fma = has("+fma"),
-          .rounding = has("+sse4.1"),
-          .f16_conversion = has("+f16c"),
-          .ldexp = has("+avx512f")};
-}
-
 }  // namespace
 
 llvm::Type* LlvmState::type_of(DType dtype, int lanes) {
@@ -73,19 +60,22 @@ llvm::Type* LlvmState::type_of(DType dtype, int lanes) {
   return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
 }
 
-Builder::Builder(const Machine& machine) : llvm_(std::make_unique<LlvmState>(machine)) {
-  llvm_->instructions = instructions_of(*llvm_->target_machine);
-}
+Builder::Builder(const Machine& machine) : llvm_(std::make_unique<LlvmState>(machine)) {}
 Builder::~Builder() = default;
 
-Instructions Builder::instructions() const { return llvm_->instructions; }
+Instructions Builder::instructions() const { return llvm_->set.instructions; }
 
 void Builder::define(std::string_view name, int parameter_count,
                      const std::function<void(std::span<const Value>)>& body) {
+  define(name, std::vector<llvm::Type*>(parameter_count, llvm_->ir.getInt64Ty()), body);
+}
+
+void Builder::define(std::string_view name, std::span<llvm::Type* const> types,
+                     const std::function<void(std::span<const Value>)>& body) {
   llvm::IRBuilder<>& ir = llvm_->ir;
-  const std::vector<llvm::Type*> types(parameter_count, ir.getInt64Ty());
-  llvm::Function* function = new_function(*llvm_, llvm::FunctionType::get(ir.getVoidTy(), types, false), name,
-                                          llvm::GlobalValue::ExternalLinkage);
+  llvm::Function* function =
+      new_function(*llvm_, llvm::FunctionType::get(ir.getVoidTy(), {types.data(), types.size()}, false), name,
+                   llvm::GlobalValue::ExternalLinkage);
   std::vector<Value> parameters;
   for (llvm::Argument& parameter : function->args()) parameters.emplace_back(*this, &parameter, DType::u64);
   ir.SetInsertPoint(llvm::BasicBlock::Create(llvm_->context, "", function));
@@ -139,7 +129,7 @@ Value Builder::lane_numbers(int lanes, DType dtype) {
 }
 
 Pointer Builder::pointer(Value address, DType element) {
-  llvm::Type* type = llvm_->ir.getPtrTy(llvm_->global_address_space());
+  llvm::Type* type = llvm_->ir.getPtrTy(llvm_->set.global_address_space);
   return {*this, llvm_->ir.CreateIntToPtr(address.raw(), type), element};
 }
 
@@ -152,7 +142,7 @@ Pointer Builder::table(std::string_view name, std::span<const Scalar> numbers, D
     }
     return new llvm::GlobalVariable(llvm_->module, type, true, llvm::GlobalValue::PrivateLinkage,
                                     llvm::ConstantArray::get(type, constants), name, nullptr,
-                                    llvm::GlobalValue::NotThreadLocal, llvm_->constant_address_space());
+                                    llvm::GlobalValue::NotThreadLocal, llvm_->set.constant_address_space);
   });
   return {*this, global, element};
 }

@@ -7,32 +7,16 @@
 #include <string>
 #include <string_view>
 
+#include "devices/codegen/instruction_sets.h"
 #include "devices/codegen/value.h"
 
 namespace frit::codegen {
 
-/// What LLVM generates code for.
-struct Machine {
-  std::string triple;
-  std::string processor;
-  std::string features;
-};
-
-/// This process's CPU.
+/// This process's CPU, as LLVM names it and its features. The instruction set is left to choose.
 Machine host_machine();
 
 /// The version of the LLVM that is linked in.
 std::string_view llvm_version();
-
-/// What a machine does in one instruction. Code for the others spells it out, since there is no library to
-/// call.
-struct Instructions {
-  bool fma = true;
-  bool rounding = true;        ///< Floor and its kin.
-  bool f16_conversion = true;  ///< To and from f32.
-  bool ldexp = false;          ///< As AVX-512 has it.
-  bool f32_extremes = false;   ///< `ieee_minimum` and `ieee_maximum`.
-};
 
 struct LlvmState;
 
@@ -51,6 +35,9 @@ class Builder {
 
   /// Defines an exported function of u64 parameters that returns nothing.
   void define(std::string_view name, int parameter_count,
+              const std::function<void(std::span<const Value>)>& body);
+  /// The same with parameters of any types, for a dialect.
+  void define(std::string_view name, std::span<llvm::Type* const> types,
               const std::function<void(std::span<const Value>)>& body);
 
   /// Calls a function that is not inlined, which `body` defines at the first call with that name and those

@@ -22,17 +22,6 @@
 #include "devices/codegen/spirv_turn.h"
 #include "support/error.h"
 
-extern "C" {
-void LLVMInitializeNVPTXTargetInfo();
-void LLVMInitializeNVPTXTarget();
-void LLVMInitializeNVPTXTargetMC();
-void LLVMInitializeNVPTXAsmPrinter();
-void LLVMInitializeSPIRVTargetInfo();
-void LLVMInitializeSPIRVTarget();
-void LLVMInitializeSPIRVTargetMC();
-void LLVMInitializeSPIRVAsmPrinter();
-}
-
 namespace frit::codegen {
 namespace {
 
@@ -41,14 +30,11 @@ void register_targets() {
   std::call_once(once, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    LLVMInitializeNVPTXTargetInfo();
-    LLVMInitializeNVPTXTarget();
-    LLVMInitializeNVPTXTargetMC();
-    LLVMInitializeNVPTXAsmPrinter();
-    LLVMInitializeSPIRVTargetInfo();
-    LLVMInitializeSPIRVTarget();
-    LLVMInitializeSPIRVTargetMC();
-    LLVMInitializeSPIRVAsmPrinter();
+    for (const InstructionSet* set : instruction_sets::all) {
+      for (const auto initialize : set->llvm_initializers) {
+        if (initialize != nullptr) initialize();
+      }
+    }
     // Only an option allows an extension. This LLVM is Frit's own copy, so nobody else sees it.
     llvm::cl::getRegisteredOptions()["spirv-ext"]->addOccurrence(0, "spirv-ext", "+SPV_INTEL_subgroups");
   });
@@ -81,23 +67,23 @@ Machine host_machine() {
     features.push_back((feature.second ? "+" : "-") + feature.first().str());
   }
   std::ranges::sort(features);
-  return {llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), llvm::join(features, ",")};
+  return {nullptr, llvm::sys::getHostCPUName().str(), llvm::join(features, ",")};
 }
 
 std::string_view llvm_version() { return LLVM_VERSION_STRING; }
 
-LlvmState::LlvmState(const Machine& machine) {
+LlvmState::LlvmState(const Machine& machine) : set(*machine.set) {
   register_targets();
   context.setDiscardValueNames(true);
   context.setDiagnosticHandlerCallBack(record_error, &errors);
-  const llvm::Triple triple(machine.triple);
+  const llvm::Triple triple(set.triple.empty() ? llvm::sys::getProcessTriple() : std::string(set.triple));
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, errors);
-  if (target == nullptr) fail<DeviceError>("LLVM cannot generate code for {}: {}", machine.triple, errors);
+  if (target == nullptr) fail<DeviceError>("LLVM cannot generate code for {}: {}", triple.str(), errors);
 
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   // SPIR-V is only a way to hand the module to the driver's compiler, which does the optimising.
-  const auto level = triple.isSPIRV() ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less;
+  const auto level = set.output == Output::spirv ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less;
   target_machine.reset(target->createTargetMachine(triple, machine.processor, machine.features, options,
                                                    llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
   module.setTargetTriple(triple);
@@ -111,7 +97,7 @@ std::string Builder::compile() {
     fail<DeviceError>("code generation made an invalid module: {}", state.errors);
   }
   clean_up(state);
-  if (state.is_spirv()) {
+  if (state.set.output == Output::spirv) {
     separate_integer_casts(state.module);
     require_spirv_subset(state.module);
   }
@@ -120,12 +106,12 @@ std::string Builder::compile() {
   llvm::raw_svector_ostream output(code);
   llvm::legacy::PassManager passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(state.target_machine->getTargetIRAnalysis()));
-  const auto kind = state.module.getTargetTriple().isNVPTX() ? llvm::CodeGenFileType::AssemblyFile
-                                                             : llvm::CodeGenFileType::ObjectFile;
+  const auto kind = state.set.output == Output::assembly ? llvm::CodeGenFileType::AssemblyFile
+                                                         : llvm::CodeGenFileType::ObjectFile;
   if (state.target_machine->addPassesToEmitFile(passes, output, nullptr, kind)) {
     fail<DeviceError>("LLVM cannot emit code for {}", state.module.getTargetTriple().str());
   }
-  const auto turn = state.is_spirv() ? take_spirv_turn() : std::unique_lock<std::mutex>();
+  const auto turn = state.set.output == Output::spirv ? take_spirv_turn() : std::unique_lock<std::mutex>();
   passes.run(state.module);
   if (!state.errors.empty()) fail<DeviceError>("LLVM could not compile a kernel: {}", state.errors);
   return {code.begin(), code.end()};

@@ -19,18 +19,13 @@ struct LlvmState {
   /// The type in a register, where a boolean is one bit.
   llvm::Type* type_of(DType dtype, int lanes = 1);
   llvm::Type* stored_type_of(DType dtype) { return type_of(dtype == DType::boolean ? DType::u8 : dtype); }
-  bool is_spirv() const { return module.getTargetTriple().isSPIRV(); }
-  bool is_gpu() const { return module.getTargetTriple().isNVPTX() || is_spirv(); }
-  /// The address space of the device's main memory.
-  unsigned global_address_space() const { return is_gpu() ? 1 : 0; }
-  unsigned constant_address_space() const { return is_spirv() ? 2 : global_address_space(); }
   static constexpr unsigned shared_address_space = 3;
 
+  const InstructionSet& set;
   llvm::LLVMContext context;
   llvm::Module module{"frit", context};
   llvm::IRBuilder<> ir{context};
   std::unique_ptr<llvm::TargetMachine> target_machine;
-  Instructions instructions;
   std::string errors;  ///< Diagnostics, which LLVM would otherwise answer by ending the process.
 };
 

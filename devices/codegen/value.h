@@ -9,8 +9,9 @@
 // and keep LLVM's headers out of all but a few files.
 
 namespace llvm {
+class Type;
 class Value;
-}
+}  // namespace llvm
 
 namespace frit::codegen {
 

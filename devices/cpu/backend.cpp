@@ -1,4 +1,4 @@
-#include "devices/cpu/backend.h"
+#include "devices/backend.h"
 
 #include <algorithm>
 
@@ -28,8 +28,7 @@ class CpuBackend : public Backend {
 
   std::string compiler_key() const override {
     const codegen::Machine& machine = hardware_.machine;
-    return fmt::format("LLVM {} {} {} {}", codegen::llvm_version(), machine.triple, machine.processor,
-                       machine.features);
+    return fmt::format("LLVM {} {} {}", codegen::llvm_version(), machine.processor, machine.features);
   }
 
   std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) override {
@@ -64,6 +63,7 @@ class CpuBackend : public Backend {
  private:
   cpu::Hardware hardware_ = cpu::detect_hardware();
   ir::Target target_ = {
+      .matrix_units = hardware_.machine.set->matrix_units,
       .row_classes = {hardware_.properties.vector_lanes, 2 * hardware_.properties.vector_lanes},
       .max_band_shared_bytes = hardware_.working_set_bytes()};
   Rails rails_;
@@ -73,7 +73,8 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-const BackendFactory cpu_factory = {
+extern const BackendFactory cpu_factory = {
+    .name = "cpu",
     .count_devices = [] { return count_setting("FRIT_CPU_DEVICES", max_cpu_devices).value_or(1); },
     .open = [](int /*index*/) -> std::unique_ptr<Backend> { return std::make_unique<CpuBackend>(); },
 };

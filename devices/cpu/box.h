@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "devices/cpu/routine.h"
@@ -29,6 +30,20 @@ struct Box {
     return box;
   }
 
+  std::int64_t points(ir::AxisMask axes) const {
+    std::int64_t count = 1;
+    for (; axes != 0; axes &= axes - 1) count *= extents[std::countr_zero(axes)];
+    return count;
+  }
+
+  /// Gives those axes the strides of a row-major array whose neighbours lie `step` apart.
+  void lay_out(ir::AxisMask axes, std::int64_t step, Extents& strides) const {
+    for (; axes != 0; axes ^= 1U << last_bit(axes)) {
+      strides[last_bit(axes)] = step;
+      step *= extents[last_bit(axes)];
+    }
+  }
+
   /// At most `size` points of one axis, from `offset` within the box.
   Box narrowed(int axis, std::int64_t offset, std::int64_t size) const {
     Box box = *this;
@@ -39,12 +54,54 @@ struct Box {
 
   /// Narrows an axis to the block that the lowest digit of `number` picks, and removes that digit.
   void take_block(int axis, std::int64_t size, std::int64_t& number) {
+    if (extents[axis] <= size) return;
     const std::int64_t blocks = ceil_divide(extents[axis], size);
     const std::int64_t offset = number % blocks * size;
     start[axis] += offset;
     extents[axis] = std::min(size, extents[axis] - offset);
     number /= blocks;
   }
+};
+
+/// Cuts neighbouring axes of a box, as if they were one, into blocks that are boxes too. One axis is cut.
+/// Those before it go an index at a time, and those after it whole.
+class Blocks {
+ public:
+  /// Of at most `limit` points. If it is the last axis that is cut, they are a whole `multiple`.
+  Blocks(const Box& box, ir::AxisMask axes, std::int64_t limit, std::int64_t multiple = 1)
+      : first_(std::countr_zero(axes)), cut_(last_bit(axes)) {
+    for (; cut_ > first_ && pitch_ * box.extents[cut_] <= limit; --cut_) pitch_ *= box.extents[cut_];
+    size_ = even_block(box.extents[cut_], limit / pitch_, pitch_ == 1 ? multiple : 1);
+    count_ = box.points(axes & low_bits(cut_)) * ceil_divide(box.extents[cut_], size_);
+  }
+
+  /// The same, with up to `most` neighbours in each block.
+  Blocks joined(const Box& box, std::int64_t most) const {
+    Blocks blocks = *this;
+    blocks.size_ = even_block(box.extents[cut_], most * size_, size_);
+    blocks.count_ =
+        count_ / ceil_divide(box.extents[cut_], size_) * ceil_divide(box.extents[cut_], blocks.size_);
+    return blocks;
+  }
+
+  std::int64_t count() const { return count_; }
+  std::int64_t max_points() const { return size_ * pitch_; }
+
+  /// As `Box::take_block`.
+  void take(Box& box, std::int64_t& number) const {
+    for (int axis = cut_; axis >= first_; --axis) box.take_block(axis, axis == cut_ ? size_ : 1, number);
+  }
+  Box block(Box box, std::int64_t number) const {
+    take(box, number);
+    return box;
+  }
+
+ private:
+  int first_;
+  int cut_;
+  std::int64_t pitch_ = 1;
+  std::int64_t size_ = 0;
+  std::int64_t count_ = 0;
 };
 
 /// The base that an instruction's access would have if the kernel's space began at the box.

@@ -9,10 +9,9 @@
 // Kernels in the contraction form, as a blocked matrix product C = A * B.
 //
 // A task takes a block of B that fits in L2, packs it into panels as wide as the registers, and streams
-// strips of A past it. Packing runs an input's fused prologue, and is skipped where memory will do as it
-// lies. Each strip of C goes through the fused epilogue while it is still in cache. Only the prologues and
-// the epilogue are generated. A sum's order depends on its length alone, so threads may divide the work in
-// any way.
+// strips of A past it. Each strip of C goes through the fused epilogue while it is still in cache. Only the
+// prologues and the epilogue are generated. A sum's order depends on its own axes alone, so threads may
+// divide the work in any way.
 
 namespace frit::devices::cpu {
 

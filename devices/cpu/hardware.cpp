@@ -11,6 +11,15 @@
 namespace frit::devices::cpu {
 namespace {
 
+namespace sets = codegen::instruction_sets;
+
+/// For each vector unit.
+#ifdef __x86_64__
+constexpr std::array instruction_sets = {&sets::sse2, &sets::avx2, &sets::avx512};
+#else
+constexpr std::array instruction_sets = {&sets::neon};
+#endif
+
 /// The first value of a field of /proc/cpuinfo, or else `fallback`.
 std::string cpu_info(std::string_view field, std::string fallback) {
   std::ifstream file("/proc/cpuinfo");
@@ -42,7 +51,7 @@ VectorUnit best_vector_unit(const codegen::Machine& machine) {
     return machine.features.find(feature) != std::string::npos;
   };
   if (has("+avx512bw") && has("+avx512dq") && has("+avx512vl")) return VectorUnit::avx512;
-  return has("+avx2") && has("+fma,") ? VectorUnit::avx2 : VectorUnit::baseline;
+  return has("+avx2") && has("+fma,") && has("+f16c") ? VectorUnit::avx2 : VectorUnit::baseline;
 }
 
 }  // namespace
@@ -55,8 +64,9 @@ Hardware detect_hardware() {
       static_cast<VectorUnit>(choice_setting("FRIT_CPU_ISA", units).value_or(units.back().value));
   if (allowed < hardware.vector_unit) {
     hardware.vector_unit = allowed;
-    hardware.machine = {hardware.machine.triple, allowed == VectorUnit::avx2 ? "x86-64-v3" : "x86-64", ""};
+    hardware.machine = {nullptr, allowed == VectorUnit::avx2 ? "x86-64-v3" : "x86-64", ""};
   }
+  hardware.machine.set = instruction_sets.at(static_cast<std::size_t>(hardware.vector_unit));
 
   DeviceProperties& properties = hardware.properties;
   properties.name = cpu_info("model name", hardware.machine.processor);
@@ -66,7 +76,7 @@ Hardware detect_hardware() {
   properties.l2_cache_bytes = cache_bytes(2, 512 << 10);
   properties.l3_cache_bytes = cache_bytes(3, 0);
   properties.compute_units = cpu_thread_count();
-  properties.vector_lanes = 4 << static_cast<int>(hardware.vector_unit);
+  properties.vector_lanes = hardware.machine.set->lanes;
   properties.max_blocks = properties.compute_units;
   // Two FMA pipes, and what one core of a current server draws from memory until the sockets saturate.
   const double hertz = std::strtod(cpu_info("cpu MHz", "2500").c_str(), nullptr) * 1e6;

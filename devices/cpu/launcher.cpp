@@ -41,6 +41,32 @@ std::int64_t sliced_bytes(const Launch& launch) {
 
 double weight_of(const Launch& launch) { return routine_of(launch).weight(launch.arguments); }
 
+/// Runs all its parts, and returns their weight.
+double run_launch(const Launch& launch) {
+  const Routine& routine = routine_of(launch);
+  const int threads = cpu_thread_count();
+  const std::int64_t length = routine.kernel().argument_count();
+  if (std::ssize(launch.arguments) == length) {
+    routine.run(launch.arguments, threads);
+    return weight_of(launch);
+  }
+  const std::int64_t parts = std::ssize(launch.arguments) / length;
+  const auto part = [&](std::int64_t number) { return launch.arguments.subspan(number * length, length); };
+  double weight = 0;
+  for (std::int64_t number = 0; number < parts; ++number) weight += routine.weight(part(number));
+  // Threads take whole parts if there are enough to go round, and else share each.
+  const bool takes_whole_parts =
+      parts >= ample_slices_per_thread * threads || weight < 2.0 * static_cast<double>(parts);
+  const std::int64_t tasks =
+      takes_whole_parts ? std::clamp<std::int64_t>(static_cast<std::int64_t>(weight), 1, parts) : 1;
+  parallel_for(tasks, [&](std::int64_t task) {
+    for (std::int64_t number = task * parts / tasks; number < (task + 1) * parts / tasks; ++number) {
+      routine.run(part(number), takes_whole_parts ? 1 : threads);
+    }
+  });
+  return weight;
+}
+
 /// A band, or the next stretch of one. Nothing can pause inside it, so a band that is both long and heavy
 /// takes several.
 class BandRun {
@@ -140,8 +166,7 @@ std::size_t run_launches(Launches launches, std::size_t first, std::int64_t cach
         continue;
       }
     }
-    routine_of(launches[i]).run(launches[i].arguments, cpu_thread_count());
-    untimed_weight += weight_of(launches[i]);
+    untimed_weight += run_launch(launches[i]);
   }
   return 0;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "devices/codegen/instructions.h"
 #include "devices/cpu/point.h"
 #include "ir/op_table.h"
 #include "ir/stages.h"
@@ -13,7 +12,6 @@ namespace {
 
 using codegen::Variable;
 using ir::Form;
-using ir::Step;
 using Values = std::span<const ValueId>;
 using Visit = std::function<void(Point&)>;
 
@@ -35,10 +33,6 @@ constexpr int prefetch_bytes = 2048;
 /// With more, the processor has as many reads in flight as it can take.
 constexpr std::size_t max_prefetched_loads = 3;
 
-bool is_fold(const ir::Instruction& instruction) {
-  return instruction.step == Step::reduce || instruction.step == Step::scan;
-}
-
 ir::Stages stages_of(const ir::Kernel& kernel) { return ir::order_stages(kernel, kernel.form == Form::rows); }
 
 int lane_axis_of(const ir::Kernel& kernel) {
@@ -55,7 +49,7 @@ std::vector<ValueId> spilled_values(const ir::Kernel& kernel, const ir::Stages& 
     std::ranges::copy_if(stage.outer, std::back_inserter(spilled),
                          [&](ValueId id) { return (stages.varies[id] & lane) != 0; });
     std::ranges::copy_if(stage.inner, std::back_inserter(spilled),
-                         [&](ValueId id) { return is_fold(kernel.code[id]); });
+                         [&](ValueId id) { return kernel.code[id].is_fold(); });
   }
   return spilled;
 }
@@ -128,8 +122,7 @@ std::vector<ValueId> loads_to_prefetch(const ir::Kernel& kernel, const ir::Stage
   std::vector<ValueId> loads;
   for (ValueId id = 0; kernel.form != Form::columns && id < std::ssize(kernel.code); ++id) {
     const ir::Instruction& load = kernel.code[id];
-    if (load.step == Step::load && load.inputs[0] == ir::no_value &&
-        stages.varies[id] == low_bits(kernel.rank()) &&
+    if (load.is_plain_load() && stages.varies[id] == low_bits(kernel.rank()) &&
         kernel.accesses[load.slot].strides[lane_axis_of(kernel)] == ir::Stride::unit) {
       loads.push_back(id);
     }
@@ -164,10 +157,11 @@ class Scheduler {
     if (kernel.row_bound != 0) lanes_ = kernel.row_bound;
   }
 
-  void emit(std::span<const Value> parameters, bool may_stream) {
+  void emit(std::span<const Value> parameters, Stores stores) {
     const Pointer arguments = builder_.pointer(parameters[0], DType::i64);
     for (int i = 0; i < kernel_.argument_count(); ++i) frame_.arguments.push_back((arguments + i).load());
-    if (may_stream) {
+    frame_.overruns = stores == Stores::overrun;
+    if (stores == Stores::may_stream) {
       frame_.streams = not_equal(parameters[5], 0);
       prefetched_ = loads_to_prefetch(kernel_, stages_);
     }
@@ -227,17 +221,17 @@ class Scheduler {
     builder_.loop(begin, end, [&](Value) {
       odometer.read(point);
       for (const ir::Stage& stage : stages_.passes) {
-        for (const ValueId id : stage.outer) point.evaluate(id);
+        for (const ValueId id : stage.outer) point.run(id);
         pass_over_row(point, stage);
       }
-      for (const ValueId id : stages_.finish) point.evaluate(id);
+      for (const ValueId id : stages_.finish) point.run(id);
       odometer.advance(builder_.index(1));
     });
   }
 
   void pass_over_row(Point& point, const ir::Stage& stage) {
     for (const ValueId id : stage.inner) {
-      if (is_fold(kernel_.code[id])) {
+      if (kernel_.code[id].is_fold()) {
         accumulators_[id] = Variable(splat(identity_of(kernel_.code[id], builder_), lanes_));
       }
     }
@@ -261,7 +255,7 @@ class Scheduler {
     });
     sums.finish();
     for (const ValueId id : stage.inner) {
-      if (!is_fold(kernel_.code[id])) continue;
+      if (!kernel_.code[id].is_fold()) continue;
       Value total = accumulators_[id].get();
       for (int half = lanes_ / 2; half > 0; half /= 2) {
         total = combine(kernel_.code[id], extract(total, 0, half), extract(total, half, half));
@@ -315,7 +309,7 @@ class Scheduler {
           if (lanes.has_spill_row(id)) lanes.spill(id);
         }
         for (const ValueId id : stage.inner) {
-          if (!is_fold(kernel_.code[id])) continue;
+          if (!kernel_.code[id].is_fold()) continue;
           lanes.define(id, identity_of(kernel_.code[id], builder_));
           lanes.spill(id);
         }
@@ -360,10 +354,9 @@ class Scheduler {
     });
   }
 
-  Value inner_extent(const Point& point, int axis) const {
-    if (!kernel_.ragged || axis != kernel_.outer_rank) return frame_.extent(axis);
-    const Value is_last_part = equal(point.coordinates[0] + 1, frame_.extent(0));
-    return select(is_last_part, frame_.arguments[kernel_.ragged_argument()], frame_.extent(axis));
+  Value inner_extent(Point point, int axis) const {
+    const ValueId end = axis == kernel_.outer_rank ? kernel_.loop.end : ir::no_value;
+    return end == ir::no_value ? frame_.extent(axis) : lesser(point.value(end), frame_.extent(axis));
   }
 
   void for_inner_axes(const Point& outside, int axis, int end_axis, const Visit& visit) {
@@ -384,10 +377,10 @@ class Scheduler {
              const RowSums* sums = nullptr) {
     std::vector<ValueId> varying;
     for (const ValueId id : values) {
-      if (frame_.varies_along_lanes(id) || is_fold(kernel_.code[id])) {
+      if (frame_.varies_along_lanes(id) || kernel_.code[id].is_fold()) {
         varying.push_back(id);
       } else {
-        point.evaluate(id);
+        point.run(id);
       }
     }
     const auto body = [&](Value index, Value mask, Value is_full) {
@@ -432,8 +425,8 @@ class Scheduler {
   }
 
   void step(Point& point, ValueId id) {
-    if (!is_fold(kernel_.code[id])) {
-      point.evaluate(id);
+    if (!kernel_.code[id].is_fold()) {
+      point.run(id);
     } else if (walks_rows_) {
       point.define(id, point.fold(id, accumulators_[id].get()));
       accumulators_[id].set(point.value(id));
@@ -469,9 +462,9 @@ bool walks_rows(const ir::Kernel& kernel) {
 }
 
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
-                   const Hardware& hardware, bool may_stream) {
+                   const Hardware& hardware, Stores stores) {
   builder.define(name, 6, [&](std::span<const Value> parameters) {
-    Scheduler(builder, kernel, hardware).emit(parameters, may_stream);
+    Scheduler(builder, kernel, hardware).emit(parameters, stores);
   });
 }
 

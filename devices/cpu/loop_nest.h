@@ -17,9 +17,14 @@ namespace frit::devices::cpu {
 using KernelFunction = void(const ir::Word* arguments, std::int64_t begin, std::int64_t end,
                             std::byte* scratch, std::int64_t scratch_row_bytes, std::uint64_t streams);
 
-/// `may_stream` is for a kernel whose operands may be larger than the cache, as a tile's are not.
+enum class Stores : std::uint8_t {
+  exact,
+  overrun,     ///< A last vector is written whole. There must be room for it, and nothing there to keep.
+  may_stream,  ///< The operands may be larger than the cache, as a tile's are not.
+};
+
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
-                   const Hardware& hardware, bool may_stream);
+                   const Hardware& hardware, Stores stores);
 
 /// Whether the function takes its outer points one at a time, and not as lanes.
 bool walks_rows(const ir::Kernel& kernel);

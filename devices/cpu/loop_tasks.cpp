@@ -7,7 +7,7 @@
 #include "devices/codegen/loaded_object.h"
 #include "devices/cpu/loop_nest.h"
 #include "devices/cpu/memory.h"
-#include "ir/stages.h"
+#include "ir/slices.h"
 #include "support/arithmetic.h"
 #include "support/parallel.h"
 
@@ -106,7 +106,7 @@ std::int64_t points_per_task(const ir::Kernel& kernel) {
 
 std::string compile_loops(const ir::Kernel& kernel, const Hardware& hardware) {
   codegen::Builder builder(hardware.machine);
-  define_kernel(builder, function_name, kernel, hardware, true);
+  define_kernel(builder, function_name, kernel, hardware, Stores::may_stream);
   return builder.compile();
 }
 

@@ -2,11 +2,30 @@
 
 #include "devices/cpu/microkernel.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
+#include "devices/cpu/box.h"
+
 namespace frit::devices::cpu {
 namespace {
+
+namespace sets = codegen::instruction_sets;
+
+/// A tile of a product that fits in registers.
+template <class T>
+struct RegisterTile {
+  std::int64_t depth;
+  const T* a;
+  std::int64_t a_row_stride;
+  std::int64_t a_depth_stride;
+  const T* b;
+  std::int64_t b_depth_stride;
+  T* c;
+  std::int64_t c_row_stride;
+  bool accumulates;
+};
 
 template <class T, int Bytes>
 struct Lanes {
@@ -15,7 +34,7 @@ struct Lanes {
 };
 
 template <class T, int Bytes, int Rows, int Vectors>
-[[gnu::always_inline]] inline void multiply_tile(const TileProduct<T>& tile) {
+[[gnu::always_inline]] inline void multiply_tile(const RegisterTile<T>& tile) {
   using Vector = typename Lanes<T, Bytes>::Vector;
   constexpr std::int64_t lanes = Lanes<T, Bytes>::count;
   Vector sums[Rows][Vectors] =
@@ -33,13 +52,17 @@ template <class T, int Bytes, int Rows, int Vectors>
       for (int v = 0; v < Vectors; ++v) sums[r][v] += a[r * tile.a_row_stride] * row[v];
     }
   }
+  // Read once, since the compiler cannot tell that the stores leave them alone.
+  T* const first = tile.c;
+  const std::int64_t stride = tile.c_row_stride;
+  const bool accumulates = tile.accumulates;
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) {
-      T* c = tile.c + (r * tile.c_row_stride) + (v * lanes);
+      T* c = first + (r * stride) + (v * lanes);
       Vector total = {};
-      if (tile.accumulates) std::memcpy(&total, c, Bytes);
+      if (accumulates) std::memcpy(&total, c, Bytes);
       total += sums[r][v];
       std::memcpy(c, &total, Bytes);
     }
@@ -47,54 +70,89 @@ template <class T, int Bytes, int Rows, int Vectors>
 }
 
 // The body above is inlined into these, and so takes on their instruction set.
-#define FRIT_VECTOR_UNIT(Name, vector_bytes, vectors, ...)         \
-  struct Name {                                                    \
-    static constexpr int bytes = vector_bytes;                     \
-    static constexpr int max_vectors = vectors;                    \
-    template <class T, int Rows, int Vectors>                      \
-    __VA_ARGS__ static void multiply(const TileProduct<T>& tile) { \
-      multiply_tile<T, bytes, Rows, Vectors>(tile);                \
-    }                                                              \
+#define FRIT_VECTOR_UNIT(Name, instruction_set, ...)                \
+  struct Name {                                                     \
+    static constexpr int bytes = 4 * (instruction_set).lanes;       \
+    static constexpr auto units = (instruction_set).matrix_units;   \
+    template <class T, int Rows, int Vectors>                       \
+    __VA_ARGS__ static void multiply(const RegisterTile<T>& tile) { \
+      multiply_tile<T, bytes, Rows, Vectors>(tile);                 \
+    }                                                               \
   }
 
-// A tile takes three quarters of the registers: 32 with AVX-512 and NEON, and otherwise 16.
 #ifdef __x86_64__
-FRIT_VECTOR_UNIT(Avx512, 64, 4, [[gnu::target("avx512f,fma")]]);
-FRIT_VECTOR_UNIT(Avx2, 32, 2, [[gnu::target("avx2,fma")]]);
-FRIT_VECTOR_UNIT(Baseline, 16, 2);
+FRIT_VECTOR_UNIT(Avx512, sets::avx512, [[gnu::target("avx512f,fma")]]);
+FRIT_VECTOR_UNIT(Avx2, sets::avx2, [[gnu::target("avx2,fma")]]);
+FRIT_VECTOR_UNIT(Baseline, sets::sse2);
 #else
-FRIT_VECTOR_UNIT(Baseline, 16, 4);
+FRIT_VECTOR_UNIT(Baseline, sets::neon);
 #endif
 
-template <class T, class Unit, int... Shape>
-Microkernels<T> collect(std::integer_sequence<int, Shape...> /*shapes*/) {
-  constexpr int across = Unit::max_vectors;
-  Microkernels<T> kernels = {Lanes<T, Unit::bytes>::count, across};
-  ((kernels.multiply[Shape / across][Shape % across] =
-        &Unit::template multiply<T, (Shape / across) + 1, (Shape % across) + 1>),
-   ...);
-  return kernels;
-}
+template <class T, DType Sums, class Unit>
+struct Multiplier {
+  static constexpr ir::MatrixUnit unit = *ir::find_unit(Unit::units, Sums);
+  static constexpr int lanes = Lanes<T, Unit::bytes>::count;
+  static constexpr int vectors = unit.columns / lanes;
 
-template <class T, class Unit>
-Microkernels<T> collect() {
-  return collect<T, Unit>(std::make_integer_sequence<int, Microkernels<T>::max_rows * Unit::max_vectors>());
+  /// Every tile up to the unit's, by rows and then by vectors.
+  static constexpr auto tiles = []<int... Shape>(std::integer_sequence<int, Shape...>) {
+    return std::array{&Unit::template multiply<T, (Shape / vectors) + 1, (Shape % vectors) + 1>...};
+  }(std::make_integer_sequence<int, unit.rows * vectors>());
+
+  static void multiply(const Product& product, std::int64_t run) {
+    const Matrix& a = product.a;
+    const std::int64_t tile_rows = even_block(product.rows, unit.rows, 1);
+    RegisterTile<T> tile = {
+        .a_row_stride = a.stride, .a_depth_stride = a.depth_stride, .c_row_stride = product.c_stride};
+    const Panel* panel = product.b.data();
+    for (std::int64_t column = 0; column < product.columns; column += unit.columns, ++panel) {
+      const std::int64_t used = std::min<std::int64_t>(ceil_divide(product.columns - column, lanes), vectors);
+      tile.b_depth_stride = panel->depth_stride;
+      for (std::int64_t row = 0; row < product.rows; row += tile_rows) {
+        const auto function = tiles[((std::min(tile_rows, product.rows - row) - 1) * vectors) + used - 1];
+        tile.c = reinterpret_cast<T*>(product.c) + (row * product.c_stride) + column;
+        for (std::int64_t first = 0; first < product.depth; first += run) {
+          tile.depth = std::min(run, product.depth - first);
+          tile.a = reinterpret_cast<const T*>(a.data) + (row * a.stride) + (first * a.depth_stride);
+          tile.b =
+              reinterpret_cast<const T*>(panel->data) + ((product.b_first + first) * panel->depth_stride);
+          tile.accumulates = product.accumulates || first > 0;
+          function(tile);
+        }
+      }
+    }
+  }
+
+  static void scale_rows(const Product& product, const std::byte* factors) {
+    for (std::int64_t row = 0; row < product.rows; ++row) {
+      const T factor = reinterpret_cast<const T*>(factors)[row];
+      if (factor == 1) continue;  // As it mostly is.
+      for (T& sum : std::span(reinterpret_cast<T*>(product.c) + (row * product.c_stride), product.columns)) {
+        sum *= factor;
+      }
+    }
+  }
+
+  static constexpr Microkernels described = {sizeof(T), lanes, unit.rows, unit.columns, multiply, scale_rows};
+};
+
+template <class Unit>
+Microkernels of_unit(DType dtype) {
+  if (dtype == DType::f32) return Multiplier<float, DType::f32, Unit>::described;
+  if (dtype == DType::f64) return Multiplier<double, DType::f64, Unit>::described;
+  return Multiplier<std::uint32_t, DType::i32, Unit>::described;  // It has to wrap.
 }
 
 }  // namespace
 
-template <class T>
-Microkernels<T> microkernels_for(VectorUnit unit) {
-  Microkernels<T> kernels = collect<T, Baseline>();
+Microkernels microkernels_for(const Hardware& hardware, DType dtype) {
+  Microkernels kernels = of_unit<Baseline>(dtype);
 #ifdef __x86_64__
-  if (unit == VectorUnit::avx512) kernels = collect<T, Avx512>();
-  if (unit == VectorUnit::avx2) kernels = collect<T, Avx2>();
+  if (hardware.vector_unit == VectorUnit::avx512) kernels = of_unit<Avx512>(dtype);
+  if (hardware.vector_unit == VectorUnit::avx2) kernels = of_unit<Avx2>(dtype);
 #endif
-  kernels.transpose = transpose_for(unit, sizeof(T));
+  kernels.transpose = transpose_for(hardware.vector_unit, kernels.element_bytes);
   return kernels;
 }
-
-template Microkernels<float> microkernels_for(VectorUnit unit);
-template Microkernels<double> microkernels_for(VectorUnit unit);
 
 }  // namespace frit::devices::cpu

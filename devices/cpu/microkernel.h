@@ -1,46 +1,65 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "devices/cpu/hardware.h"
 #include "devices/cpu/transpose.h"
 
-// The innermost loops of a contraction. They do not depend on what is fused around them, so they are compiled
-// ahead of time, once for each vector unit.
+// The innermost loops of a matrix product. They do not depend on what is fused around them, so they are
+// compiled ahead of time, for each matrix unit of each instruction set. Strides count elements.
 
 namespace frit::devices::cpu {
 
-/// `c (+)= a * b`, for a tile of `c` that fits in registers. Strides count elements; `b` and `c` have unit
-/// stride along their rows.
-template <class T>
-struct TileProduct {
+/// An input, with its stride along its own rows or columns, and along the depth.
+struct Matrix {
+  const std::byte* data = nullptr;
+  std::int64_t stride = 0;
+  std::int64_t depth_stride = 0;
+
+  Matrix from(std::int64_t across, std::int64_t deep, std::int64_t element_bytes) const {
+    return {data + (((across * stride) + (deep * depth_stride)) * element_bytes), stride, depth_stride};
+  }
+};
+
+/// As many adjacent columns of the right input as a tile has, up to a whole vector.
+struct Panel {
+  const std::byte* data;
+  std::int64_t depth_stride;
+};
+
+/// `c (+)= a * b`. The rows of `c` have unit stride, and room for a whole last vector.
+struct Product {
+  std::int64_t rows;
+  std::int64_t columns;
   std::int64_t depth;
-  const T* a;
-  std::int64_t a_row_stride;
-  std::int64_t a_depth_stride;
-  const T* b;
-  std::int64_t b_depth_stride;
-  T* c;
-  std::int64_t c_row_stride;
+  Matrix a;
+  std::span<const Panel> b;
+  std::int64_t b_first = 0;  ///< The depth at which the panels are entered.
+  std::byte* c;
+  std::int64_t c_stride;
   bool accumulates;
 };
 
-template <class T>
 struct Microkernels {
-  static constexpr int max_rows = 6;
+  /// The most terms that are summed in registers before they are added to `c`.
+  static constexpr std::int64_t max_run = 256;
 
+  int element_bytes;
   int lanes;
-  int max_vectors;  ///< Across a tile.
+  int tile_rows;
+  int panel_width;
 
-  /// By rows - 1 and vectors - 1.
-  std::array<std::array<void (*)(const TileProduct<T>&), 4>, max_rows> multiply;
-
+  /// Takes the depth in runs of `run` terms.
+  void (*multiply)(const Product& product, std::int64_t run);
+  /// Multiplies each row of `c` by its factor.
+  void (*scale_rows)(const Product& product, const std::byte* factors);
   Transpose* transpose;
 };
 
-/// For float and double.
-template <class T>
-Microkernels<T> microkernels_for(VectorUnit unit);
+/// For the dtype of one of the matrix units.
+Microkernels microkernels_for(const Hardware& hardware, DType dtype);
 
 }  // namespace frit::devices::cpu

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
-#include "devices/codegen/instructions.h"
 #include "devices/codegen/scalar_ops.h"
 #include "ir/op_table.h"
 
 namespace frit::devices::cpu {
 namespace {
 
-using ir::no_value;
-using ir::Step;
 using ir::Stride;
 
 constexpr int cache_line = 64;
@@ -18,7 +15,10 @@ constexpr int cache_line = 64;
 }  // namespace
 
 Point::Point(const Frame& frame)
-    : frame_(&frame), values_(frame.kernel.code.size()), spill_rows_(frame.kernel.code.size()) {}
+    : Site(frame.kernel),
+      frame_(&frame),
+      values_(frame.kernel.code.size()),
+      spill_rows_(frame.kernel.code.size()) {}
 
 Value Point::value(ValueId id) {
   if (!values_[id]) values_[id] = (spill_rows_[id] + spill_index).load(lanes);
@@ -27,95 +27,90 @@ Value Point::value(ValueId id) {
 
 void Point::spill(ValueId id) { (spill_rows_[id] + spill_index).store(splat(values_[id], lanes)); }
 
+/// Along all axes but the lanes'.
 Value Point::offset_of(int access) const {
-  const ir::Kernel& kernel = frame_->kernel;
   Value offset = frame_->builder.index(0);
-  for (int axis = 0; axis < kernel.rank(); ++axis) {
-    const Stride stride = kernel.accesses[access].strides[axis];
+  for (int axis = 0; axis < kernel().rank(); ++axis) {
+    const Stride stride = kernel().accesses[access].strides[axis];
     if (stride == Stride::zero || axis == frame_->lane_axis) continue;
-    offset = offset + (coordinates[axis] * frame_->arguments[kernel.stride_argument(access, axis)]);
+    offset = offset + (coordinates[axis] * argument(kernel().stride_argument(access, axis)));
   }
   return offset;
 }
 
-/// The offset of each lane along the lane axis.
-Value Point::lane_offsets(int access) const {
+/// `start` plus the offset of each lane along the lane axis, in its dtype.
+Value Point::along_lanes(int access, Value start) const {
+  if (lane_stride(access) == Stride::zero) return start;
   const int axis = frame_->lane_axis;
-  if (frame_->kernel.accesses[access].strides[axis] == Stride::zero) return frame_->builder.index(0);
-  const Value stride = frame_->arguments[frame_->kernel.stride_argument(access, axis)];
-  return (coordinates[axis] * stride) + (frame_->builder.lane_numbers(lanes, DType::i64) * stride);
+  const Value stride = lane_stride(access) == Stride::unit
+                           ? start.like(1)
+                           : convert(argument(kernel().stride_argument(access, axis)), start.dtype());
+  const Value first_lanes = start + (frame_->builder.lane_numbers(lanes, start.dtype()) * stride);
+  return first_lanes + (convert(coordinates[axis], start.dtype()) * stride);
+}
+
+Value Point::position(int access, DType dtype) const {
+  return along_lanes(access, convert(argument(kernel().base_argument(access)) + offset_of(access), dtype));
 }
 
 // The part that is constant in the innermost loop is added first, so that it is hoisted.
 Pointer Point::address_of(const ir::Instruction& instruction, Value moved_by) const {
   const int access = instruction.slot;
-  const Value base = frame_->arguments[frame_->kernel.base_argument(access)];
+  const Value base = argument(kernel().base_argument(access));
   Pointer address =
       frame_->builder.pointer(base, codegen::memory_dtype(instruction.dtype)) + offset_of(access);
   if (moved_by) address = address + moved_by;
-  const int axis = frame_->lane_axis;
-  if (frame_->kernel.accesses[access].strides[axis] == Stride::unit && (!moved_by || moved_by.lanes() == 1)) {
-    return address + coordinates[axis];
+  if (lane_stride(access) == Stride::unit && (!moved_by || moved_by.lanes() == 1)) {
+    return address + coordinates[frame_->lane_axis];
   }
-  return address + lane_offsets(access);
+  return address + along_lanes(access, frame_->builder.index(0));
 }
 
-Value Point::load(ValueId id, Pointer address) const {
-  const Value loaded = frame_->varies_along_lanes(id) ? address.load(lanes, {.mask = mask}) : address.load();
-  return from_memory(loaded, frame_->kernel.code[id].dtype);
+Value Point::load(ValueId id, Value moved_by, Value guard) const {
+  if (guard) return load_guarded(kernel().code[id], guard);
+  const Pointer address = address_of(kernel().code[id], moved_by);
+  return frame_->varies_along_lanes(id) ? address.load(lanes, {.mask = mask}) : address.load();
+}
+
+// A masked load from an address that is not mapped can take hundreds of cycles, so one with no lane is
+// skipped.
+Value Point::load_guarded(const ir::Instruction& load, Value guard) const {
+  codegen::Builder& builder = frame_->builder;
+  const Pointer address = address_of(load, {});
+  const Value wanted = mask ? guard & mask : guard;
+  const int width = lane_stride(load.slot) == Stride::zero ? 1 : lanes;
+  const codegen::Variable loaded(splat(builder.constant(0, address.element()), width));
+  const auto load_all = [&] { loaded.set(address.load(width)); };
+  const auto load_some = [&] { loaded.set(address.load(width, {.mask = wanted})); };
+  builder.when(any_lane(wanted), [&] {
+    if (width == 1 || wanted.lanes() == 1) return load_all();
+    if (size_of(load.dtype) >= builder.instructions().min_masked_bytes) return load_some();
+    builder.when(any_lane(~wanted), load_some, load_all);
+  });
+  return loaded.get();
 }
 
 void Point::prefetch(ValueId load, int bytes_ahead) const {
-  const ir::Instruction& instruction = frame_->kernel.code[load];
+  const ir::Instruction& instruction = kernel().code[load];
   const Pointer first = address_of(instruction, {}).as(DType::u8) + bytes_ahead;
   for (int done = 0; done < lanes * size_of(instruction.dtype); done += cache_line) (first + done).prefetch();
 }
 
-Value Point::compute(const ir::Instruction& instruction) {
-  const ir::OpInfo& info = ir::info_of(instruction.op);
-  std::vector<Value> inputs;
-  inputs.reserve(info.arity);
-  for (int i = 0; i < info.arity; ++i) inputs.push_back(value(instruction.inputs[i]));
-  const auto emit = [&](std::span<const Value> operands) {
-    return emit_compute(frame_->kernel, instruction, operands);
-  };
+Value Point::compute(const ir::Instruction& step, std::span<const Value> inputs) const {
+  const ir::OpInfo& info = ir::info_of(step.op);
+  const auto emit = [&](std::span<const Value> operands) { return Site::compute(step, operands); };
   if (!frame_->outlines_maths || !info.is_transcendental()) return emit(inputs);
   const int width = std::max(inputs.front().lanes(), inputs.back().lanes());
-  for (Value& input : inputs) input = splat(input, width);
-  return frame_->builder.call(std::string(info.name).append(name_of(instruction.dtype)), inputs, emit);
+  std::vector<Value> spread(inputs.begin(), inputs.end());
+  for (Value& input : spread) input = splat(input, width);
+  return frame_->builder.call(std::string(info.name).append(name_of(step.dtype)), spread, emit);
 }
 
-Value Point::check(const ir::Instruction& instruction) {
-  codegen::Builder& builder = frame_->builder;
-  const Value index = value(instruction.inputs[0]);
-  const Value is_outside = bit_cast(index, DType::u64) >= bit_cast(value(instruction.inputs[1]), DType::u64);
-  const Value is_bad = mask && index.lanes() > 1 ? is_outside & mask : is_outside;
-  builder.rarely(any_lane(is_bad), [&] {
-    const Pointer record =
-        builder.pointer(frame_->arguments[frame_->kernel.base_argument(instruction.slot)], DType::i64);
-    // No bad index is 0, so the greatest as an unsigned number is one of them.
-    Value worst = bit_cast(select(is_bad, index, 0), DType::u64);
-    for (int half = worst.lanes() / 2; half > 0; half /= 2) {
-      worst = greater(extract(worst, 0, half), extract(worst, half, half));
-    }
-    record.store(builder.index(1));
-    (record + 1).store(bit_cast(worst, DType::i64));
-  });
-  return select(is_outside, 0, index);
-}
-
-void Point::store(ValueId id) {
-  const ir::Instruction& instruction = frame_->kernel.code[id];
-  const bool is_moved = instruction.inputs[1] != no_value;
-  const Pointer address = address_of(instruction, is_moved ? value(instruction.inputs[1]) : Value());
-  Value result = splat(value(instruction.inputs[0]), lanes);
-  if (instruction.op == OpCode::add) result = combine(instruction, load(id, address), result);
-  result = to_memory(result, instruction.dtype);
-
-  const bool is_adjacent =
-      lanes > 1 && !is_moved &&
-      frame_->kernel.accesses[instruction.slot].strides[frame_->lane_axis] == Stride::unit;
-  if (!is_adjacent) {
+void Point::store(ValueId id, Value moved_by, Value elements) const {
+  const ir::Instruction& instruction = kernel().code[id];
+  const Pointer address = address_of(instruction, moved_by);
+  const Value result = splat(elements, lanes);
+  if (lanes == 1 || moved_by || lane_stride(instruction.slot) != Stride::unit) {
     address.store(result, {.mask = mask});
     return;
   }
@@ -130,7 +125,7 @@ void Point::store(ValueId id) {
         [&] { address.store(result, {.alignment = cache_line, .streaming = true}); },
         [&] { address.store(result); });
   };
-  if (!mask) {
+  if (!mask || frame_->overruns) {
     store_whole();
   } else if (is_full) {
     frame_->builder.when(is_full, store_whole, store_masked);
@@ -156,39 +151,6 @@ void Point::store_tail(Pointer address, Value elements) const {
           [&] { (address + first).store(part); });
     });
   }
-}
-
-void Point::evaluate(ValueId id) {
-  const ir::Kernel& kernel = frame_->kernel;
-  const ir::Instruction& instruction = kernel.code[id];
-  switch (instruction.step) {
-    case Step::scalar: {
-      const Value word = bit_cast(frame_->arguments[kernel.scalar_argument(instruction.slot)], DType::u64);
-      values_[id] = from_word(word, instruction.dtype);
-      break;
-    }
-    case Step::position:
-      values_[id] = frame_->arguments[kernel.base_argument(instruction.slot)] + offset_of(instruction.slot) +
-                    lane_offsets(instruction.slot);
-      break;
-    case Step::load: {
-      const ValueId moved_by = instruction.inputs[0];
-      values_[id] = load(id, address_of(instruction, moved_by != no_value ? value(moved_by) : Value()));
-      break;
-    }
-    case Step::check: values_[id] = check(instruction); break;
-    case Step::store: store(id); break;
-    default: values_[id] = compute(instruction);
-  }
-}
-
-Value Point::fold(ValueId id, Value accumulator) {
-  const ValueId term = frame_->kernel.code[id].inputs[0];
-  const ir::Instruction& product = frame_->kernel.code[term];
-  const bool uses_fma = product.contractible && is_float(product.dtype) && frame_->builder.instructions().fma;
-  const Value combined = uses_fma ? fma(value(product.inputs[0]), value(product.inputs[1]), accumulator)
-                                  : combine(frame_->kernel.code[id], accumulator, value(term));
-  return mask ? select(mask, combined, accumulator) : combined;
 }
 
 }  // namespace frit::devices::cpu

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "devices/codegen/builder.h"
-#include "ir/kernel.h"
+#include "devices/codegen/evaluator.h"
 
 namespace frit::devices::cpu {
 
@@ -21,15 +21,16 @@ struct Frame {
   Value streams;                 ///< Whether stores should bypass the cache.
   int lane_axis = 0;
   bool outlines_maths = false;
+  bool overruns = false;    ///< A store may write its last vector whole.
   int dear_mask_bytes = 0;  ///< The size of a register, if a masked store costs many times a plain one.
 
   Value extent(int axis) const { return arguments[ir::Kernel::extent_argument(axis)]; }
   bool varies_along_lanes(ValueId id) const { return ((varies[id] >> lane_axis) & 1) != 0; }
 };
 
-/// Emits a kernel's instructions at one place in its loop nest, for `lanes` neighbouring points. A value that
-/// is the same in all lanes stays a scalar. A loop body works on a copy, so that its values end with it.
-class Point {
+/// One place in a kernel's loop nest, for `lanes` neighbouring points. A value that is the same in all lanes
+/// stays a scalar. A loop body works on a copy, so that its values end with it.
+class Point final : public codegen::Site {
  public:
   explicit Point(const Frame& frame);
 
@@ -39,17 +40,12 @@ class Point {
   Value is_full;  ///< With a mask, whether all its lanes are true; none if they never are.
   Value spill_index;
 
-  /// Any step but a fold, whose accumulator is the schedule's.
-  void evaluate(ValueId id);
+  void run(ValueId id) { values_[id] = evaluate(id); }
+  Value value(ValueId id) override;
+  void define(ValueId id, Value value) { values_[id] = value; }
 
   /// Prefetches what a load of neighbours would read here, that many bytes on.
   void prefetch(ValueId load, int bytes_ahead) const;
-
-  /// `accumulator` combined with the term of a reduce or scan.
-  Value fold(ValueId id, Value accumulator);
-
-  Value value(ValueId id);
-  void define(ValueId id, Value value) { values_[id] = value; }
 
   /// Gives a value a row of scratch, where it is found at `spill_index` outside the loop that computed it.
   void set_spill_row(ValueId id, Pointer row) { spill_rows_[id] = row; }
@@ -58,13 +54,18 @@ class Point {
   void spill(ValueId id);
 
  private:
+  Value argument(int index) const override { return frame_->arguments[index]; }
+  Value exists() const override { return mask; }
+  Value position(int access, DType dtype) const override;
+  Value load(ValueId id, Value moved_by, Value guard) const override;
+  void store(ValueId id, Value moved_by, Value elements) const override;
+  Value compute(const ir::Instruction& step, std::span<const Value> inputs) const override;
+
+  ir::Stride lane_stride(int access) const { return kernel().accesses[access].strides[frame_->lane_axis]; }
   Value offset_of(int access) const;
-  Value lane_offsets(int access) const;
+  Value along_lanes(int access, Value start) const;
   Pointer address_of(const ir::Instruction& instruction, Value moved_by) const;
-  Value load(ValueId id, Pointer address) const;
-  Value compute(const ir::Instruction& instruction);
-  Value check(const ir::Instruction& instruction);
-  void store(ValueId id);
+  Value load_guarded(const ir::Instruction& load, Value guard) const;
   void store_tail(Pointer address, Value elements) const;
 
   const Frame* frame_;

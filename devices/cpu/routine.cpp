@@ -1,5 +1,6 @@
 #include "devices/cpu/routine.h"
 
+#include "devices/cpu/chain.h"
 #include "devices/cpu/contraction.h"
 #include "devices/cpu/loop_tasks.h"
 #include "devices/cpu/transposing_map.h"
@@ -8,12 +9,14 @@ namespace frit::devices::cpu {
 
 std::string compile_routine(const ir::Kernel& kernel, const Hardware& hardware) {
   if (kernel.form == ir::Form::contraction) return compile_contraction(kernel, hardware);
+  if (kernel.form == ir::Form::chain) return compile_chain(kernel, hardware);
   return (transposes(kernel) ? compile_transposing_map : compile_loops)(kernel, hardware);
 }
 
 std::unique_ptr<Routine> load_routine(const ir::Kernel& kernel, const std::string& code,
                                       const Hardware& hardware) {
   if (kernel.form == ir::Form::contraction) return load_contraction(kernel, code, hardware);
+  if (kernel.form == ir::Form::chain) return load_chain(kernel, code, hardware);
   return (transposes(kernel) ? load_transposing_map : load_loops)(kernel, code, hardware);
 }
 

@@ -26,8 +26,8 @@ class Routine : public Executable {
 
   const ir::Kernel& kernel() const { return kernel_; }
 
-  /// The size of a launch, as the number of tasks that it would repay.
-  double weight(Arguments arguments) const {
+  /// The size of one part of a launch, as the number of tasks that it would repay.
+  virtual double weight(Arguments arguments) const {
     double tasks = tasks_per_point_;
     for (int axis = 0; axis < kernel_.rank(); ++axis)
       tasks *= static_cast<double>(extent_of(arguments, axis));

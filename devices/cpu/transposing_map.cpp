@@ -32,8 +32,7 @@ std::vector<Turned> find_turned(const ir::Kernel& kernel) {
   std::vector<Turned> turned;
   if (kernel.form != ir::Form::map) return turned;
   for (const ir::Instruction& access : kernel.code) {
-    if (access.step != Step::store && (access.step != Step::load || access.inputs[0] != ir::no_value))
-      continue;
+    if (access.step != Step::store && !access.is_plain_load()) continue;
     const auto& strides = kernel.accesses[access.slot].strides;
     const auto* const unit = std::ranges::find(strides, Stride::unit);
     if (strides[kernel.rank() - 1] == Stride::any && unit != strides.end()) {

@@ -1,4 +1,4 @@
-#include "devices/cuda/backend.h"
+#include "devices/backend.h"
 
 #include <deque>
 
@@ -18,7 +18,7 @@ class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(CUdevice device)
       : hardware_(inspect(device)),
-        target_(codegen::gpu::target_for(hardware_.properties.compute_units)),
+        target_(codegen::gpu::target_for(codegen::gpu::nvptx, hardware_.properties.compute_units)),
         queue_(std::make_shared<Queue>(device)),
         events_(*queue_),
         rails_(events_),
@@ -27,7 +27,7 @@ class CudaBackend final : public Backend {
         downloads_(*queue_),
         copier_(*queue_),
         launcher_(*queue_, hardware_.max_grid_width) {
-    target_.library_contraction_work = library_contraction_work;
+    target_.min_library_work = min_library_work;
     for (Rail rail = 0; rail < max_rails; ++rail) uploads_.emplace_back(*queue_);
   }
 
@@ -44,7 +44,7 @@ class CudaBackend final : public Backend {
 
   std::string compiler_key() const override {
     const codegen::Machine& machine = hardware_.machine;
-    return fmt::format("{} {} {} LLVM {}", machine.triple, machine.processor, machine.features,
+    return fmt::format("{} {} {} LLVM {}", machine.set->triple, machine.processor, machine.features,
                        codegen::llvm_version());
   }
 
@@ -158,6 +158,7 @@ const Queue& queue_of(Backend& device) { return dynamic_cast<CudaBackend&>(devic
 
 }  // namespace cuda
 
-const BackendFactory cuda_factory = {.count_devices = cuda::count_devices, .open = cuda::open};
+extern const BackendFactory cuda_factory = {
+    .name = "cuda", .count_devices = cuda::count_devices, .open = cuda::open};
 
 }  // namespace frit::devices

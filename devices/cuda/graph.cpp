@@ -1,6 +1,6 @@
 // Graphs are built from kernel nodes, not captured from the stream: nothing that another thread does can
 // invalidate them, and each node is known, so an update patches only those whose call changed. cuBLASLt's
-// kernels cannot be built that way, so its calls are made directly, between chains of nodes.
+// kernels cannot be built that way, so its calls are made directly, between stretches of nodes.
 
 #include "devices/cuda/graph.h"
 
@@ -10,7 +10,7 @@ namespace frit::devices::cuda {
 namespace {
 
 /// Consecutive generated kernels. One alone launches faster without a graph.
-class Chain {
+class Stretch {
  public:
   void append(const Launcher& launcher, const Launch& launch) {
     launcher.prepare(launch, calls_.emplace_back());
@@ -66,7 +66,7 @@ class Chain {
             .blockDimX = call.threads,
             .blockDimY = 1,
             .blockDimZ = 1,
-            .kernelParams = call.point_to_parameters(pointers_)};
+            .kernelParams = call.point_to_parameters(pointer_)};
   }
 
   std::vector<KernelCall> calls_;  ///< What the instance holds now.
@@ -74,7 +74,7 @@ class Chain {
   std::vector<CUgraphNode> nodes_;
   Owned<CUgraphExec> instance_;
   KernelCall next_;
-  std::vector<void*> pointers_;
+  void* pointer_ = nullptr;
 };
 
 class CudaGraph final : public Graph {
@@ -87,13 +87,13 @@ class CudaGraph final : public Graph {
       segments_.emplace_back(*calls);
       return;
     }
-    if (segments_.empty() || !std::holds_alternative<Chain>(segments_.back()))
-      segments_.emplace_back(Chain());
-    std::get<Chain>(segments_.back()).append(launcher_, launch);
+    if (segments_.empty() || !std::holds_alternative<Stretch>(segments_.back()))
+      segments_.emplace_back(Stretch());
+    std::get<Stretch>(segments_.back()).append(launcher_, launch);
   }
 
-  void end() override { for_each_chain(&Chain::build); }
-  void instantiate() override { for_each_chain(&Chain::instantiate); }
+  void end() override { for_each_stretch(&Stretch::build); }
+  void instantiate() override { for_each_stretch(&Stretch::instantiate); }
 
   void update(std::span<const Launch> launches) override {
     const ContextScope scope = launcher_.queue().enter();
@@ -107,8 +107,8 @@ class CudaGraph final : public Graph {
   void replay() override {
     const ContextScope scope = launcher_.queue().enter();
     for (Segment& segment : segments_) {
-      if (auto* chain = std::get_if<Chain>(&segment)) {
-        chain->replay(launcher_, rail_);
+      if (auto* stretch = std::get_if<Stretch>(&segment)) {
+        stretch->replay(launcher_, rail_);
       } else {
         launcher_.run(rail_, std::get<MatmulCalls>(segment));
       }
@@ -118,19 +118,19 @@ class CudaGraph final : public Graph {
   std::vector<void*> native_graphs() const override {
     std::vector<void*> graphs;
     for (const Segment& segment : segments_) {
-      const auto* chain = std::get_if<Chain>(&segment);
-      if (chain != nullptr && chain->is_graph()) graphs.push_back(chain->graph());
+      const auto* stretch = std::get_if<Stretch>(&segment);
+      if (stretch != nullptr && stretch->is_graph()) graphs.push_back(stretch->graph());
     }
     return graphs;
   }
 
  private:
-  using Segment = std::variant<Chain, MatmulCalls>;
+  using Segment = std::variant<Stretch, MatmulCalls>;
 
-  void for_each_chain(void (Chain::*step)(const Queue&)) {
+  void for_each_stretch(void (Stretch::*step)(const Queue&)) {
     const ContextScope scope = launcher_.queue().enter();
     for (Segment& segment : segments_) {
-      if (auto* chain = std::get_if<Chain>(&segment)) (chain->*step)(launcher_.queue());
+      if (auto* stretch = std::get_if<Stretch>(&segment)) (stretch->*step)(launcher_.queue());
     }
   }
 
@@ -138,10 +138,10 @@ class CudaGraph final : public Graph {
   bool patch(std::span<const Launch> launches) {
     auto launch = launches.begin();
     for (Segment& segment : segments_) {
-      if (auto* chain = std::get_if<Chain>(&segment)) {
-        for (std::size_t index = 0; index < chain->size(); ++index, ++launch) {
+      if (auto* stretch = std::get_if<Stretch>(&segment)) {
+        for (std::size_t index = 0; index < stretch->size(); ++index, ++launch) {
           if (launcher_.as_matmul(*launch)) return false;
-          chain->update(launcher_, index, *launch);
+          stretch->update(launcher_, index, *launch);
         }
       } else if (const std::optional<MatmulCalls> calls = launcher_.as_matmul(*launch++)) {
         segment = *calls;

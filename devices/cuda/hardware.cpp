@@ -77,7 +77,9 @@ Hardware inspect(CUdevice device) {
                      .peak_flops = 2 * clock * units * architecture.f32_units,
                      .peak_bytes_per_second =
                          transfers_per_second * attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8},
-      .machine = {"nvptx64-nvidia-cuda", processor, fmt::format("+ptx{}", architecture.ptx)},
+      .machine = {architecture.capability >= 80 ? &codegen::instruction_sets::sm_80
+                                                : &codegen::instruction_sets::sm_70,
+                  processor, fmt::format("+ptx{}", architecture.ptx)},
       .max_grid_width = grid_width};
 }
 

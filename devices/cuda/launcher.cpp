@@ -3,8 +3,7 @@
 namespace frit::devices::cuda {
 
 std::optional<MatmulCalls> Launcher::as_matmul(const Launch& launch) {
-  const std::optional<MatmulCalls> calls =
-      Module::of(launch).as_matmul(launch.arguments, library_contraction_work);
+  const std::optional<MatmulCalls> calls = Module::of(launch).as_matmul(launch.arguments);
   return calls && blas_.supports(calls->shape) ? calls : std::nullopt;
 }
 
@@ -18,8 +17,9 @@ void Launcher::run(Rail rail, const Launch& launch) {
 }
 
 void Launcher::run(Rail rail, KernelCall& call) {
+  void* pointer = nullptr;
   driver().launch_kernel(call.function, call.grid_width, call.grid_height, 1, call.threads, 1, 1, 0,
-                         queue_.stream(rail), call.point_to_parameters(pointers_), nullptr);
+                         queue_.stream(rail), call.point_to_parameters(pointer), nullptr);
 }
 
 }  // namespace frit::devices::cuda

@@ -10,7 +10,7 @@ namespace frit::devices::cuda {
 
 /// Contractions of this many multiply-adds go to cuBLASLt. Smaller ones take about as long as a launch, so
 /// they gain more from fusing and from staying in a graph.
-inline constexpr std::int64_t library_contraction_work = std::int64_t{1} << 25;
+inline constexpr std::int64_t min_library_work = std::int64_t{1} << 25;
 
 /// Puts launches on a queue's streams, for one thread at a time, with the queue's context current. Direct
 /// launches and graphs both ask it what a launch becomes, so a result does not depend on which of them ran
@@ -36,9 +36,7 @@ class Launcher {
   const Queue& queue_;
   int max_grid_width_;
   Blas blas_;
-  // Kept so that a launch allocates nothing.
-  KernelCall call_;
-  std::vector<void*> pointers_;
+  KernelCall call_;  ///< Kept so that a launch allocates nothing.
 };
 
 }  // namespace frit::devices::cuda

@@ -5,12 +5,10 @@
 #include <limits>
 #include <vector>
 
-#include "ir/op_table.h"
+#include "ir/slices.h"
 
 namespace frit::devices::cuda {
 namespace {
-
-using ir::Step;
 
 constexpr int left = 0;
 constexpr int right = 1;
@@ -24,13 +22,6 @@ struct Axis {
   std::int64_t extent = 1;
   std::array<std::int64_t, 3> strides{};
 };
-
-/// The instruction that gives a value, looking through one cast.
-const ir::Instruction& source_of(const ir::Kernel& kernel, ir::ValueId id) {
-  const ir::Instruction& instruction = kernel.code[id];
-  const bool is_cast = instruction.step == Step::compute && instruction.op == OpCode::cast;
-  return is_cast ? kernel.code[instruction.inputs[0]] : instruction;
-}
 
 /// Lays out an operand whose columns run along `down`; false if neither of its axes is dense.
 bool lay_out(MatmulShape::Matrix& matrix, int operand, const Axis& down, const Axis& across) {
@@ -62,39 +53,10 @@ std::vector<Axis> merge_batches(std::span<const Axis> axes) {
 
 }  // namespace
 
-std::optional<BareContraction> BareContraction::match(const ir::Kernel& kernel) {
-  if (kernel.form != ir::Form::contraction || kernel.inner_rank != 1 || kernel.ragged) return std::nullopt;
-  if (std::ranges::count(kernel.code, Step::store, &ir::Instruction::step) != 1) return std::nullopt;
-  const ir::Instruction& store = *std::ranges::find(kernel.code, Step::store, &ir::Instruction::step);
-  const ir::Instruction& sum = source_of(kernel, store.inputs[0]);
-  if (sum.step != Step::reduce || store.inputs[1] != ir::no_value || store.op == OpCode::add) {
-    return std::nullopt;
-  }
-
-  const ir::Instruction& product = kernel.code[sum.inputs[0]];
-  BareContraction bare;
-  bare.accesses_ = {source_of(kernel, product.inputs[0]), source_of(kernel, product.inputs[1]), store};
-  const DType dtype = bare.accesses_[left].dtype;
-  const auto is_plain_load = [&](const ir::Instruction& load) {
-    return load.step == Step::load && load.inputs[0] == ir::no_value && load.dtype == dtype;
-  };
-  const bool is_bare = is_plain_load(bare.accesses_[left]) && is_plain_load(bare.accesses_[right]) &&
-                       ir::compute_dtype(dtype) == sum.dtype && product.dtype == sum.dtype &&
-                       (store.dtype == dtype || store.dtype == sum.dtype);
-  return is_bare ? std::optional(bare) : std::nullopt;
-}
-
-std::optional<MatmulCalls> BareContraction::as_calls(const ir::Kernel& kernel,
-                                                     std::span<const ir::Word> arguments,
-                                                     std::int64_t least_work) const {
-  double work = 1;
-  for (int axis = 0; axis < kernel.rank(); ++axis) {
-    work *= static_cast<double>(arguments[ir::Kernel::extent_argument(axis)]);
-  }
-  if (work < static_cast<double>(least_work)) return std::nullopt;
-
+std::optional<MatmulCalls> matmul_calls(const ir::Kernel& kernel, std::span<const ir::Word> arguments) {
+  const ir::Instruction& dot = kernel.code[ir::first_reduction(kernel)];
+  std::array operands = {kernel.code[dot.inputs[left]], kernel.code[dot.inputs[right]], kernel.code.back()};
   // A result that is stored by rows is the transpose of one that is not, with the factors exchanged.
-  std::array operands = accesses_;
   int down = kernel.outer_rank - 2;
   int across = kernel.outer_rank - 1;
   if (kernel.accesses[operands[result].slot].strides[across] == ir::Stride::unit) {

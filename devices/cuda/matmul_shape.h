@@ -8,7 +8,7 @@
 
 #include "ir/kernel.h"
 
-// Recognises the launches that a BLAS library can run, and restates them in its column-major terms.
+// Restates the launches that are meant for a BLAS library in its column-major terms.
 
 namespace frit::devices::cuda {
 
@@ -41,17 +41,7 @@ struct MatmulCalls {
   std::array<std::int64_t, 3> repeat_bytes{};
 };
 
-/// A contraction with no work but its two loads, its store, and conversions from and to a half dtype.
-class BareContraction {
- public:
-  static std::optional<BareContraction> match(const ir::Kernel& kernel);
-
-  /// Nothing if the launch has fewer multiply-adds than `least_work`, or strides that a library cannot take.
-  std::optional<MatmulCalls> as_calls(const ir::Kernel& kernel, std::span<const ir::Word> arguments,
-                                      std::int64_t least_work) const;
-
- private:
-  std::array<ir::Instruction, 3> accesses_;  ///< Left, right and result.
-};
+/// For a kernel that `is_for_library`. Nothing if the launch has strides that a library cannot take.
+std::optional<MatmulCalls> matmul_calls(const ir::Kernel& kernel, std::span<const ir::Word> arguments);
 
 }  // namespace frit::devices::cuda

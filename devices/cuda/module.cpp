@@ -3,7 +3,6 @@
 #include <array>
 #include <bit>
 
-#include "support/arithmetic.h"
 #include "support/error.h"
 
 namespace frit::devices::cuda {
@@ -24,16 +23,8 @@ CUmodule load_ptx(const std::string& ptx) {
 
 }  // namespace
 
-void** KernelCall::point_to_parameters(std::vector<void*>& pointers) {
-  pointers.clear();
-  for (ir::Word& parameter : parameters) pointers.push_back(&parameter);
-  return pointers.data();
-}
-
 Module::Module(std::shared_ptr<const Queue> queue, const ir::Kernel& kernel, const std::string& ptx)
-    : queue_(std::move(queue)),
-      schedule_(codegen::gpu::Schedule::of(kernel, codegen::gpu::nvptx)),
-      bare_(BareContraction::match(kernel)) {
+    : queue_(std::move(queue)), schedule_(codegen::gpu::Schedule::of(kernel, codegen::gpu::nvptx)) {
   const ContextScope scope = queue_->enter();
   module_ = {load_ptx(ptx), queue_->destroy_past_work(driver().unload_module)};
   entries_.resize(schedule_->entry_count());
@@ -45,19 +36,16 @@ Module::Module(std::shared_ptr<const Queue> queue, const ir::Kernel& kernel, con
 void Module::prepare(std::span<const ir::Word> arguments, int max_grid_width, KernelCall& call) const {
   constexpr std::int64_t max_grid_height = 65535;
   const codegen::gpu::Geometry geometry = schedule_->prepare(arguments, call.parameters);
-  const std::int64_t height = ceil_divide(geometry.blocks, max_grid_width);
-  if (height > max_grid_height) {
-    fail<DeviceError>("a kernel of {} blocks is too large to launch", geometry.blocks);
-  }
+  const codegen::gpu::Grid grid =
+      codegen::gpu::fold_into_grid(geometry.blocks, max_grid_width, max_grid_height);
   call.function = entries_[geometry.entry];
-  call.grid_width = static_cast<unsigned>(ceil_divide(geometry.blocks, height));
-  call.grid_height = static_cast<unsigned>(height);
+  call.grid_width = grid.width;
+  call.grid_height = grid.height;
   call.threads = geometry.threads;
 }
 
-std::optional<MatmulCalls> Module::as_matmul(std::span<const ir::Word> arguments,
-                                             std::int64_t least_work) const {
-  return bare_ ? bare_->as_calls(schedule_->kernel(), arguments, least_work) : std::nullopt;
+std::optional<MatmulCalls> Module::as_matmul(std::span<const ir::Word> arguments) const {
+  return schedule_->kernel().is_for_library ? matmul_calls(schedule_->kernel(), arguments) : std::nullopt;
 }
 
 }  // namespace frit::devices::cuda

@@ -20,8 +20,11 @@ struct KernelCall {
   unsigned threads = 0;
   std::vector<ir::Word> parameters;
 
-  /// Fills `pointers` with the address of each parameter, and returns them. The driver only reads them.
-  void** point_to_parameters(std::vector<void*>& pointers);
+  /// The driver takes a list of addresses, of which a kernel has one. `list` becomes that.
+  void** point_to_parameters(void*& list) {
+    list = parameters.data();
+    return &list;
+  }
 
   friend bool operator==(const KernelCall&, const KernelCall&) = default;
 };
@@ -35,13 +38,12 @@ class Module final : public Executable {
 
   /// Overwrites `call`, whose storage it reuses.
   void prepare(std::span<const ir::Word> arguments, int max_grid_width, KernelCall& call) const;
-  /// The same launch for a BLAS library, if it is a bare contraction of at least `least_work`.
-  std::optional<MatmulCalls> as_matmul(std::span<const ir::Word> arguments, std::int64_t least_work) const;
+  /// The same launch for a BLAS library, if the kernel is meant for one.
+  std::optional<MatmulCalls> as_matmul(std::span<const ir::Word> arguments) const;
 
  private:
   std::shared_ptr<const Queue> queue_;  ///< Shared, since a cache may drop a module after its back end.
   std::unique_ptr<codegen::gpu::Schedule> schedule_;
-  std::optional<BareContraction> bare_;
   Owned<CUmodule> module_;
   std::vector<CUfunction> entries_;
 };

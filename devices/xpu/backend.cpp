@@ -1,4 +1,4 @@
-#include "devices/xpu/backend.h"
+#include "devices/backend.h"
 
 #include <deque>
 
@@ -27,7 +27,7 @@ class XpuBackend final : public Backend {
  public:
   explicit XpuBackend(const Hardware& hardware)
       : context_(hardware),
-        target_(codegen::gpu::target_for(hardware.properties.compute_units)),
+        target_(codegen::gpu::target_for(codegen::gpu::spirv, hardware.properties.compute_units)),
         transfers_(context_, hardware.copy_group),
         events_(context_, queues_),
         rails_(events_),
@@ -115,6 +115,7 @@ std::unique_ptr<Backend> open(int index) { return std::make_unique<XpuBackend>(a
 }  // namespace
 }  // namespace xpu
 
-const BackendFactory xpu_factory = {.count_devices = xpu::count_devices, .open = xpu::open};
+extern const BackendFactory xpu_factory = {
+    .name = "xpu", .count_devices = xpu::count_devices, .open = xpu::open};
 
 }  // namespace frit::devices

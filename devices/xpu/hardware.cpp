@@ -80,8 +80,8 @@ std::string lack_of(const Report& report) {
   constexpr ze_device_fp_flags_t ieee = ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN |
                                         ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | ZE_DEVICE_FP_FLAG_FMA;
   if ((report.module.fp32flags & ieee) != ieee) return "f32 with IEEE 754's values, rounding and FMA";
-  if (std::ranges::count(widths, codegen::gpu::spirv.warp_width) == 0) {
-    return fmt::format("sub-groups of {}", codegen::gpu::spirv.warp_width);
+  if (std::ranges::count(widths, codegen::gpu::spirv.warp_width()) == 0) {
+    return fmt::format("sub-groups of {}", codegen::gpu::spirv.warp_width());
   }
   if (std::min(compute.maxTotalGroupSize, compute.maxGroupSizeX) < max_block_threads) {
     return fmt::format("work-groups of {}", max_block_threads);
@@ -99,7 +99,7 @@ DeviceProperties properties_of(const Report& report) {
                                  .architecture = fmt::format("{:#06x}", device.deviceId),
                                  .l1_cache_bytes = report.compute.maxSharedLocalMemory,
                                  .compute_units = units,
-                                 .vector_lanes = codegen::gpu::spirv.warp_width,
+                                 .vector_lanes = codegen::gpu::spirv.warp_width(),
                                  .max_threads_per_block = static_cast<int>(report.compute.maxTotalGroupSize),
                                  .peak_flops = 2e6 * device.coreClockRate * units * device.numEUsPerSubslice *
                                                device.physicalEUSimdWidth};

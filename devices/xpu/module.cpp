@@ -7,11 +7,6 @@
 namespace frit::devices::xpu {
 namespace {
 
-const codegen::Machine& machine() {
-  static const auto* const spirv = new codegen::Machine{.triple = "spirv64v1.2-unknown-unknown"};
-  return *spirv;
-}
-
 /// By default, division and square root may be some ULPs off, and offsets have 32 bits.
 constexpr const char* build_flags =
     "-cl-fp32-correctly-rounded-divide-sqrt -ze-opt-greater-than-4GB-buffer-required";
@@ -68,7 +63,7 @@ std::string compile(const Context& context, const ir::Kernel& kernel) {
   if (!hardware.has_f64 && std::ranges::count(kernel.code, DType::f64, &ir::Instruction::dtype) > 0) {
     fail<DeviceError>("{} has no f64; use f32, or another device", hardware.properties.name);
   }
-  codegen::Builder builder(machine());
+  codegen::Builder builder({&codegen::instruction_sets::spirv});
   codegen::gpu::Schedule::of(kernel, codegen::gpu::spirv)->generate(builder);
   const Shared<ze_module_handle_t> module =
       create_module(context, ZE_MODULE_FORMAT_IL_SPIRV, builder.compile());
@@ -80,8 +75,8 @@ std::string compile(const Context& context, const ir::Kernel& kernel) {
 }
 
 std::string compiler_key(const Hardware& hardware) {
-  return fmt::format("{} LLVM {} {} {}", machine().triple, codegen::llvm_version(), hardware.binary_format,
-                     build_flags);
+  return fmt::format("{} LLVM {} {} {}", codegen::instruction_sets::spirv.triple, codegen::llvm_version(),
+                     hardware.binary_format, build_flags);
 }
 
 void Calls::append(const Launch& launch) {

@@ -1,8 +1,10 @@
+// Orders and joins a kernel's axes for the memory that they walk, and picks its form.
+
 #include <algorithm>
 #include <bit>
 
-#include "fusion/lower/draft.h"
-#include "ir/stages.h"
+#include "fusion/lower/lower.h"
+#include "ir/slices.h"
 #include "support/arithmetic.h"
 
 namespace frit::fusion {
@@ -29,29 +31,40 @@ Affine leading_access(const Draft& draft) {
   return weight(*lead) > 0 ? lead->at : last_store(draft);
 }
 
-int longest_axis(const Space& space, AxisMask axes) {
-  const AxisList list = list_axes(axes);
-  return *std::ranges::max_element(list, [&](int a, int b) { return space.extents[a] <= space.extents[b]; });
+/// Of the axes that only one input of a product varies along, those that its tiles span: the last ones, until
+/// they are wide enough. The others are batches, which threads and bands can divide at no cost.
+AxisMask tiled_axes(const Space& space, AxisMask axes) {
+  constexpr int wide_enough = 256;
+  constexpr int max_taps = 5;
+  const bool has_a_long_one = space.extents[space.longest_axis(axes)] >= 16;
+  AxisMask tiled = 0;
+  for (; axes != 0 && space.count(tiled) < wide_enough; axes ^= 1U << last_bit(axes)) {
+    // Packing a few taps of a window at a time would cost more than multiplying them.
+    const Size extent = space.extents[last_bit(axes)];
+    const bool is_taps = has_a_long_one && extent <= max_taps && extent <= space.extents.back();
+    if (!is_taps) tiled |= 1U << last_bit(axes);
+  }
+  return tiled;
 }
 
-/// Moves one axis that only the left input varies along, and one that only the right does, to the end of the
-/// outer axes. Fails if fusing the inputs has left no such pair.
-bool arrange_tiles(Draft& draft) {
+/// Gives the product its rows and columns, as the last outer axes. Fails if fusing its inputs has left none.
+bool arrange_tiles(Draft& draft, bool is_for_library) {
   draft.seal();
-  std::vector<ir::Instruction>& code = draft.kernel.code;
-  std::array<ir::ValueId, 3>& factors = std::ranges::find(code, true, &ir::Instruction::contractible)->inputs;
+  ir::Instruction& dot = draft.kernel.code[ir::first_reduction(draft.kernel)];
   const std::vector<AxisMask> varies = ir::varying_axes(draft.kernel);
   const Space& space = draft.space;
-  AxisMask rows = space.outer() & varies[factors[0]] & ~varies[factors[1]];
-  AxisMask columns = space.outer() & varies[factors[1]] & ~varies[factors[0]];
+  AxisMask rows = space.outer() & varies[dot.inputs[0]] & ~varies[dot.inputs[1]];
+  AxisMask columns = space.outer() & varies[dot.inputs[1]] & ~varies[dot.inputs[0]];
   if (rows == 0 || columns == 0) return false;
   if (has_bit(rows, fastest_axis(space, last_store(draft)))) {
-    std::swap(factors[0], factors[1]);
+    std::swap(dot.inputs[0], dot.inputs[1]);
     std::swap(rows, columns);
   }
-  const AxisList tile = {longest_axis(space, rows), longest_axis(space, columns)};
-  const AxisMask batch = space.outer() & ~(1U << tile[0]) & ~(1U << tile[1]);
-  draft.space.select(list_axes(batch) + tile + list_axes(space.inner), draft.affines());
+  dot.rows = is_for_library ? 1U << space.longest_axis(rows) : tiled_axes(space, rows);
+  dot.columns = is_for_library ? 1U << space.longest_axis(columns) : tiled_axes(space, columns);
+  draft.kernel.is_for_library = is_for_library;
+  draft.select(list_axes(space.outer() & ~dot.rows & ~dot.columns) + list_axes(dot.rows) +
+               list_axes(dot.columns) + list_axes(space.inner));
   return true;
 }
 
@@ -95,7 +108,7 @@ void arrange_axes(Draft& draft, Cluster::Kind kind) {
   };
   if (space.inner == 0) {
     draft.kernel.form = ir::Form::map;
-  } else if (is_tiled && arrange_tiles(draft)) {
+  } else if (is_tiled && arrange_tiles(draft, kind == Cluster::Kind::sealed)) {
     draft.kernel.form = ir::Form::contraction;
   } else if (is_sequential || (space.outer() != 0 && (!along_memory || has_many_short_rows()))) {
     draft.kernel.form = ir::Form::columns;

@@ -1,12 +1,10 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
-#include "fusion/cluster.h"
-#include "ir/target.h"
-
-// From a cluster to kernels: emit the code, arrange the axes, and split a reduction that has too few rows.
+#include "fusion/dataflow.h"
 
 namespace frit::fusion {
 
@@ -18,8 +16,9 @@ struct Reference {
   BufferId buffer = none;
   DType dtype = DType::f32;
   Affine at;
-  bool is_moved = false;  ///< A computed index is added, so it may touch any element.
-  int op = none;          ///< For a check, whose. For a store, the op whose destination it writes, if any.
+  bool is_irregular =
+      false;      ///< An index moves it or a guard holds it back, so `at` does not say what it touches.
+  int op = none;  ///< For a check, whose. For a store, the op whose destination it writes, if any.
 
   bool is_memory() const { return kind == Kind::load || kind == Kind::store; }
 };
@@ -32,30 +31,36 @@ struct ScalarSource {
 
 /// A kernel whose sizes and operands are still attached.
 struct Draft {
-  ir::Kernel kernel;  ///< Only its code and form, until `seal`.
+  ir::Kernel kernel;  ///< Its ranks and accesses are those of the last `seal`.
   Space space;
-  Size ragged_extent;
   std::vector<Reference> references;
   std::vector<ScalarSource> scalars;
   std::vector<int> ops;
   std::string_view reason;
+  /// In the first part of a launch, how many drafts the launch has. In the others, 0.
+  int parts = 1;
 
   std::vector<Affine*> affines();
 
-  /// Append an instruction together with its operand.
+  // Each appends an instruction, together with its operand.
   ir::ValueId access(ir::Instruction instruction, const Reference& reference);
   ir::ValueId scalar(DType dtype, ScalarSource source);
+  ir::ValueId constant(DType dtype, Scalar value);
+  /// In the dtype that the op gives its inputs.
+  ir::ValueId compute(OpCode op, ir::ValueId a, ir::ValueId b = ir::no_value, ir::ValueId c = ir::no_value);
+  ir::ValueId cast(ir::ValueId value, DType dtype);
+
+  // As those of `Space`, and the folds' axes follow. The first of a split's two axes is folded by none.
+  void select(const AxisList& axes);
+  void split(int axis, Size factor);
+
+  /// Drops the code and the operands that neither a store nor the loop needs.
+  void prune();
+  /// Drops all stores but these.
+  void keep_stores(std::span<const ir::ValueId> stores);
 
   /// Writes the ranks and the pattern of strides into the kernel.
   void seal();
 };
-
-Draft emit_draft(const Dataflow& flow, const Cluster& cluster, const ir::Target& target);
-
-/// Orders and joins the axes for the memory that they walk, and picks the form.
-void arrange_axes(Draft& draft, Cluster::Kind kind);
-
-/// The draft, or a kernel that reduces parts of each row and one that combines them. May add buffers.
-std::vector<Draft> split_reduction(Draft draft, const ir::Target& target, std::vector<Buffer>& buffers);
 
 }  // namespace frit::fusion

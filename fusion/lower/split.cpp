@@ -1,126 +1,175 @@
-// A reduction with few or long rows cannot keep a device busy. That is mended by reducing parts of each row
-// on their own, and then the parts. The number of parts follows from the sizes alone, so the result does not
-// depend on how threads are scheduled.
+// A fold with few or long rows cannot keep a device busy, as with a sum of everything or attention for one
+// query. That is mended by folding chunks of each row on their own, and then the chunks. Their number follows
+// from the sizes alone, so the result does not depend on how threads are scheduled.
 
 #include <algorithm>
+#include <map>
 
-#include "fusion/lower/draft.h"
+#include "fusion/lower/lower.h"
 #include "ir/stages.h"
 #include "support/arithmetic.h"
 
 namespace frit::fusion {
 namespace {
 
+using ir::Form;
 using ir::no_value;
 using ir::Step;
 using ir::ValueId;
 
-constexpr std::int64_t max_row_part = 1 << 16;
-constexpr std::int64_t max_column_part = 1 << 10;
+constexpr std::int64_t max_row_chunk = 1 << 16;
+constexpr std::int64_t max_column_chunk = 1 << 10;
+/// No schedule's tiles of a chain straddle this.
+constexpr std::int64_t chain_tile = 64;
 
-bool can_split(const Draft& draft) {
-  const ir::Kernel& kernel = draft.kernel;
-  const auto is_sequential = [](const ir::Instruction& instruction) {
-    return instruction.step == Step::scan ||
-           (instruction.step == Step::store && instruction.inputs[1] != no_value);
+bool can_split(const ir::Kernel& kernel) {
+  if (kernel.form != Form::rows && kernel.form != Form::columns) return kernel.form == Form::chain;
+  const auto is_sequential = [](const ir::Instruction& step) {
+    return step.step == Step::scan || step.is_scatter();
   };
-  return (kernel.form == ir::Form::rows || kernel.form == ir::Form::columns) &&
-         std::ranges::none_of(kernel.code, is_sequential) && ir::first_reduction(kernel) != no_value &&
+  return std::ranges::none_of(kernel.code, is_sequential) && ir::first_reduction(kernel) != no_value &&
          ir::order_stages(kernel, false).passes.size() == 1;
 }
 
-Size wanted_parts(const Draft& draft, const ir::Target& target) {
-  const Space& space = draft.space;
-  const bool is_rows = draft.kernel.form == ir::Form::rows;
-  const Size row = space.count(space.inner);
-  const Size wanted =
-      ceil_divide(is_rows ? target.parallel_rows : target.parallel_columns, space.count(space.outer()));
-  const Size affordable = row / (is_rows ? target.min_row_part : target.min_column_part);
-  return max(min(wanted, affordable), ceil_divide(row, is_rows ? max_row_part : max_column_part));
+/// The axes that may be cut into chunks.
+AxisMask loop_axes(const ir::Kernel& kernel) {
+  return kernel.form == Form::chain ? 1U << kernel.outer_rank : kernel.inner_axes();
 }
 
-/// Copies values of one draft into another, each with all that it needs.
-class Copier {
+Size wanted_chunks(const Draft& draft, const ir::Target& target) {
+  const auto count = [&](std::int64_t parallel, std::int64_t shortest, std::int64_t longest) {
+    const Size row = draft.space.count(loop_axes(draft.kernel));
+    const Size wanted = ceil_divide(parallel, draft.space.count(draft.space.outer()));
+    return max(min(wanted, row / shortest), ceil_divide(row, longest));
+  };
+  switch (draft.kernel.form) {
+    case Form::rows: return count(target.parallel_rows, target.min_row_chunk, max_row_chunk);
+    case Form::chain: return count(target.parallel_chain_rows, target.min_chain_chunk, max_row_chunk);
+    default: return count(target.parallel_columns, target.min_column_chunk, max_column_chunk);
+  }
+}
+
+class Splitter {
  public:
-  Copier(const Draft& from, Draft& to) : from_(from), to_(to), copies_(from.kernel.code.size(), no_value) {}
-
-  void substitute(ValueId original, ValueId value) { copies_[original] = value; }
-
-  ValueId copy(ValueId original) {
-    if (original == no_value) return no_value;
-    if (copies_[original] != no_value) return copies_[original];
-    ir::Instruction instruction = from_.kernel.code[original];
-    for (ValueId& input : instruction.inputs) input = copy(input);
-    if (instruction.step == Step::scalar) {
-      return copies_[original] = to_.scalar(instruction.dtype, from_.scalars[instruction.slot]);
+  /// Cuts `axis` into chunks of `extent`. The inner axes before it become parallel whole.
+  Splitter(Draft draft, int axis, Size extent, Dataflow& flow)
+      : draft_(std::move(draft)),
+        axis_(axis),
+        whole_(draft_.space.extents[axis]),
+        outer_(draft_.space.outer()),
+        of_chunks_(low_bits(axis + 1) & ~outer_) {
+    const AxisMask loop = loop_axes(draft_.kernel);
+    const auto renumbered = [&](AxisMask mask) {
+      return (mask & low_bits(axis)) | ((mask & ~low_bits(axis)) << 1);
+    };
+    const std::vector<AxisMask> varies = ir::varying_axes(draft_.kernel);
+    draft_.split(axis, extent);
+    draft_.space.extents[axis] = ceil_divide(whole_, extent);
+    for (ValueId id = 0; id < draft_.kernel.value_count(); ++id) {
+      const ir::Instruction& step = draft_.kernel.code[id];
+      if (step.step == Step::store) {
+        ((varies[id] & loop) != 0 ? early_stores_ : late_stores_[renumbered(varies[id]) | outer_])
+            .push_back(id);
+      } else if (step.reduces() && (varies[id] & loop) == 0) {
+        partials_.emplace(id, place_for(renumbered(varies[id]), step.dtype, flow));
+      }
     }
-    if (instruction.has_access()) {
-      return copies_[original] = to_.access(instruction, from_.references[instruction.slot]);
-    }
-    return copies_[original] = to_.kernel.append(instruction);
+  }
+
+  std::vector<Draft> run() const {
+    std::vector<Draft> drafts = {fold_chunks()};
+    for (const auto& [axes, stores] : late_stores_) drafts.push_back(combine_chunks(axes, stores));
+    return drafts;
   }
 
  private:
-  const Draft& from_;
-  Draft& to_;
-  std::vector<ValueId> copies_;
+  /// Where the chunks' results of a fold go.
+  Reference place_for(AxisMask axes, DType dtype, Dataflow& flow) const {
+    const Space& space = draft_.space;
+    Affine at = space.row_major(axes);
+    for (const int axis : list_axes(of_chunks_)) {
+      at.strides[axis] = space.row_major(of_chunks_).strides[axis] * space.count(axes);
+    }
+    return {Reference::Kind::store, flow.add_buffer(space.count(axes | of_chunks_) * size_of(dtype)), dtype,
+            at};
+  }
+
+  Draft fold_chunks() const {
+    Draft first = draft_;
+    first.reason = "it folds chunks of each row, which a later kernel combines";
+    ir::Values stores = early_stores_;
+    for (const auto& [fold, place] : partials_) {
+      stores.push_back(first.access({.step = Step::store, .inputs = {fold, no_value, no_value}}, place));
+    }
+    Affine left = {whole_, Sizes(first.space.rank(), 0)};
+    left.strides[axis_] = 0 - first.space.extents[axis_ + 1];
+    first.kernel.loop.end =
+        first.access({.step = Step::position}, {Reference::Kind::position, none, DType::i64, left});
+    first.keep_stores(stores);
+    first.space.inner &= ~of_chunks_;
+    first.select(AxisList{axis_} + list_axes(of_chunks_ & low_bits(axis_)) + list_axes(outer_) +
+                 list_axes(first.space.inner));
+    first.seal();
+    return first;
+  }
+
+  /// The code runs again with the chunks as the tiles of its loop, all at once. So a sum's decay is that from
+  /// each chunk's own statistics to the final ones.
+  Draft combine_chunks(AxisMask axes, const ir::Values& stores) const {
+    Draft second = draft_;
+    second.kernel = {};
+    ir::Values copies;
+    std::map<ValueId, ValueId> of_one_chunk;
+    for (ValueId id = 0; id < draft_.kernel.value_count(); ++id) {
+      ir::Instruction step = draft_.kernel.code[id];
+      const ValueId fold = step.inputs[0];
+      for (ValueId& input : step.inputs) input = input == no_value ? input : copies[input];
+      if (step.step == Step::running || step.step == Step::previous) {
+        copies.push_back(step.step == Step::running ? copies[fold] : of_one_chunk.at(fold));
+        continue;
+      }
+      if (partials_.contains(id)) {
+        Reference partial = partials_.at(id);
+        partial.kind = Reference::Kind::load;
+        ValueId term = of_one_chunk[id] = second.access({.step = Step::load}, partial);
+        const ValueId decay = step.inputs[ir::Instruction::decay];
+        if (decay != no_value) term = second.compute(OpCode::multiply, term, decay);
+        step = {Step::reduce, step.op, step.dtype, -1, {term, no_value, no_value}};
+      }
+      copies.push_back(second.kernel.append(step));
+    }
+    ir::Values kept;
+    for (const ValueId store : stores) kept.push_back(copies[store]);
+    second.keep_stores(kept);
+    second.space.inner = of_chunks_;
+    second.select(list_axes(axes) + list_axes(of_chunks_));
+    arrange_axes(second, Cluster::Kind::open);
+    return second;
+  }
+
+  Draft draft_;
+  int axis_;
+  Size whole_;
+  AxisMask outer_;
+  AxisMask of_chunks_;
+  std::map<ValueId, Reference> partials_;  ///< For each fold along the loop.
+  ir::Values early_stores_;                ///< They vary along the loop.
+  /// By their axes. Those with the fewest come last, since they may overwrite what the others load.
+  std::map<AxisMask, ir::Values, std::greater<>> late_stores_;
 };
 
 }  // namespace
 
-std::vector<Draft> split_reduction(Draft draft, const ir::Target& target, std::vector<Buffer>& buffers) {
-  Size wanted = can_split(draft) ? wanted_parts(draft, target) : 1;
+std::vector<Draft> split_loop(Draft draft, const ir::Target& target, Dataflow& flow) {
+  Size wanted = can_split(draft.kernel) ? wanted_chunks(draft, target) : 1;
   if (wanted == 1) return {std::move(draft)};
-
-  // Inner axes that are too short to give that many parts become parallel whole. The next one is cut.
   int axis = draft.kernel.outer_rank;
-  for (; axis + 1 < draft.space.rank() && draft.space.extents[axis] < wanted; ++axis) {
+  for (; has_bit(loop_axes(draft.kernel), axis + 1) && draft.space.extents[axis] < wanted; ++axis) {
     wanted = ceil_divide(wanted, draft.space.extents[axis]);
   }
-  const Size whole = draft.space.extents[axis];
-  const Size extent = ceil_divide(whole, wanted);
-  const Size parts = ceil_divide(whole, extent);
-  const std::vector<AxisMask> varies = ir::varying_axes(draft.kernel);
-  const AxisMask outer = draft.space.outer();
-  draft.space.split(axis, extent, draft.affines());
-  draft.space.extents[axis] = parts;
-  const AxisMask leading = low_bits(axis) & ~outer;
-  const AxisMask of_parts = leading | (1U << axis);
-  const Size row_count = draft.space.count(outer);
-  Affine partial_results = draft.space.row_major(outer);
-  for (const int part : list_axes(of_parts)) {
-    partial_results.strides[part] = draft.space.row_major(of_parts).strides[part] * row_count;
-  }
-
-  Draft first = {.space = draft.space,
-                 .ragged_extent = whole - ((parts - 1) * extent),
-                 .ops = draft.ops,
-                 .reason = "it reduces parts of each row, which the next kernel combines"};
-  Draft second = {.space = draft.space, .ops = draft.ops, .reason = draft.reason};
-  Copier to_first(draft, first);
-  Copier to_second(draft, second);
-  for (ValueId id = 0; id < static_cast<ValueId>(draft.kernel.code.size()); ++id) {
-    ir::Instruction instruction = draft.kernel.code[id];
-    if (instruction.step == Step::store) ((varies[id] & ~outer) != 0 ? to_first : to_second).copy(id);
-    if (instruction.step != Step::reduce) continue;
-    const auto buffer = static_cast<BufferId>(buffers.size());
-    buffers.push_back({draft.space.count(of_parts) * row_count * size_of(instruction.dtype)});
-    first.access({.step = Step::store, .inputs = {to_first.copy(id), no_value, no_value}},
-                 {Reference::Kind::store, buffer, instruction.dtype, partial_results});
-    instruction.inputs[0] = second.access(
-        {.step = Step::load}, {Reference::Kind::load, buffer, instruction.dtype, partial_results});
-    to_second.substitute(id, second.kernel.append(instruction));
-  }
-
-  first.space.inner &= ~of_parts;
-  first.space.select(AxisList{axis} + list_axes(leading) + list_axes(outer) + list_axes(first.space.inner),
-                     first.affines());
-  first.kernel.form = draft.kernel.form;
-  first.kernel.ragged = true;
-  first.seal();
-  second.space.select(list_axes(outer | of_parts), second.affines());
-  arrange_axes(second, Cluster::Kind::open);
-  return {std::move(first), std::move(second)};
+  const Size multiple = draft.kernel.form == Form::chain ? chain_tile : 1;
+  const Size extent = ceil_divide(draft.space.extents[axis], wanted * multiple) * multiple;
+  return Splitter(std::move(draft), axis, extent, flow).run();
 }
 
 }  // namespace frit::fusion

@@ -24,7 +24,7 @@ struct CostAnalysis {
 };
 
 struct KernelExplanation {
-  std::string form;  ///< `map`, `rows`, `columns` or `contraction`.
+  std::string form;  ///< `map`, `rows`, `columns`, `contraction` or `chain`.
   std::vector<std::int64_t> parallel_extents;
   std::vector<std::int64_t> inner_extents;
   std::vector<int> ops;    ///< Indices into the plan's ops.
@@ -35,7 +35,9 @@ struct KernelExplanation {
   /// On the CPU, how many kernels from this one on a thread can take a slice of the data through, while it is
   /// in cache. 0 if it begins no such band.
   int band_length = 0;
-  CostAnalysis cost;
+  CostAnalysis cost;  ///< Of a chain, as if it skipped nothing.
+  /// How many independent sets of tensors share the launch. The extents are those of the first.
+  int parts = 1;
 };
 
 /// One window of ops, and the kernels that ran it.

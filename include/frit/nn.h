@@ -64,4 +64,14 @@ struct AttentionOptions {
 FRIT_API Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                           const AttentionOptions& options = {});
 
+struct Attended {
+  Tensor output;
+  /// Of each query's scores, as `[.., queries]` in at least f32. A query that sees no key has the lowest
+  /// finite number. A backward pass gets each weight from it as `exp(score - log_sum_exp)`.
+  Tensor log_sum_exp;
+};
+
+FRIT_API Attended attention_with_log_sum_exp(const Tensor& query, const Tensor& key, const Tensor& value,
+                                             const AttentionOptions& options = {});
+
 }  // namespace frit

@@ -12,6 +12,7 @@ std::string heading(const KernelExplanation& kernel, std::size_t number) {
   std::string text =
       fmt::format("kernel {}: {} [{}]", number, kernel.form, fmt::join(kernel.parallel_extents, ","));
   if (!kernel.inner_extents.empty()) text += fmt::format(" over [{}]", fmt::join(kernel.inner_extents, ","));
+  if (kernel.parts > 1) text += fmt::format(" and {} more parts", kernel.parts - 1);
   return kernel.label.empty() ? text : fmt::format("{} in {}", text, kernel.label);
 }
 

@@ -89,7 +89,8 @@ PlanExplanation Inspector::describe(const BoundPlan& run) const {
                             .reason = std::string(launch.reason),
                             .code = to_string(kernel),
                             .band_length = launch.band.length,
-                            .cost = analyze_cost(run.plan, launch, run.registers, backend_.properties())});
+                            .cost = analyze_cost(run.plan, launch, run.registers, backend_.properties()),
+                            .parts = launch.parts});
   }
   return plan;
 }

@@ -35,16 +35,16 @@ void check_same_bits(const std::function<Tensors()>& program) {
 
 }  // namespace
 
-TEST_CASE("attention and recurrences run as one band", "[fusion]") {
+TEST_CASE("layers and recurrences run as one band", "[fusion]") {
   const Tensor q = sample({37, 131, 19});
   const Tensor k = sample({37, 131, 19}, DType::f32, 1);
   const Tensor w = sample({64, 128}, DType::f32, 2);
   const Tensor h = sample({48, 64}, DType::f32, 3);
   client().sync();
 
-  const auto attend = [&] { return Tensors{matmul(softmax(matmul(q, transpose(k)), -1), k)}; };
-  CHECK(band_lengths(attend) == std::vector{3, 0, 0});
-  check_same_bits(attend);
+  const auto layers = [&] { return Tensors{matmul(layer_norm(matmul(q, transpose(k))), k)}; };
+  CHECK(band_lengths(layers) == std::vector{3, 0, 0});
+  check_same_bits(layers);
 
   const auto recur = [&] {
     Tensor state = h;

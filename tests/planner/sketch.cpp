@@ -6,6 +6,8 @@
 namespace frit::test {
 namespace {
 
+constexpr auto units = std::to_array<ir::MatrixUnit>({{DType::f32, 4, 4}, {DType::i32, 4, 4}});
+
 Dims broadcast_shape(const std::vector<Sketch::Operand>& inputs) {
   Dims shape;
   for (const Sketch::Operand& input : inputs) {
@@ -155,10 +157,18 @@ Planned Sketch::plan(const std::vector<View>& kept, const ir::Target& target) co
   return planned;
 }
 
-ir::Target Sketch::cpu_like() { return {.row_classes = {8, 16}, .max_band_shared_bytes = 256 << 10}; }
+ir::Target Sketch::cpu_like() {
+  return {.matrix_units = units, .row_classes = {8, 16}, .max_band_shared_bytes = 256 << 10};
+}
 
 ir::Target Sketch::gpu_like() {
-  return {.parallel_rows = 512, .min_column_part = 512, .library_contraction_work = 1 << 25};
+  return {.matrix_units = units,
+          .parallel_rows = 512,
+          .width_classes = {64, 128, 256},
+          .max_flat_rows = 8,
+          .folds_both_ways = false,
+          .max_launch_arguments = 2048,
+          .min_library_work = 1 << 25};
 }
 
 }  // namespace frit::test

@@ -117,7 +117,7 @@ TEST_CASE("explain shows kernels, ops, costs and why fusion stopped", "[device][
   CHECK(product.parallel_extents == std::vector<std::int64_t>{4, 16});
   CHECK(product.inner_extents == std::vector<std::int64_t>{8});
   CHECK_THAT(product.reason, Contains("a tile of the contraction"));
-  CHECK_THAT(product.code, Contains("reduce.add"));
+  CHECK_THAT(product.code, Contains("dot"));
   CHECK(product.label.empty());
   CHECK(cost_analysis(product).flops == 2 * 4 * 8 * 16);
   CHECK(cost_analysis(product).operand_bytes == std::vector<std::int64_t>{4 * 8 * 4, 8 * 16 * 4});

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <random>
 
 #include <frit/frit.h>
@@ -123,6 +124,15 @@ class Program {
       write_in_place();
       return;
     }
+    if (chance(16)) {
+      constexpr std::array forms = {&Program::join,  &Program::join,  &Program::pad_out,   &Program::pad_out,
+                                    &Program::chain, &Program::chain, &Program::update_all};
+      const auto form = forms[below(forms.size())];
+      const Tensor x = pick();
+      if (x.rank() > 0 && x.rank() < 5 && x.element_count() > 0 && x.element_count() < max_elements / 4)
+        (this->*form)(x);
+      return;
+    }
     const ir::OpInfo& info = pick_op();
     const Tensor x = operand_for(info);
     if (info.kind == ir::OpKind::iota) {
@@ -183,6 +193,75 @@ class Program {
                   .inputs = {partner(shape, x.dtype()), index},
                   .destination = &destination,
                   .axes = 1U << axis});
+  }
+
+  /// Half of the assembled tensors are read at once and dropped, so that they need never be whole.
+  void keep_or_read(const Tensor& assembled) {
+    pool_.push_back(chance(50) ? assembled : maximum(chance(50) ? assembled : view_of(assembled), 0));
+  }
+
+  void join(const Tensor& x) {
+    const int axis = below(x.rank());
+    std::vector<Tensor> pieces = {x};
+    for (int more = 1 + below(3); more > 0; --more) {
+      const Tensor piece = expand(partner(x.shape(), x.dtype()), x.shape());
+      pieces.push_back(chance(50) ? piece : minimum(piece, x));
+    }
+    if (chance(25)) return keep_or_read(stack(pieces, below(x.rank() + 1)));
+    for (Tensor& piece : pieces) piece = slice(piece, axis, chance(50) ? below(x.size(axis)) : 0);
+    keep_or_read(concatenate(pieces, axis));
+  }
+
+  void pad_out(const Tensor& x) {
+    Dims before;
+    Dims after;
+    for (int axes = 1 + below(std::min(x.rank(), 2)); axes > 0; --axes) {
+      before.push_back(below(4) - 1);
+      after.push_back(below(3));
+    }
+    keep_or_read(pad(x, before, after, below(2)));
+  }
+
+  /// Products of products. The scores are far enough apart for each weight of a softmax to be 0 or 1.
+  void chain(const Tensor& x) {
+    const DType dtype = chance(80) ? DType::f32 : DType::f64;
+    const std::int64_t batches = chance(50) ? 1 : 2;
+    const std::int64_t rows = std::min<std::int64_t>(2 * random_size(), 70) - below(2);
+    const std::int64_t columns = 2 * random_size();
+    const auto matrix = [&](std::int64_t height, std::int64_t width) {
+      const Dims shape = {batches, height, width};
+      return expand(whole(partner(shape, dtype)), shape);
+    };
+    const Tensor queries = matrix(rows, 2);
+    Tensor plane = matmul(queries, matrix(2, columns)) * 1024;
+    const bool has_softmax = chance(60);
+    if (chance(60)) {
+      const Tensor mask = chance(50) ? matrix(rows, columns) > 0
+                                     : tril(ones({rows, columns}, DType::boolean, x.device()), below(5) - 2);
+      plane = where(mask, plane, has_softmax && chance(80) ? -std::numeric_limits<double>::infinity() : 0);
+    }
+    const Tensor values = matrix(columns, 3);
+    if (!has_softmax) {
+      pool_.push_back(matmul(plane, values) + 0);
+      if (chance(60)) pool_.push_back(matmul(transpose(plane), queries) + 0);
+      return;
+    }
+    const Tensor weights = exp(plane - max(plane, -1, true));
+    const Tensor total = sum(weights, -1, true);
+    pool_.push_back(round(matmul(weights / total, values) * total) + 0);
+    if (chance(30)) pool_.push_back(total);
+  }
+
+  /// The same op on several tensors, which may overlap.
+  void update_all(const Tensor& first) {
+    const bool is_in_place = chance(50);
+    for (const Tensor& x : {first, pick(), pick(), view_of(first)}) {
+      if (is_in_place && !ir::may_overlap_itself(x.layout())) {
+        apply({.code = OpCode::maximum, .inputs = {x, below(2)}, .destination = &x});
+      } else {
+        pool_.push_back(apply({.code = OpCode::minimum, .inputs = {x, below(2)}}));
+      }
+    }
   }
 
   void write_in_place() {

@@ -24,9 +24,8 @@ bool allows_teams(const ir::Kernel& kernel, int lanes) {
   constexpr int max_partial_bytes = 32 << 10;
   int shared_bytes = 0;
   for (const ir::Instruction& instruction : kernel.code) {
-    const bool is_scatter = instruction.step == ir::Step::store && instruction.inputs[1] != ir::no_value;
-    if (is_scatter || instruction.step == ir::Step::scan) return false;
-    if (instruction.step == ir::Step::reduce) {
+    if (instruction.is_scatter() || instruction.step == ir::Step::scan) return false;
+    if (instruction.reduces()) {
       shared_bytes += block_threads * lanes * size_of(instruction.dtype);
     }
   }
@@ -59,19 +58,23 @@ class Columns final : public Schedule {
   };
 
   Geometry shape_launch(std::span<const ir::Word> arguments) const override {
-    const std::int64_t units = tiling().count_units(kernel(), arguments, Axes::outer(kernel()));
+    const std::int64_t units = tiling().count_units(arguments, Axes::outer(kernel()));
     const std::int64_t teams = ceil_divide(units, outer_packs_);
     const int team_bits = tiling().has_teams ? team_bits_for(teams, arguments) : 0;
     const auto wanted =
-        static_cast<std::uint64_t>(std::max<std::int64_t>(teams << team_bits, dialect().warp_width));
-    const auto threads = static_cast<int>(std::min<std::uint64_t>(block_threads, std::bit_ceil(wanted)));
+        static_cast<std::uint64_t>(std::max<std::int64_t>(teams << team_bits, dialect().warp_width()));
+    // All parts have blocks of one size.
+    const auto threads =
+        kernel().max_parts != 0
+            ? block_threads
+            : static_cast<int>(std::min<std::uint64_t>(block_threads, std::bit_ceil(wanted)));
     return {.blocks = ceil_divide(teams, threads >> team_bits), .threads = threads, .team_bits = team_bits};
   }
 
   int team_bits_for(std::int64_t teams, std::span<const ir::Word> arguments) const {
     constexpr std::int64_t enough_threads = 1 << 16;
     constexpr std::int64_t coalesced_width = 8;
-    const std::int64_t steps = tiling().count_units(kernel(), arguments, Axes::inner(kernel()));
+    const std::int64_t steps = tiling().count_units(arguments, Axes::inner(kernel()));
     const std::int64_t size = std::min({ceil_divide(enough_threads, teams), ceil_divide(steps, inner_packs_),
                                         block_threads / std::min(teams, coalesced_width)});
     return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size))) - 1;
@@ -90,13 +93,13 @@ class Columns final : public Schedule {
   void emit(Locator& locator, int /*entry*/) const override {
     Builder& builder = locator.builder();
     const Place place = find_place(locator);
-    const Value first = (dialect().block_index(builder) * place.width * outer_packs_) + place.column;
+    const Value first = (locator.block() * place.width * outer_packs_) + place.column;
     const auto work = [&] {
       std::vector<Pack> packs(outer_packs_);
       for (int pack = 0; pack < outer_packs_; ++pack) {
         packs[pack] = locator.locate(first + (place.width * pack), Axes::outer(kernel()));
       }
-      locator.enter(packs.front());
+      end_loop(locator, packs.front());
       Tile outer(locator, std::move(packs));
       for (const ir::Stage& pass : stages_.passes) walk(locator, outer, pass, place);
       builder.when(equal(place.member, 0), [&] { outer.evaluate(stages_.finish); });

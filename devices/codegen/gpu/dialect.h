@@ -8,14 +8,16 @@ namespace frit::codegen::gpu {
 inline constexpr int max_block_threads = 512;
 inline constexpr int max_shared_bytes = 48 << 10;
 
-using KernelBody = std::function<void(std::span<const Value> parameters)>;
+using KernelBody = std::function<void(Pointer parameters)>;
 
 /// All that the GPU schedules need from an instruction set. Blocks have one dimension, and whole warps.
 struct Dialect {
-  int warp_width;
+  const InstructionSet& set;
 
-  /// Defines a kernel of u64 parameters. No block of it has more than `max_threads`, which sets its register
-  /// budget.
+  int warp_width() const { return set.lanes; }
+
+  /// Defines a kernel that takes an array of u64 parameters. No block of it has more than `max_threads`,
+  /// which sets its register budget.
   void (*define_kernel)(Builder& builder, std::string_view name, int parameter_count, int max_threads,
                         const KernelBody& body);
 
@@ -29,6 +31,9 @@ struct Dialect {
   /// The u32 `word` of the thread whose place in the warp differs by the i32 `bits`. The whole warp calls it.
   Value (*shuffle_xor)(Value word, Value bits);
 };
+
+/// `Dialect::shuffle_xor` for any dtype.
+Value exchange(const Dialect& dialect, Value value, Value bits);
 
 extern const Dialect nvptx;
 /// For Level Zero. A kernel's only argument is the u64 address of its parameters, so a command list that is

@@ -13,6 +13,7 @@ namespace frit::codegen::gpu {
 std::unique_ptr<Schedule> schedule_columns(const ir::Kernel& kernel, const Dialect& dialect);
 std::unique_ptr<Schedule> schedule_rows(const ir::Kernel& kernel, const Dialect& dialect);
 std::unique_ptr<Schedule> schedule_contraction(const ir::Kernel& kernel, const Dialect& dialect);
+std::unique_ptr<Schedule> schedule_chain(const ir::Kernel& kernel, const Dialect& dialect);
 
 /// The points that a thread works on at once.
 struct Share {

@@ -18,8 +18,9 @@ Value multiply_high(Value a, Value b) {
 
 }  // namespace
 
-Locator::Locator(Builder& builder, const Signature& signature, std::span<const Value> values)
-    : builder_(builder), signature_(signature), values_(values.begin(), values.end()) {
+Locator::Locator(Builder& builder, const Signature& signature, Pointer values, Value block)
+    : builder_(builder), signature_(signature), block_(block), values_(signature.parameters().size()) {
+  for (int i = 0; i < std::ssize(values_); ++i) values_[i] = (values + i).load();
   for (int axis = 0; axis < kernel().rank(); ++axis) {
     extents_[axis] = argument(ir::Kernel::extent_argument(axis));
   }
@@ -35,7 +36,7 @@ Value Locator::parameter(Parameter::Source source, int index) const {
 Value Locator::count_units(Axes axes) const {
   Value count = builder_.index(1);
   for (int axis = axes.first; axis < axes.end; ++axis) {
-    const int side = tiling().unit_side(kernel(), axis);
+    const int side = tiling().unit_side(axis);
     count = count * ((extents_[axis] + (side - 1)) >> std::countr_zero(static_cast<unsigned>(side)));
   }
   return count;
@@ -62,7 +63,7 @@ Pack Locator::locate(Value unit, Axes axes, Pack within) const {
       rest = divide_by_units(place, axis);
       place = place - (rest * count_units({axis, axis + 1}));
     }
-    within.at[axis] = place * tiling().unit_side(kernel(), axis);
+    within.at[axis] = place * tiling().unit_side(axis);
     if (axis != tiling().lane_axis || tiling().lanes == 1) continue;
     if (spreads_lanes()) within.at[axis] = select(is_wide(), within.at[axis], place);
     within.room = extents_[axis] - within.at[axis];
@@ -71,18 +72,9 @@ Pack Locator::locate(Value unit, Axes axes, Pack within) const {
   return within;
 }
 
-Pack Locator::advance(Pack pack, int axis, Value distance) const {
-  const Value moved = pack.at[axis] + convert(distance, DType::i64);
-  const Value is_inside = moved < extents_[axis];
-  pack.at[axis] = select(is_inside, moved, pack.at[axis]);
-  pack.exists = pack.exists & is_inside;
-  return pack;
-}
-
-void Locator::enter(const Pack& outer) {
-  if (!kernel().ragged) return;
+void Locator::end_loop_at(Value end) {
   Value& extent = extents_[kernel().outer_rank];
-  extent = select(equal(outer.at[0], extents_[0] - 1), argument(kernel().ragged_argument()), extent);
+  extent = lesser(end, extent);
 }
 
 // Without wide accesses, it is neighbouring threads that should touch neighbouring elements, so a pack's

@@ -28,12 +28,15 @@ struct Pack {
 
 class Locator {
  public:
-  /// Refers to the signature, whose parameters `values` are.
-  Locator(Builder& builder, const Signature& signature, std::span<const Value> values);
+  /// Refers to the signature, whose parameters lie at `values`.
+  Locator(Builder& builder, const Signature& signature, Pointer values, Value block);
 
   Builder& builder() const { return builder_; }
   const ir::Kernel& kernel() const { return signature_.kernel(); }
   const Tiling& tiling() const { return signature_.tiling(); }
+
+  /// The block's place in its part of the launch. There may be more blocks than the geometry asks for.
+  Value block() const { return block_; }
 
   /// As i64.
   Value parameter(Parameter::Source source, int index = 0) const;
@@ -45,11 +48,9 @@ class Locator {
   /// The start of unit number `unit` of the axes, at the coordinates that `within` has along the others.
   Pack locate(Value unit, Axes axes, Pack within) const;
   Pack locate(Value unit, Axes axes) const;
-  /// The pack `distance` points further along an axis.
-  Pack advance(Pack pack, int axis, Value distance) const;
 
-  /// Fixes the thread's outer point, which decides the inner extents of a ragged kernel.
-  void enter(const Pack& outer);
+  /// From now on, the first inner axis has no more than that extent.
+  void end_loop_at(Value end);
 
   int lanes_of(const Pack& pack) const { return pack.room ? tiling().lanes : 1; }
   Value exists(const Pack& pack, int lane) const;
@@ -63,6 +64,7 @@ class Locator {
 
   Builder& builder_;
   const Signature& signature_;
+  Value block_;
   std::vector<Value> values_;
   std::array<Value, ir::max_axes> extents_;
 };

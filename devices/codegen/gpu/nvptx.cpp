@@ -7,7 +7,7 @@
 namespace frit::codegen::gpu {
 namespace {
 
-constexpr int warp_width = 32;
+constexpr int warp_width = instruction_sets::sm_70.lanes;
 
 Value special_register(Builder& builder, const std::string& name) {
   return builder.intrinsic("llvm.nvvm.read.ptx.sreg." + name, {}, DType::u32);
@@ -15,8 +15,14 @@ Value special_register(Builder& builder, const std::string& name) {
 
 void define_kernel(Builder& builder, std::string_view name, int parameter_count, int max_threads,
                    const KernelBody& body) {
-  builder.define(name, parameter_count, body);
-  llvm::Function* kernel = builder.llvm().module.getFunction(name);
+  // One array that is passed by value, which a thread can index without a copy of its own.
+  LlvmState& state = builder.llvm();
+  builder.define(name, std::array<llvm::Type*, 1>{state.ir.getPtrTy()},
+                 [&](std::span<const Value> array) { body({builder, array[0].raw(), DType::u64}); });
+  llvm::Function* kernel = state.module.getFunction(name);
+  kernel->addParamAttr(0, llvm::Attribute::getWithByValType(
+                              state.context, llvm::ArrayType::get(state.ir.getInt64Ty(), parameter_count)));
+  kernel->addParamAttr(0, llvm::Attribute::getWithAlignment(state.context, llvm::Align(8)));
   kernel->setCallingConv(llvm::CallingConv::PTX_Kernel);
   kernel->addFnAttr("nvvm.maxntid", std::to_string(max_threads));
 }
@@ -42,7 +48,7 @@ Value shuffle_xor(Value word, Value bits) {
 
 }  // namespace
 
-const Dialect nvptx = {.warp_width = warp_width,
+const Dialect nvptx = {.set = instruction_sets::sm_70,
                        .define_kernel = define_kernel,
                        .thread_index = thread_index,
                        .block_index = block_index,

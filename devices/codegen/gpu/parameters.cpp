@@ -20,35 +20,27 @@ ir::Word reciprocal_of(std::uint64_t divisor) {
 
 }  // namespace
 
-int Tiling::unit_side(const ir::Kernel& kernel, int axis) const {
-  if (axis == lane_axis) return lanes;
-  return axis == kernel.outer_rank - 1 || axis == kernel.outer_rank - 2 ? block_side : 1;
-}
-
-std::int64_t Tiling::count_units(const ir::Kernel& kernel, std::span<const ir::Word> arguments,
-                                 Axes axes) const {
+std::int64_t Tiling::count_units(std::span<const ir::Word> arguments, Axes axes) const {
   std::int64_t count = 1;
   for (int axis = axes.first; axis < axes.end; ++axis) {
     const auto extent = static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
-    count *= ceil_divide(extent, unit_side(kernel, axis));
+    count *= ceil_divide(extent, unit_side(axis));
   }
   return count;
 }
 
 bool has_adjacent_lanes(const ir::Kernel& kernel, const ir::Instruction& instruction, int axis) {
-  const bool is_plain_load = instruction.step == ir::Step::load && instruction.inputs[0] == ir::no_value;
   const bool is_plain_store = instruction.step == ir::Step::store && instruction.inputs[1] == ir::no_value &&
                               instruction.op != OpCode::add;
-  return (is_plain_load || is_plain_store) && axis >= 0 &&
+  return (instruction.is_plain_load() || is_plain_store) && axis >= 0 &&
          kernel.accesses[instruction.slot].strides[axis] == ir::Stride::unit;
 }
 
 Signature::Signature(const ir::Kernel& kernel, const Tiling& tiling) : kernel_(&kernel), tiling_(tiling) {
   const auto pass = [&](Source source, int index = 0) { parameters_.push_back({source, index}); };
-  if (kernel.form != ir::Form::contraction) pass(Source::threads);
+  if (kernel.form != ir::Form::contraction && kernel.form != ir::Form::chain) pass(Source::threads);
   if (tiling.has_teams) pass(Source::team_bits);
   if (tiling.lanes > 1) pass(Source::wide);
-  if (kernel.ragged) pass(Source::argument, kernel.ragged_argument());
   for (int axis = 0; axis < kernel.rank(); ++axis) {
     pass(Source::argument, ir::Kernel::extent_argument(axis));
     // The slowest outer axis and the slowest inner one take what the others leave, with no division.
@@ -73,7 +65,6 @@ Signature::Signature(const ir::Kernel& kernel, const Tiling& tiling) : kernel_(&
 
 void Signature::fill(std::span<const ir::Word> arguments, const Geometry& geometry,
                      std::vector<ir::Word>& words) const {
-  words.clear();
   for (const Parameter parameter : parameters_) words.push_back(value_of(parameter, arguments, geometry));
 }
 
@@ -85,8 +76,8 @@ ir::Word Signature::value_of(Parameter parameter, std::span<const ir::Word> argu
     case Source::threads: return geometry.threads;
     case Source::team_bits: return geometry.team_bits;
     case Source::wide: return is_wide(arguments) ? 1 : 0;
-    case Source::reciprocal: return reciprocal_of(tiling_.count_units(*kernel_, arguments, axis));
-    case Source::shift: return shift_for(tiling_.count_units(*kernel_, arguments, axis));
+    case Source::reciprocal: return reciprocal_of(tiling_.count_units(arguments, axis));
+    case Source::shift: return shift_for(tiling_.count_units(arguments, axis));
   }
   return arguments[parameter.index];
 }
@@ -94,7 +85,10 @@ ir::Word Signature::value_of(Parameter parameter, std::span<const ir::Word> argu
 bool Signature::is_wide(std::span<const ir::Word> arguments) const {
   const ir::Kernel& kernel = *kernel_;
   ir::Word lengths = arguments[ir::Kernel::extent_argument(tiling_.lane_axis)];
-  if (kernel.ragged && tiling_.lane_axis == kernel.outer_rank) lengths |= arguments[kernel.ragged_argument()];
+  if (kernel.loop.end != ir::no_value && tiling_.lane_axis == kernel.outer_rank) {
+    const int end = kernel.code[kernel.loop.end].slot;
+    lengths |= arguments[kernel.base_argument(end)] | arguments[kernel.stride_argument(end, 0)];
+  }
   if (lengths % tiling_.lanes != 0) return false;
 
   return std::ranges::all_of(wide_accesses_, [&](const ir::Instruction& access) {

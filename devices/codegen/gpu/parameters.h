@@ -1,10 +1,12 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "ir/kernel.h"
+#include "support/arithmetic.h"
 
 // What the host and a GPU kernel agree on: how the kernel's space is cut into units, and the words that a
 // launch passes. Those are the arguments that the kernel reads, and what is cheaper to work out once on the
@@ -20,6 +22,8 @@ struct Axes {
   int first;
   int end;
 
+  /// Of a mask of neighbours.
+  static Axes of(ir::AxisMask axes) { return {std::countr_zero(axes), last_bit(axes) + 1}; }
   static Axes outer(const ir::Kernel& kernel) { return {0, kernel.outer_rank}; }
   static Axes inner(const ir::Kernel& kernel) { return {kernel.outer_rank, kernel.rank()}; }
 };
@@ -32,15 +36,13 @@ struct Tiling {
   /// A thread takes `lanes` points along `lane_axis` together, so that it can move them in one wide access.
   int lane_axis = -1;
   int lanes = 1;
-  /// The sides of a unit along the last two outer axes, when a block takes it.
-  int block_side = 1;
 
-  int unit_side(const ir::Kernel& kernel, int axis) const;
+  int unit_side(int axis) const { return axis == lane_axis ? lanes : 1; }
   /// How many units the axes hold.
-  std::int64_t count_units(const ir::Kernel& kernel, std::span<const ir::Word> arguments, Axes axes) const;
+  std::int64_t count_units(std::span<const ir::Word> arguments, Axes axes) const;
 };
 
-/// The shape of one launch.
+/// The shape of a launch, or of one of its parts.
 struct Geometry {
   int entry = 0;  ///< Which of the schedule's entry points runs.
   std::int64_t blocks = 1;
@@ -83,7 +85,7 @@ class Signature {
   const Tiling& tiling() const { return tiling_; }
   std::span<const Parameter> parameters() const { return parameters_; }
 
-  /// Replaces `words` with the parameters' values for a launch.
+  /// Appends the parameters' values for one part of a launch.
   void fill(std::span<const ir::Word> arguments, const Geometry& geometry,
             std::vector<ir::Word>& words) const;
 

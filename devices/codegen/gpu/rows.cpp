@@ -40,17 +40,6 @@ int resident_points(const ir::Kernel& kernel) {
   return points * registers <= max_registers && points * cost <= max_cost ? points : 0;
 }
 
-/// `Dialect::shuffle_xor` for any dtype.
-Value exchange(const Dialect& dialect, Value value, Value bits) {
-  const auto shuffle = [&](Value word) { return dialect.shuffle_xor(convert(word, DType::u32), bits); };
-  if (size_of(value.dtype()) < 4) return convert(shuffle(value), value.dtype());
-  if (size_of(value.dtype()) == 4) return bit_cast(shuffle(bit_cast(value, DType::u32)), value.dtype());
-  const Value whole = bit_cast(value, DType::u64);
-  const Value low = convert(shuffle(whole), DType::u64);
-  const Value high = convert(shuffle(whole >> 32), DType::u64);
-  return bit_cast((high << 32) | low, value.dtype());
-}
-
 class Rows final : public Schedule {
  public:
   Rows(const ir::Kernel& kernel, const Dialect& dialect)
@@ -89,12 +78,18 @@ class Rows final : public Schedule {
   Geometry shape_launch(std::span<const ir::Word> arguments) const override {
     // With this many rows the device is full anyway, and smaller teams spend less of their time combining.
     constexpr int plenty_of_rows = 2048;
-    const std::int64_t rows = tiling().count_units(kernel(), arguments, Axes::outer(kernel()));
-    const std::int64_t units = tiling().count_units(kernel(), arguments, Axes::inner(kernel()));
+    const std::int64_t rows = tiling().count_units(arguments, Axes::outer(kernel()));
+    const std::int64_t units = tiling().count_units(arguments, Axes::inner(kernel()));
     const int limit = !is_resident_ && rows >= plenty_of_rows ? usual_block : max_team_;
     const std::int64_t team = std::min<std::int64_t>(ceil_divide(units, packs_), limit);
     const auto team_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(team - 1)));
-    const int warp = dialect().warp_width;
+    const int warp = dialect().warp_width();
+    if (kernel().max_parts != 0) {
+      // All parts have blocks of one size.
+      const int threads = max_team_ > warp ? max_team_ : usual_block;
+      const int bits = team > warp ? last_bit(threads) : team_bits;
+      return {.blocks = ceil_divide(rows, threads >> bits), .threads = threads, .team_bits = bits};
+    }
     if (team > warp) {
       return {.blocks = rows, .threads = static_cast<int>(round_up(team, warp)), .team_bits = team_bits};
     }
@@ -111,10 +106,10 @@ class Rows final : public Schedule {
     const Value bits = convert(locator.parameter(Parameter::Source::team_bits), DType::i32);
     const Team team = {.size = lesser(1 << bits, threads), .member = thread & ((1 << bits) - 1)};
     const Value rows_per_block = convert(greater(threads >> bits, bits.like(1)), DType::i64);
-    const Value row = (dialect().block_index(builder) * rows_per_block) + convert(thread >> bits, DType::i64);
+    const Value row = (locator.block() * rows_per_block) + convert(thread >> bits, DType::i64);
 
     Tile outer(locator, {locator.locate(row, Axes::outer(kernel()))});
-    locator.enter(outer.pack(0));
+    end_loop(locator, outer.pack(0));
     const Value member = convert(team.member, DType::i64);
     const Value team_size = convert(team.size, DType::i64);
     const auto tile_from = [&](Value first) {
@@ -159,9 +154,9 @@ class Rows final : public Schedule {
       partials.push_back({id, Variable(total)});
     }
     if (partials.empty()) return partials;
-    const Value warp = team.size.like(dialect().warp_width);
+    const Value warp = team.size.like(dialect().warp_width());
     combine_neighbours(partials, lesser(team.size, warp));
-    if (max_team_ > dialect().warp_width) {
+    if (max_team_ > dialect().warp_width()) {
       warp.builder().when(team.size > warp, [&] { combine_warps(partials, team); });
     }
     return partials;
@@ -182,7 +177,7 @@ class Rows final : public Schedule {
   /// Each warp publishes its total, and then every warp folds them all.
   void combine_warps(std::span<const Partial> partials, const Team& team) const {
     Builder& builder = team.size.builder();
-    const int warp = dialect().warp_width;
+    const int warp = dialect().warp_width();
     const int most_warps = max_team_ / warp;
     std::vector<Pointer> totals;
     for (const auto& [id, value] : partials) {

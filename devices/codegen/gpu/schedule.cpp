@@ -1,13 +1,14 @@
 #include "devices/codegen/gpu/schedule.h"
 
 #include <algorithm>
-#include <array>
+#include <limits>
 
 #include <fmt/core.h>
 
 #include "devices/codegen/gpu/forms.h"
 #include "devices/codegen/gpu/locator.h"
-#include "ir/stages.h"
+#include "ir/print.h"
+#include "ir/slices.h"
 #include "support/arithmetic.h"
 #include "support/error.h"
 
@@ -16,30 +17,56 @@ namespace frit::codegen::gpu {
 std::unique_ptr<Schedule> Schedule::of(const ir::Kernel& kernel, const Dialect& dialect) {
   if (kernel.form == ir::Form::rows) return schedule_rows(kernel, dialect);
   if (kernel.form == ir::Form::contraction) return schedule_contraction(kernel, dialect);
+  if (kernel.form == ir::Form::chain) return schedule_chain(kernel, dialect);
   return schedule_columns(kernel, dialect);
 }
 
 std::string Schedule::entry_name(int entry) const {
-  constexpr std::array forms = {"map", "rows", "columns", "contraction"};
-  return fmt::format("frit_{}_{}", forms[static_cast<std::size_t>(kernel_.form)], entry);
+  return fmt::format("frit_{}_{}", ir::name_of(kernel_.form), entry);
+}
+
+int Schedule::word_count(int entry) const {
+  const auto of_one_part = static_cast<int>(entries_[entry].parameters().size());
+  return kernel_.max_parts == 0 ? of_one_part : kernel_.max_parts * (1 + of_one_part);
+}
+
+/// A block finds its part by bisection.
+Locator Schedule::locate_part(Builder& builder, int entry, Pointer words) const {
+  const Signature& signature = entries_[entry];
+  const Value block = dialect_.block_index(builder);
+  if (kernel_.max_parts == 0) return {builder, signature, words, block};
+  const auto first_block = [&](Value part) { return convert((words + part).load(), DType::i64); };
+  Value part = builder.index(0);
+  for (int step = kernel_.max_parts / 2; step > 0; step /= 2) {
+    part = select(first_block(part + step) <= block, part + step, part);
+  }
+  const Pointer own = words + ((part * std::ssize(signature.parameters())) + kernel_.max_parts);
+  return {builder, signature, own, block - first_block(part)};
 }
 
 void Schedule::generate(Builder& builder) const {
   for (int entry = 0; entry < entry_count(); ++entry) {
-    const Signature& signature = entries_[entry];
-    const auto parameter_count = static_cast<int>(signature.parameters().size());
-    const auto body = [&](std::span<const Value> parameters) {
-      Locator locator(builder, signature, parameters);
-      emit(locator, entry);
-    };
-    dialect_.define_kernel(builder, entry_name(entry), parameter_count, signature.tiling().max_threads, body);
+    dialect_.define_kernel(builder, entry_name(entry), word_count(entry), tiling(entry).max_threads,
+                           [&](Pointer words) {
+                             Locator locator = locate_part(builder, entry, words);
+                             emit(locator, entry);
+                           });
   }
 }
 
 Geometry Schedule::prepare(std::span<const ir::Word> arguments, std::vector<ir::Word>& parameters) const {
-  const Geometry geometry = shape_launch(arguments);
-  entries_[geometry.entry].fill(arguments, geometry, parameters);
-  return geometry;
+  parameters.assign(kernel_.max_parts, std::numeric_limits<std::int64_t>::max());
+  const std::size_t length = kernel_.argument_count();
+  Geometry whole = {.blocks = 0};
+  for (std::size_t part = 0; part * length < arguments.size(); ++part) {
+    const std::span<const ir::Word> own = arguments.subspan(part * length, length);
+    if (kernel_.max_parts != 0) parameters[part] = whole.blocks;
+    const Geometry geometry = shape_launch(own);
+    entries_[geometry.entry].fill(own, geometry, parameters);
+    whole = {geometry.entry, whole.blocks + geometry.blocks, geometry.threads};
+  }
+  parameters.resize(word_count(whole.entry));
+  return whole;
 }
 
 Share pack_points(const ir::Kernel& kernel, int lane_axis, int points) {
@@ -74,15 +101,24 @@ Grid fold_into_grid(std::int64_t blocks, std::int64_t max_width, std::int64_t ma
   return {static_cast<std::uint32_t>(ceil_divide(blocks, height)), static_cast<std::uint32_t>(height)};
 }
 
-ir::Target target_for(int compute_units) {
+ir::Target target_for(const Dialect& dialect, int compute_units) {
   // Memory is kept busy by about four blocks of a row, or 512 threads of four columns, on each
   // multiprocessor.
-  return {.max_fused_row = 1 << 16,
+  return {.matrix_units = dialect.set.matrix_units,
+          .max_fused_row = 1 << 16,
           .parallel_rows = std::int64_t{4} * compute_units,
           .parallel_columns = std::int64_t{2048} * compute_units,
-          .min_row_part = 1 << 14,
-          .min_column_part = 512,
-          .row_classes = {128, 1024, 8192}};
+          .parallel_chain_rows = std::int64_t{64} * compute_units,
+          .min_row_chunk = 1 << 14,
+          .min_column_chunk = 512,
+          .min_chain_chunk = 256,
+          .row_classes = {128, 1024, 8192},
+          .width_classes = {64, 128, 256},
+          .max_flat_rows = 8,
+          .folds_both_ways = false,
+          .max_part_points = 1 << 20,
+          // With what the host works out for each part, they stay within CUDA's 32 KB of parameters.
+          .max_launch_arguments = 2048};
 }
 
 }  // namespace frit::codegen::gpu

@@ -30,7 +30,8 @@ class Schedule {
   /// Defines every entry point.
   void generate(Builder& builder) const;
 
-  /// Picks the entry point and the shape of a launch, and replaces `parameters` with what it takes.
+  /// Picks the entry point and the shape of a launch, and replaces `parameters` with what it takes. For a
+  /// kernel with parts, that is the first block of each, and then the parameters of each.
   Geometry prepare(std::span<const ir::Word> arguments, std::vector<ir::Word>& parameters) const;
 
  protected:
@@ -45,6 +46,9 @@ class Schedule {
   virtual Geometry shape_launch(std::span<const ir::Word> arguments) const = 0;
 
  private:
+  int word_count(int entry) const;
+  Locator locate_part(Builder& builder, int entry, Pointer words) const;
+
   ir::Kernel kernel_;
   const Dialect& dialect_;
   std::vector<Signature> entries_;
@@ -59,6 +63,6 @@ struct Grid {
 Grid fold_into_grid(std::int64_t blocks, std::int64_t max_width, std::int64_t max_height);
 
 /// The plans that suit these schedules, on a device of that many multiprocessors.
-ir::Target target_for(int compute_units);
+ir::Target target_for(const Dialect& dialect, int compute_units);
 
 }  // namespace frit::codegen::gpu

@@ -1,7 +1,6 @@
-// A block is a work-group, and a warp is a sub-group of 16, the one size that every Intel GPU has.
+// A block is a work-group, and a warp is a sub-group.
 
 #include <array>
-#include <vector>
 
 #include "devices/codegen/gpu/dialect.h"
 #include "devices/codegen/llvm_state.h"
@@ -9,7 +8,7 @@
 namespace frit::codegen::gpu {
 namespace {
 
-constexpr int warp_width = 16;
+constexpr int warp_width = instruction_sets::spirv.lanes;
 
 /// Calls a function of OpenCL C by its mangled name, which LLVM turns into the SPIR-V instruction.
 Value built_in(Builder& builder, std::string_view name, std::span<const Value> arguments,
@@ -19,14 +18,10 @@ Value built_in(Builder& builder, std::string_view name, std::span<const Value> a
   return value;
 }
 
-void define_kernel(Builder& builder, std::string_view name, int parameter_count, int /*max_threads*/,
+void define_kernel(Builder& builder, std::string_view name, int /*parameter_count*/, int /*max_threads*/,
                    const KernelBody& body) {
-  builder.define(name, 1, [&](std::span<const Value> arguments) {
-    const Pointer block = builder.pointer(arguments[0], DType::u64);
-    std::vector<Value> parameters(parameter_count);
-    for (int i = 0; i < parameter_count; ++i) parameters[i] = (block + i).load();
-    body(parameters);
-  });
+  builder.define(name, 1,
+                 [&](std::span<const Value> address) { body(builder.pointer(address[0], DType::u64)); });
   LlvmState& state = builder.llvm();
   llvm::Function* kernel = state.module.getFunction(name);
   kernel->setCallingConv(llvm::CallingConv::SPIR_KERNEL);
@@ -61,7 +56,7 @@ Value shuffle_xor(Value word, Value bits) {
 
 }  // namespace
 
-const Dialect spirv = {.warp_width = warp_width,
+const Dialect spirv = {.set = instruction_sets::spirv,
                        .define_kernel = define_kernel,
                        .thread_index = thread_index,
                        .block_index = block_index,

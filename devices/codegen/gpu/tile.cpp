@@ -3,24 +3,21 @@
 #include <algorithm>
 
 #include "devices/codegen/scalar_ops.h"
-#include "ir/stages.h"
+#include "ir/slices.h"
 #include "support/arithmetic.h"
 
 namespace frit::codegen::gpu {
 namespace {
 
-using ir::Step;
 using ir::ValueId;
 
 // Booleans move as bytes, so that no vector is ever computed on.
 DType stored_dtype(DType dtype) { return dtype == DType::boolean ? DType::u8 : memory_dtype(dtype); }
 
-Value decode(Value stored, DType dtype) {
-  return dtype == DType::boolean ? not_equal(stored, 0) : from_memory(stored, dtype);
-}
+Value as_loaded(Value stored, DType dtype) { return dtype == DType::boolean ? not_equal(stored, 0) : stored; }
 
-Value encode(Value value, DType dtype) {
-  return dtype == DType::boolean ? convert(value, DType::u8) : to_memory(value, dtype);
+Value as_stored(Value element) {
+  return element.dtype() == DType::boolean ? convert(element, DType::u8) : element;
 }
 
 }  // namespace
@@ -29,7 +26,7 @@ Folds start_folds(const Locator& locator, std::span<const ValueId> values) {
   Folds folds;
   for (const ValueId id : values) {
     const ir::Instruction& instruction = locator.kernel().code[id];
-    if (instruction.step != Step::reduce && instruction.step != Step::scan) continue;
+    if (!instruction.is_fold()) continue;
     for (int lane = 0; lane < locator.tiling().lanes; ++lane) {
       folds[id].emplace_back(identity_of(instruction, locator.builder()));
     }
@@ -56,6 +53,50 @@ void Totals::finish() const {
   for (const auto& [total, run] : sums_) run.set(total.get() + run.get());
 }
 
+void end_loop(Locator& locator, const Pack& outer) {
+  const ValueId end = locator.kernel().loop.end;
+  if (end == ir::no_value) return;
+  Tile tile(locator, {outer});
+  tile.evaluate({&end, 1});
+  locator.end_loop_at(tile.get(end, 0));
+}
+
+/// One lane of one pack.
+class Tile::Point final : public Site {
+ public:
+  Point(const Tile& tile, int pack, int lane)
+      : Site(tile.locator_.kernel()), tile_(tile), pack_(pack), lane_(lane) {}
+
+ private:
+  Value value(ValueId id) override { return tile_.get(id, pack_, lane_); }
+  Value argument(int index) const override { return tile_.locator_.argument(index); }
+  Value exists() const override { return tile_.locator_.exists(tile_.packs_[pack_], lane_); }
+
+  Value position(int access, DType dtype) const override {
+    const Value offset = tile_.locator_.offset(access, tile_.packs_[pack_], lane_);
+    return convert(argument(kernel().base_argument(access)) + offset, dtype);
+  }
+
+  Pointer address(ValueId id, Value moved_by) const {
+    const Pointer element = tile_.address(id, pack_, lane_);
+    return moved_by ? element + moved_by : element;
+  }
+
+  Value load(ValueId id, Value moved_by, Value guard) const override {
+    // What a store adds to may be another thread's, if this point only stands in for it.
+    const Value mask = kernel().code[id].step == ir::Step::store ? exists() : guard;
+    return as_loaded(address(id, moved_by).load(1, {.mask = mask}), kernel().code[id].dtype);
+  }
+
+  void store(ValueId id, Value moved_by, Value element) const override {
+    address(id, moved_by).store(as_stored(element), {.mask = exists()});
+  }
+
+  const Tile& tile_;
+  int pack_;
+  int lane_;
+};
+
 Tile::Tile(const Locator& locator, std::vector<Pack> packs, const Tile* enclosing)
     : locator_(locator),
       packs_(std::move(packs)),
@@ -69,29 +110,21 @@ Value Tile::get(ValueId id, int pack, int lane) const {
   return enclosing_->values_[id].at(enclosing_->lanes_ > 1 ? lane : 0);
 }
 
-Value Tile::input(ValueId id, int input, Point point) const {
-  return get(instruction(id).inputs[input], point.pack, point.lane);
-}
-
 bool Tile::is_wide(ValueId id) const {
   return lanes_ > 1 && has_adjacent_lanes(locator_.kernel(), instruction(id), locator_.tiling().lane_axis);
 }
 
-Pointer Tile::address(ValueId id, Point point) const {
+Pointer Tile::address(ValueId id, int pack, int lane) const {
   const ir::Instruction& access = instruction(id);
   const Value base = locator_.argument(locator_.kernel().base_argument(access.slot));
-  const Pointer element = locator_.builder().pointer(base, stored_dtype(access.dtype)) +
-                          locator_.offset(access.slot, packs_[point.pack], point.lane);
-  const int moved_by = access.step == Step::store ? 1 : 0;
-  if (access.step == Step::check || access.inputs[moved_by] == ir::no_value) return element;
-  return element + input(id, moved_by, point);
+  return locator_.builder().pointer(base, stored_dtype(access.dtype)) +
+         locator_.offset(access.slot, packs_[pack], lane);
 }
 
 void Tile::fetch(std::span<const ValueId> values) {
   std::vector<ValueId> wide;
   for (const ValueId id : values) {
-    const bool is_ready = instruction(id).step == Step::load && instruction(id).inputs[0] == ir::no_value;
-    if (!is_ready || !values_[id].empty()) continue;
+    if (!instruction(id).is_plain_load() || !values_[id].empty()) continue;
     if (is_wide(id)) {
       wide.push_back(id);
     } else {
@@ -116,77 +149,24 @@ void Tile::evaluate(std::span<const ValueId> values, const Folds& folds) {
 }
 
 void Tile::run(ValueId id, const Folds& folds) {
-  const bool is_reduce = instruction(id).step == Step::reduce;
-  const bool lanes_differ = lanes_ > 1 && (is_reduce || has_bit(varies_[id], locator_.tiling().lane_axis));
+  const ir::Instruction& step = instruction(id);
+  const auto run_at = [&](int pack, int lane) {
+    Point point(*this, pack, lane);
+    if (!step.is_fold()) return point.evaluate(id);
+    const Variable& running = folds.at(id)[lane];
+    running.set(point.fold(id, running.get()));
+    return running.get();
+  };
+  const bool lanes_differ =
+      lanes_ > 1 && (step.reduces() || has_bit(varies_[id], locator_.tiling().lane_axis));
   std::vector<Value> points;
   for (int pack = 0; pack < pack_count(); ++pack) {
     for (int lane = 0; lane < lanes_; ++lane) {
-      points.push_back(lane == 0 || lanes_differ ? run_at(id, {pack, lane}, folds) : points.back());
+      points.push_back(lane == 0 || lanes_differ ? run_at(pack, lane) : points.back());
     }
   }
   // A reduction's value is not known until the schedule has combined its folds.
-  if (!is_reduce) bind(id, std::move(points));
-}
-
-Value Tile::run_at(ValueId id, Point point, const Folds& folds) const {
-  const ir::Kernel& kernel = locator_.kernel();
-  const ir::Instruction& step = instruction(id);
-  switch (step.step) {
-    case Step::scalar:
-      return from_word(convert(locator_.argument(kernel.scalar_argument(step.slot)), DType::u64), step.dtype);
-    case Step::position:
-      return locator_.argument(kernel.base_argument(step.slot)) +
-             locator_.offset(step.slot, packs_[point.pack], point.lane);
-    case Step::load: return decode(address(id, point).load(), step.dtype);
-    case Step::compute: return compute(id, point);
-    case Step::check: return check(id, point);
-    case Step::reduce:
-    case Step::scan: return fold(id, point, folds.at(id)[point.lane]);
-    case Step::store: store(id, point);
-  }
-  return {};
-}
-
-Value Tile::compute(ValueId id, Point point) const {
-  const ir::Instruction& step = instruction(id);
-  std::vector<Value> inputs;
-  for (const ValueId input : step.inputs) {
-    if (input != ir::no_value) inputs.push_back(get(input, point.pack, point.lane));
-  }
-  return emit_compute(locator_.kernel(), step, inputs);
-}
-
-Value Tile::check(ValueId id, Point point) const {
-  const Value index = input(id, 0, point);
-  const Value is_good = convert(index, DType::u64) < convert(input(id, 1, point), DType::u64);
-  locator_.builder().rarely(~is_good & exists(point), [&] {
-    const Pointer report = address(id, point);
-    report.store(index.like(1));
-    (report + 1).store(index);
-  });
-  return select(is_good, index, 0);
-}
-
-Value Tile::fold(ValueId id, Point point, const Variable& running) const {
-  const ir::Instruction& step = instruction(id);
-  const ValueId term = step.inputs[0];
-  const bool contracts = step.step == Step::reduce && step.op == OpCode::add && is_float(step.dtype) &&
-                         instruction(term).contractible;
-  const Value before = running.get();
-  const Value after = contracts ? fma(input(term, 0, point), input(term, 1, point), before)
-                                : combine(step, before, input(id, 0, point));
-  running.set(select(exists(point), after, before));
-  return after;
-}
-
-void Tile::store(ValueId id, Point point) const {
-  const ir::Instruction& step = instruction(id);
-  locator_.builder().when(exists(point), [&] {
-    const Pointer element = address(id, point);
-    Value value = input(id, 0, point);
-    if (step.op == OpCode::add) value = combine(step, decode(element.load(), step.dtype), value);
-    element.store(encode(value, step.dtype));
-  });
+  if (!step.reduces()) bind(id, std::move(points));
 }
 
 Pointer::Options Tile::wide_options(ValueId id) const {
@@ -203,26 +183,30 @@ void Tile::load_packs(std::span<const ValueId> loads) {
   const auto load_all = [&](bool wide) {
     for (const ValueId id : loads) {
       for (int pack = 0; pack < pack_count(); ++pack) {
-        const Value whole = wide ? address(id, {pack, 0}).load(lanes_, wide_options(id)) : Value();
+        const Value whole = wide ? address(id, pack, 0).load(lanes_, wide_options(id)) : Value();
         for (int lane = 0; lane < lanes_; ++lane) {
           loaded[id][(pack * lanes_) + lane].set(wide ? extract(whole, lane)
-                                                      : address(id, {pack, lane}).load());
+                                                      : address(id, pack, lane).load());
         }
       }
     }
   };
   builder.when(locator_.is_wide(), [&] { load_all(true); }, [&] { load_all(false); });
   for (const auto& [id, points] : loaded) {
-    for (const Variable& point : points) values_[id].push_back(decode(point.get(), instruction(id).dtype));
+    const DType dtype = instruction(id).dtype;
+    for (const Variable& point : points)
+      values_[id].push_back(from_memory(as_loaded(point.get(), dtype), dtype));
   }
 }
 
 void Tile::store_packs(std::span<const ValueId> stores) {
   const auto store_whole = [&](ValueId id, int pack) {
-    const auto stored = [&](int lane) { return encode(input(id, 0, {pack, lane}), instruction(id).dtype); };
+    const auto stored = [&](int lane) {
+      return as_stored(to_memory(get(instruction(id).inputs[0], pack, lane), instruction(id).dtype));
+    };
     Value whole = splat(stored(0), lanes_);
     for (int lane = 1; lane < lanes_; ++lane) whole = insert(whole, lane, stored(lane));
-    address(id, {pack, 0}).store(whole, wide_options(id));
+    address(id, pack, 0).store(whole, wide_options(id));
   };
   const auto store_wide = [&] {
     for (int pack = 0; pack < pack_count(); ++pack) {

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "devices/codegen/evaluator.h"
 #include "devices/codegen/gpu/locator.h"
-#include "devices/codegen/instructions.h"
 
 // Runs a kernel's instructions at the points that one thread holds: a few packs of a few lanes.
 //
@@ -37,6 +37,9 @@ class Totals {
   std::vector<Sum> sums_;
 };
 
+/// Fixes the thread's outer point, which decides where the kernel's loop ends.
+void end_loop(Locator& locator, const Pack& outer);
+
 class Tile {
  public:
   /// Values that the tile has not computed come from `enclosing`, the one pack of its outer point.
@@ -55,23 +58,12 @@ class Tile {
   void bind(ir::ValueId id, std::vector<Value> points) { values_[id] = std::move(points); }
 
  private:
-  struct Point {
-    int pack;
-    int lane;
-  };
+  class Point;
 
   const ir::Instruction& instruction(ir::ValueId id) const { return locator_.kernel().code[id]; }
   bool is_wide(ir::ValueId id) const;
-  Value input(ir::ValueId id, int input, Point point) const;
-  Value exists(Point point) const { return locator_.exists(packs_[point.pack], point.lane); }
-  Pointer address(ir::ValueId id, Point point) const;
-
+  Pointer address(ir::ValueId id, int pack, int lane) const;
   void run(ir::ValueId id, const Folds& folds);
-  Value run_at(ir::ValueId id, Point point, const Folds& folds) const;
-  Value compute(ir::ValueId id, Point point) const;
-  Value check(ir::ValueId id, Point point) const;
-  Value fold(ir::ValueId id, Point point, const Variable& running) const;
-  void store(ir::ValueId id, Point point) const;
 
   void load_packs(std::span<const ir::ValueId> loads);
   void store_packs(std::span<const ir::ValueId> stores);

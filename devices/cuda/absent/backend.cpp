@@ -1,6 +1,6 @@
 // Takes the place of the CUDA back end in a build that has no CUDA headers.
 
-#include "devices/cuda/backend.h"
+#include "devices/backend.h"
 
 #include "devices/cuda/nccl.h"
 #include "support/error.h"
@@ -12,8 +12,10 @@ namespace {
 
 }  // namespace
 
-const BackendFactory cuda_factory = {.count_devices = []() -> int { refuse(); },
-                                     .open = [](int /*index*/) -> std::unique_ptr<Backend> { refuse(); }};
+extern const BackendFactory cuda_factory = {
+    .name = "cuda",
+    .count_devices = []() -> int { refuse(); },
+    .open = [](int /*index*/) -> std::unique_ptr<Backend> { refuse(); }};
 
 std::unique_ptr<Communicator> connect_with_nccl(const NcclId& /*id*/, std::span<Backend* const> /*devices*/,
                                                 int /*first_rank*/, int /*size*/, Deadline /*deadline*/) {

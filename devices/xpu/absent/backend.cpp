@@ -1,6 +1,6 @@
 // Takes the place of the XPU back end in a build that has no Level Zero headers.
 
-#include "devices/xpu/backend.h"
+#include "devices/backend.h"
 
 #include "support/error.h"
 
@@ -13,7 +13,9 @@ namespace {
 
 }  // namespace
 
-const BackendFactory xpu_factory = {.count_devices = []() -> int { refuse(); },
-                                    .open = [](int /*index*/) -> std::unique_ptr<Backend> { refuse(); }};
+extern const BackendFactory xpu_factory = {
+    .name = "xpu",
+    .count_devices = []() -> int { refuse(); },
+    .open = [](int /*index*/) -> std::unique_ptr<Backend> { refuse(); }};
 
 }  // namespace frit::devices

@@ -16,19 +16,23 @@ Tensor causal_mask(const Tensor& query, const Tensor& key) {
   return tril(ones({query.size(-2), key.size(-2)}, DType::boolean, query.device()));
 }
 
-/// The other results of the op are for its backward, which needs none of them.
-Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& bias, double dropout,
-              bool is_causal, bool /*with_debug_mask*/, std::optional<double> scale) {
+/// Of the op's other results, its backward needs only the log-sum-exp.
+Tensors attend(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& bias,
+               double dropout, bool is_causal, bool /*with_debug_mask*/, std::optional<double> scale) {
   require(dropout == 0 && !(is_causal && bias.defined()), "it takes no dropout, and one mask");
   const bool is_square = query.size(-2) == key.size(-2);
-  return attention(query, key, value,
-                   {is_causal && !is_square ? causal_mask(query, key) : bias, is_causal && is_square, scale});
+  const AttentionOptions options = {is_causal && !is_square ? causal_mask(query, key) : bias,
+                                    is_causal && is_square, scale};
+  auto [output, log_sum_exp] = attention_with_log_sum_exp(query, key, value, options);
+  return {std::move(output), std::move(log_sum_exp)};
 }
 
 /// The weights are computed again, so that no step keeps them between its forward and its backward.
 Tensors attend_backward(const Tensor& gradient, const Tensor& query, const Tensor& shared_key,
                         const Tensor& shared_value, const Tensor& bias, const Dims& wanted,
                         const Tensor& output, const Call& call) {
+  // It is not among the operands, since it stays wide when they are halves.
+  const Tensor& log_sum_exp = detail::held<Tensor>(call.arguments.at(7));
   const bool is_causal = call.number_at<bool>(13).value();
   const double scale =
       call.number_at<double>(16).value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
@@ -42,7 +46,7 @@ Tensors attend_backward(const Tensor& gradient, const Tensor& query, const Tenso
   Tensor scores = matmul(query, transpose(key)) * scale;
   if (bias.defined()) scores = scores + bias;
   if (is_causal) scores = where(causal_mask(query, key), scores, -infinity);
-  const Tensor weights = safe_softmax(scores, -1);
+  const Tensor weights = exp(scores - unsqueeze(log_sum_exp, -1));
   const Tensor of_scores = weights * (matmul(gradient, transpose(value)) - sum(gradient * output, -1, true));
   return {matmul(of_scores, key) * scale, per_shared_head(matmul(transpose(of_scores), query) * scale),
           per_shared_head(matmul(transpose(weights), gradient)), wanted[3] != 0 ? of_scores : Tensor()};

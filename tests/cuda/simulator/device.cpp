@@ -117,9 +117,11 @@ std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
   require(grid.threads % warp_width == 0 && launch.gridDimZ == 1 && launch.blockDimY == 1 &&
               launch.blockDimZ == 1 && launch.sharedMemBytes == 0 && launch.extra == nullptr,
           "the simulator does not model this kind of launch", CUDA_ERROR_NOT_SUPPORTED);
-  std::vector<Word> parameters(entry.parameters.size());
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    std::memcpy(&parameters[i], launch.kernelParams[i], sizeof(Word));
+  std::vector<Word> parameters;
+  for (std::size_t i = 0; i < entry.parameters.size(); ++i) {
+    const std::size_t words = entry.parameters[i].words;
+    parameters.resize(parameters.size() + words);
+    std::memcpy(&parameters[parameters.size() - words], launch.kernelParams[i], words * sizeof(Word));
   }
   return [function = *launch.func, grid, parameters] {
     const std::shared_ptr<Program> program = function.program.lock();

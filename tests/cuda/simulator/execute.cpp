@@ -2,6 +2,7 @@
 // into paths; the one that is furthest behind runs first, and paths that meet merge again.
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "tests/cuda/simulator/fault.h"
@@ -131,8 +132,14 @@ void run_block(Program& program, const Entry& entry, Grid grid, unsigned x, unsi
 }  // namespace
 
 void execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters) {
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    program.constants[~entry.parameters[i]].fill(parameters[i]);
+  const Word* next = parameters.data();
+  for (const auto& [operand, array_address, words] : entry.parameters) {
+    if (array_address == 0) {
+      program.constants[~operand].fill(*next);
+    } else {
+      std::memcpy(program.parameters.find(array_address, words * sizeof(Word)), next, words * sizeof(Word));
+    }
+    next += words;
   }
   // Backwards, since a kernel must not depend on the order of its blocks.
   for (unsigned y = grid.height; y-- > 0;) {

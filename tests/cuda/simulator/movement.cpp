@@ -26,7 +26,7 @@ Action decode_move(const Statement& statement) {
   };
 }
 
-// A parameter is a register, so its address names that register.
+// A parameter of one word is a register, so its address names that register.
 Action decode_parameter_access(const Statement& statement) {
   if (statement.operands.size() != 2 || (statement.opcode == "st" && statement.offset != 0)) return {};
   return threadwise(statement, [type = statement.types.front(), shift = 8 * statement.offset](Word a) {
@@ -38,6 +38,7 @@ struct Access {
   Type type;
   bool is_store;
   bool is_shared;
+  Memory* parameters;  ///< If it reads an array of them.
   Operand address;
   std::int64_t offset;
   std::vector<Operand> elements;
@@ -57,8 +58,9 @@ struct Access {
       if ((at & (bytes - 1)) != 0) {
         throw Fault(CUDA_ERROR_MISALIGNED_ADDRESS, "the {} bytes at {:#x} are misaligned", bytes, at);
       }
-      std::byte* data = is_shared ? warp.shared->find(at, bytes)
-                                  : warp.global->find(at, bytes, is_store ? Touch::write : Touch::read);
+      Memory* const own = is_shared ? warp.shared : parameters;
+      std::byte* data = own != nullptr ? own->find(at, bytes)
+                                       : warp.global->find(at, bytes, is_store ? Touch::write : Touch::read);
       for (const Operand element : elements) {
         auto value = static_cast<T>(warp[element][i]);
         if (is_store) {
@@ -77,15 +79,17 @@ struct Access {
 };
 
 Action decode_access(Statement& statement) {
-  if (statement.take("param")) return decode_parameter_access(statement);
+  const bool is_parameter = statement.take("param");
+  if (is_parameter && statement.parameters == nullptr) return decode_parameter_access(statement);
   const bool is_shared = statement.take("shared");
-  if (!is_shared && !statement.take("global")) return {};
+  if (is_parameter ? statement.opcode != "ld" : !is_shared && !statement.take("global")) return {};
   for (const char* implied : {"nc", "v2", "v4"}) statement.take(implied);
   const bool is_store = statement.opcode == "st";
   const std::vector<Operand>& operands = statement.operands;
   return Access{.type = statement.types.front(),
                 .is_store = is_store,
                 .is_shared = is_shared,
+                .parameters = is_parameter ? statement.parameters : nullptr,
                 .address = is_store ? operands.front() : operands.back(),
                 .offset = statement.offset,
                 .elements = {operands.begin() + (is_store ? 1 : 0), operands.end() - (is_store ? 0 : 1)}};

@@ -101,6 +101,14 @@ class Parser {
     tokens_.expect(";");
   }
 
+  Entry::Parameter declare_entry_parameter(std::string_view name) {
+    if (!tokens_.accept("[")) return {function_->names[name] = new_constant(0)};
+    const Word bytes = parse_number(tokens_.next());
+    tokens_.expect("]");
+    const Word address = program_.parameters.allocate(bytes);
+    return {symbols_[name] = constant(address), address, bytes / sizeof(Word)};
+  }
+
   void parse_function(bool is_entry) {
     std::string_view result;
     if (tokens_.accept("(")) {
@@ -110,15 +118,16 @@ class Parser {
     const std::string_view name = tokens_.next();
     function_ = &functions_[name];
     function_->parameters.clear();
+    std::vector<Entry::Parameter> entry_parameters;
     tokens_.expect("(");
     while (!tokens_.accept(")")) {
       const std::string_view parameter = declared_name();
-      if (is_entry) function_->names[parameter] = new_constant(0);
+      if (is_entry) entry_parameters.push_back(declare_entry_parameter(parameter));
       function_->parameters.push_back(operand(parameter));
       tokens_.accept(",");
     }
     if (is_entry) {
-      Entry& entry = program_.entries[std::string(name)] = {here(), function_->parameters};
+      Entry& entry = program_.entries[std::string(name)] = {here(), entry_parameters};
       if (tokens_.accept(".maxntid")) entry.max_threads = parse_number(tokens_.next());
     } else {
       function_->result = operand(result);
@@ -190,7 +199,10 @@ class Parser {
         statement.offset = static_cast<std::int64_t>(parse_number(tokens_.next()));
       } else if (token == "!" || token == "|") {
         statement.modifiers.push_back(token);
-      } else if (token.find_first_of(",{}[]") != 0) {
+      } else if (token == "[") {
+        if (tokens_.peek().starts_with('%') || symbols_.contains(tokens_.peek()))
+          statement.parameters = &program_.parameters;
+      } else if (token.find_first_of(",{}]") != 0) {
         statement.operands.push_back(operand(token));
       }
     }

@@ -74,8 +74,15 @@ struct Instruction {
 };
 
 struct Entry {
+  /// Each launch sets a word as a constant, and an array in `Program::parameters`.
+  struct Parameter {
+    Operand operand;
+    Word array_address = 0;
+    std::size_t words = 1;
+  };
+
   int start = 0;
-  std::vector<Operand> parameters;  ///< Constants, which each launch sets.
+  std::vector<Parameter> parameters;
   unsigned max_threads = 1024;
 };
 
@@ -93,6 +100,7 @@ struct Program {
   int register_count = special_count;
   std::vector<Register> constants;
   Memory shared{256, 256};
+  Memory parameters{256, 256};
   Memory& global;
   std::vector<Word> tables;
 };

@@ -32,6 +32,8 @@ struct Statement {
   std::vector<Operand> operands;  ///< In the order of the text, with braces and brackets removed.
   bool starts_with_braces = false;
   std::int64_t offset = 0;  ///< Of the address, if there is one.
+  /// Set unless the address is the name of a parameter that is one word.
+  Memory* parameters = nullptr;
 
   bool take(std::string_view modifier) { return std::erase(modifiers, modifier) > 0; }
 };

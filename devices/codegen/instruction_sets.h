@@ -1,0 +1,112 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ir/target.h"
+
+// One row for each instruction set that Frit generates code for.
+
+extern "C" {
+void LLVMInitializeNVPTXTargetInfo();
+void LLVMInitializeNVPTXTarget();
+void LLVMInitializeNVPTXTargetMC();
+void LLVMInitializeNVPTXAsmPrinter();
+void LLVMInitializeSPIRVTargetInfo();
+void LLVMInitializeSPIRVTarget();
+void LLVMInitializeSPIRVTargetMC();
+void LLVMInitializeSPIRVAsmPrinter();
+}
+
+namespace frit::codegen {
+
+/// What a machine does in one instruction. Code for the others spells it out, since there is no library to
+/// call.
+struct Instructions {
+  bool fma = true;
+  bool rounding = true;        ///< Floor and its kin.
+  bool f16_conversion = true;  ///< To and from f32.
+  bool ldexp = false;          ///< As AVX-512 has it.
+  bool f32_extremes = false;   ///< `ieee_minimum` and `ieee_maximum`.
+  int min_masked_bytes = 8;    ///< The smallest element that a vector load can mask.
+};
+
+enum class Output : std::uint8_t { object_file, assembly, spirv };
+
+struct InstructionSet {
+  std::string_view triple;                        ///< Empty for the host's.
+  std::array<void (*)(), 4> llvm_initializers{};  ///< Likewise.
+  Output output = Output::object_file;
+  unsigned global_address_space = 0;
+  unsigned constant_address_space = 0;
+
+  int lanes = 0;  ///< Of f32 in a vector register, or the threads of a warp.
+  Instructions instructions;
+  std::array<ir::MatrixUnit, 3> matrix_units;
+};
+
+namespace instruction_sets {
+
+/// A tile of plain multiply-adds, which takes three quarters of a processor's vector registers.
+constexpr std::array<ir::MatrixUnit, 3> vector_tiles(int lanes, int vectors) {
+  return {{{DType::f32, 6, vectors * lanes},
+           {DType::f64, 6, vectors * lanes / 2},
+           {DType::i32, 6, vectors * lanes}}};
+}
+inline constexpr std::array<ir::MatrixUnit, 3> thread_tiles = {
+    {{DType::f32, 4, 4}, {DType::f64, 4, 4}, {DType::i32, 4, 4}}};
+
+inline constexpr InstructionSet sse2 = {
+    .lanes = 4,
+    .instructions = {.fma = false, .rounding = false, .f16_conversion = false, .min_masked_bytes = 16},
+    .matrix_units = vector_tiles(4, 2)};
+
+inline constexpr InstructionSet avx2 = {
+    .lanes = 8, .instructions = {.min_masked_bytes = 4}, .matrix_units = vector_tiles(8, 2)};
+
+inline constexpr InstructionSet avx512 = {
+    .lanes = 16, .instructions = {.ldexp = true, .min_masked_bytes = 1}, .matrix_units = vector_tiles(16, 4)};
+
+inline constexpr InstructionSet neon = {
+    .lanes = 4, .instructions = {.min_masked_bytes = 16}, .matrix_units = vector_tiles(4, 4)};
+
+inline constexpr InstructionSet sm_70 = {
+    .triple = "nvptx64-nvidia-cuda",
+    .llvm_initializers = {LLVMInitializeNVPTXTargetInfo, LLVMInitializeNVPTXTarget,
+                          LLVMInitializeNVPTXTargetMC, LLVMInitializeNVPTXAsmPrinter},
+    .output = Output::assembly,
+    .global_address_space = 1,
+    .constant_address_space = 1,
+    .lanes = 32,
+    .matrix_units = thread_tiles};
+
+inline constexpr InstructionSet sm_80 = [] {
+  InstructionSet set = sm_70;
+  set.instructions.f32_extremes = true;
+  return set;
+}();
+
+inline constexpr InstructionSet spirv = {
+    .triple = "spirv64v1.2-unknown-unknown",
+    .llvm_initializers = {LLVMInitializeSPIRVTargetInfo, LLVMInitializeSPIRVTarget,
+                          LLVMInitializeSPIRVTargetMC, LLVMInitializeSPIRVAsmPrinter},
+    .output = Output::spirv,
+    .global_address_space = 1,
+    .constant_address_space = 2,
+    .lanes = 16,  // The one size of sub-group that every Intel GPU has.
+    .matrix_units = thread_tiles};
+
+inline constexpr std::array all = {&sse2, &avx2, &avx512, &neon, &sm_70, &sm_80, &spirv};
+
+}  // namespace instruction_sets
+
+/// What LLVM generates code for.
+struct Machine {
+  const InstructionSet* set = nullptr;
+  std::string processor;
+  std::string features;
+};
+
+}  // namespace frit::codegen

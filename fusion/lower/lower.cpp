@@ -1,0 +1,52 @@
+#include "fusion/lower/lower.h"
+
+#include <algorithm>
+
+#include "ir/chain.h"
+
+namespace frit::fusion {
+namespace {
+
+/// 0 if none holds.
+int first_class_for(Size size, std::span<const int> classes) {
+  const auto bound = std::ranges::find_if(classes, [&](int limit) { return size <= limit; });
+  return bound == classes.end() ? 0 : *bound;
+}
+
+void set_bounds(Draft& draft, const ir::Target& target) {
+  ir::Kernel& kernel = draft.kernel;
+  if (kernel.form == ir::Form::rows) {
+    kernel.row_bound = first_class_for(draft.space.count(draft.space.inner), target.row_classes);
+  }
+  if (kernel.form != ir::Form::chain) return;
+  Size widest = 1;
+  for (const ir::ValueId id : ir::Chain(kernel).consumers)
+    widest = max(widest, draft.space.count(kernel.code[id].columns));
+  kernel.width_bound = first_class_for(widest, target.width_classes);
+}
+
+}  // namespace
+
+std::vector<Draft> lower(Dataflow& flow, const Cluster& cluster, const ir::Target& target) {
+  Draft whole = emit(flow, cluster, target);
+  std::vector<Draft> arranged;
+  if (cluster.kind == Cluster::Kind::chain) {
+    make_softmax_online(whole);  // The chain was only formed since this succeeds.
+    mark_visible_tiles(whole);
+    arranged = arrange_chain(std::move(whole), target);
+  } else {
+    whole.prune();
+    arrange_axes(whole, cluster.kind);
+    arranged.push_back(std::move(whole));
+  }
+  std::vector<Draft> kernels;
+  for (Draft& each : arranged) {
+    for (Draft& draft : split_loop(std::move(each), target, flow)) {
+      set_bounds(draft, target);
+      kernels.push_back(std::move(draft));
+    }
+  }
+  return kernels;
+}
+
+}  // namespace frit::fusion

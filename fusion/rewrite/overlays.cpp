@@ -1,0 +1,271 @@
+#include "fusion/rewrite/overlays.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "fusion/cluster.h"
+#include "fusion/rewrite/edit.h"
+
+namespace frit::fusion {
+namespace {
+
+/// Every piece is evaluated at every point, so they have to be few and cheap.
+constexpr std::size_t max_pieces = 4;
+constexpr int max_piece_cost = 8;
+
+/// Where a write lies in its buffer, which is seen as an array with an axis for each of the write's own. If
+/// the write skips elements, the array has a last axis more, of which it takes one index.
+struct Box {
+  Space array;
+  Sizes start;
+  Sizes extents;
+
+  /// The write's axes must be in the order of its strides.
+  static std::optional<Box> of(const Space& space, const Affine& at, Size elements) {
+    Box box = {.extents = space.extents};
+    Sizes strides = at.strides;
+    if (strides.empty() || strides.back() != 1) {
+      strides.push_back(1);
+      box.extents.push_back(1);
+    }
+    Size rest = at.offset;
+    for (int axis = 0; axis < strides.size(); ++axis) {
+      const Size span = axis == 0 ? elements : strides[axis - 1];
+      if (strides[axis] < 1 || span % strides[axis] != 0) return std::nullopt;
+      box.array.extents.push_back(span / strides[axis]);
+      box.start.push_back(rest / strides[axis]);
+      rest = rest % strides[axis];
+      const Size room = box.array.extents.back();
+      if (box.start.back() + box.extents[axis] > room || room > std::numeric_limits<std::int32_t>::max()) {
+        return std::nullopt;
+      }
+    }
+    return box;
+  }
+
+  /// A function over the write's axes, as one over the array's.
+  Affine extended(Affine at) const {
+    while (at.strides.size() < array.rank()) at.strides.push_back(0);
+    for (int axis = 0; axis < array.rank(); ++axis) at.offset = at.offset - (start[axis] * at.strides[axis]);
+    return at;
+  }
+
+  std::vector<Range> guard() const {
+    std::vector<Range> ranges;
+    for (int axis = 0; axis < array.rank(); ++axis) {
+      if (extents[axis] != array.extents[axis])
+        ranges.push_back({extended(array.row_major(1U << axis)), extents[axis]});
+    }
+    return ranges;
+  }
+};
+
+/// A write, with the nodes that come along, over the write's axes.
+struct Piece {
+  std::unique_ptr<Cluster> cluster = std::make_unique<Cluster>();
+  Box box;
+
+  const Member& write() const { return *cluster->members.front(); }
+};
+
+/// How a buffer is assembled.
+struct Assembly {
+  NodeId fill = none;
+  std::vector<NodeId> writes;
+  std::vector<NodeId> readers;
+  bool is_regular = true;  ///< All writes are plain copies, and come before all reads.
+};
+
+class Overlayer {
+ public:
+  explicit Overlayer(Dataflow& flow) : flow_(flow) {}
+
+  void run() {
+    for (const auto& [buffer, assembly] : find_assemblies()) {
+      if (!is_worth_it(buffer, assembly)) continue;
+      if (readers_.empty()) readers_ = flow_.readers();
+      std::vector<Piece> pieces;
+      for (const NodeId write : assembly.writes) {
+        if (std::optional<Piece> piece = piece_for(write)) pieces.push_back(std::move(*piece));
+      }
+      if (pieces.size() == assembly.writes.size()) rewrite(buffer, assembly, pieces);
+    }
+    for (Node& node : flow_.nodes) {
+      for (Input& input : node.inputs) {
+        const auto top = input.kind == Input::Kind::memory ? tops_.find(input.source) : tops_.end();
+        if (top != tops_.end() && flow_.nodes[top->second].dtype == input.dtype) input.producer = top->second;
+      }
+    }
+    std::move(edit_).apply();
+  }
+
+ private:
+  std::map<BufferId, Assembly> find_assemblies() const {
+    std::map<BufferId, Assembly> assemblies;
+    std::vector<NodeId> makers(flow_.buffers.size(), none);
+    std::vector<bool> is_read(flow_.buffers.size());
+    for (NodeId id = 0; id < flow_.node_count(); ++id) {
+      const Node& node = flow_.nodes[id];
+      if (node.is_dead) continue;
+      for (const Input& input : node.inputs) {
+        if (!input.reads_memory()) continue;
+        is_read[input.source] = true;
+        if (const auto known = assemblies.find(input.source); known != assemblies.end())
+          known->second.readers.push_back(id);
+      }
+      if (!node.in_place) {
+        makers[node.buffer] = id;
+        continue;
+      }
+      Assembly& assembly = assemblies.try_emplace(node.buffer, Assembly{makers[node.buffer]}).first->second;
+      assembly.writes.push_back(id);
+      assembly.is_regular &=
+          !is_read[node.buffer] && !node.is_sequential() && node.inputs[0].dtype == node.dtype &&
+          node.dtype == flow_.nodes[assembly.fill != none ? assembly.fill : assembly.writes[0]].dtype;
+    }
+    return assemblies;
+  }
+
+  bool is_worth_it(BufferId id, const Assembly& assembly) const {
+    if (!assembly.is_regular || assembly.writes.size() > max_pieces) return false;
+    const Buffer& buffer = flow_.buffers[id];
+    const auto fuses = [&](NodeId reader) {
+      const Node& node = flow_.nodes[reader];
+      return node.kind() == ir::OpKind::elementwise || node.kind() == ir::OpKind::reduce;
+    };
+    const bool is_stored = buffer.outgoing_slot != none || !std::ranges::all_of(assembly.readers, fuses);
+    if (assembly.fill == none) return buffer.is_blank && !is_stored && assembly.writes.size() > 1;
+
+    const Node& fill = flow_.nodes[assembly.fill];
+    if (fill.code != OpCode::cast || fill.inputs[0].kind != Input::Kind::scalar ||
+        fill.inputs[0].dtype != fill.dtype) {
+      return false;
+    }
+    // If it has to be stored, an overlay still spares writing most of it twice.
+    return !is_stored || flow_.nodes[assembly.writes[0]].result_count() * 2 >= fill.result_count();
+  }
+
+  /// Of computing a node within a piece, from what is stored anyway. Above the most if it should not be.
+  int cost_within(NodeId id, NodeId write, int steps = max_piece_cost) const {
+    constexpr int too_much = max_piece_cost + 1;
+    const Node& node = flow_.nodes[id];
+    const auto comes_between = [&](NodeId follower) { return follower < write; };
+    if (steps == 0 || node.kind() != ir::OpKind::elementwise || node.must_store ||
+        std::ranges::any_of(node.followers, comes_between)) {
+      return too_much;
+    }
+    int cost = ir::info_of(node.code).cost;
+    for (const Input& input : node.inputs) {
+      if (input.producer == none || flow_.nodes[input.producer].must_store || cost > max_piece_cost) continue;
+      const int own = cost_within(input.producer, write, steps - 1);
+      cost += own > max_piece_cost && readers_[input.producer].size() > 1 ? 0 : own;
+    }
+    return std::min(cost, too_much);
+  }
+
+  static bool is_copy(const Node& node) {
+    return node.code == OpCode::cast && node.inputs[0].dtype == node.dtype;
+  }
+
+  void bring_sources(Member& member, NodeId write) const {
+    const Node& node = flow_.nodes[member.node];
+    for (int i = 0; i < node.inputs.size(); ++i) {
+      const NodeId id = node.inputs[i].producer;
+      if (id == none) continue;
+      const Node& source = flow_.nodes[id];
+      // The copy that a write begins with is never worth storing.
+      const bool is_own_copy = member.node == write && source.op == node.op && is_copy(source);
+      if (!is_own_copy && cost_within(id, write) > max_piece_cost) continue;
+      if (const auto placement = member.cluster->locate(member.inputs[i], source.space.extents)) {
+        Member& added = member.cluster->add(id, source, *placement);
+        member.sources[i] = &added;
+        bring_sources(added, write);
+      }
+    }
+  }
+
+  std::optional<Piece> piece_for(NodeId id) const {
+    const Node& write = flow_.nodes[id];
+    Piece piece;
+    const Space& space = piece.cluster->space = write.space;
+    bring_sources(piece.cluster->add(id, write, Placement::identity(space.rank())), id);
+    const std::optional<Box> box =
+        Box::of(space, piece.write().result, flow_.buffers[write.buffer].bytes / size_of(write.dtype));
+    if (!box || space.rank() > max_rank) return std::nullopt;
+    piece.box = *box;
+    // A guarded load cannot be turned in registers, as a transposed copy can.
+    for (const auto& member : piece.cluster->members) {
+      for (int i = 0; i < member->inputs.size(); ++i) {
+        const Sizes& strides = member->inputs[i].strides;
+        const bool is_loaded =
+            member->sources[i] == nullptr && flow_.nodes[member->node].inputs[i].reads_memory();
+        if (is_loaded && std::ranges::count(strides, 1) > 0 && abs(strides.back()) > 1) return std::nullopt;
+      }
+    }
+    return piece;
+  }
+
+  /// An input of a member, over the whole array. It appends the nodes that compute it.
+  Input extended(const Member& member, int which, const Box& box) {
+    Input input = flow_.nodes[member.node].inputs[which];
+    if (const Member* source = member.sources[which]) {
+      const Node original = flow_.nodes[source->node];
+      if (is_copy(original)) return extended(*source, 0, box);
+      Node node = {.op = original.op,
+                   .code = original.code,
+                   .dtype = original.dtype,
+                   .space = box.array,
+                   .guard = box.guard()};
+      for (int i = 0; i < original.inputs.size(); ++i) node.inputs.push_back(extended(*source, i, box));
+      return flow_.temporary(std::move(node), box.array.row_major(box.array.all()));
+    }
+    input.at = box.extended(member.inputs[which]);
+    if (input.kind == Input::Kind::memory) input.kind = Input::Kind::guarded_memory;
+    input.producer = none;
+    return input;
+  }
+
+  void rewrite(BufferId buffer, const Assembly& assembly, std::span<const Piece> pieces) {
+    std::optional<Input> beneath;
+    if (assembly.fill != none) {
+      beneath = flow_.nodes[assembly.fill].inputs[0];
+      edit_.remove(assembly.fill);
+    }
+    for (const Piece& piece : pieces) {
+      const NodeId id = piece.write().node;
+      const Space& array = piece.box.array;
+      const Affine whole = array.row_major(array.all());
+      const Affine nowhere = array.row_major(0);
+      Node overlay = {.op = flow_.nodes[id].op,
+                      .dtype = flow_.nodes[id].dtype,
+                      .space = array,
+                      .guard = piece.box.guard()};
+      overlay.inputs = {extended(piece.write(), 0, piece.box)};
+      if (beneath) {
+        beneath->at = beneath->reads_memory() ? whole : nowhere;
+        overlay.code = OpCode::where;
+        overlay.inputs = {{Input::Kind::guard, DType::boolean, none, nowhere}, overlay.inputs[0], *beneath};
+      }
+      if (&piece != &pieces.back()) {
+        beneath = flow_.temporary(std::move(overlay), whole);
+      } else {
+        overlay.is_temporary = flow_.nodes[id].is_temporary;
+        tops_[buffer] = flow_.append(std::move(overlay), buffer, whole);
+      }
+      edit_.replace(id);
+    }
+    flow_.buffers[buffer].is_blank = false;
+  }
+
+  Dataflow& flow_;
+  Edit edit_{flow_};
+  std::vector<std::vector<NodeId>> readers_;
+  std::map<BufferId, NodeId> tops_;  ///< The last overlay of each buffer that has been rewritten.
+};
+
+}  // namespace
+
+void overlay_pieces(Dataflow& flow) { Overlayer(flow).run(); }
+
+}  // namespace frit::fusion

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/kernel.h"
+
+// Questions about what a kernel's values depend on.
+
+namespace frit::ir {
+
+using Values = std::vector<ValueId>;
+
+/// For each value, the axes that it varies along.
+std::vector<AxisMask> varying_axes(const Kernel& kernel);
+
+/// The first `reduce` or `dot`; `no_value` if there is none.
+ValueId first_reduction(const Kernel& kernel);
+
+Values stores_of(const Kernel& kernel);
+
+/// The values that `roots` need, themselves included, in order. The search does not go past `leaves`.
+Values slice(const Kernel& kernel, std::span<const ValueId> roots, std::span<const ValueId> leaves = {});
+
+/// A rough count of the simple instructions that the values cost at one point.
+int cost_of(const Kernel& kernel, std::span<const ValueId> values);
+
+/// One input of a matrix product.
+struct DotInput {
+  /// `side` is 0 for the left input and 1 for the right.
+  DotInput(const Kernel& kernel, ValueId dot, int side);
+
+  ValueId value;
+  Values code;                    ///< All that it needs.
+  AxisMask across;                ///< The product's rows for the left input, and its columns for the right.
+  AxisMask depth;                 ///< The folded axes.
+  bool runs_along_depth = false;  ///< Its neighbours in memory lie along the depth, and not across.
+};
+
+}  // namespace frit::ir
