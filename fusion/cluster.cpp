@@ -84,6 +84,14 @@ std::optional<Placement> Cluster::locate(Affine at, const Sizes& array) {
   return locate_and_follow(at, array);
 }
 
+bool Cluster::may_split(int axis, Size factor) const {
+  constexpr int rows_of_a_tile = 48;
+  // One axis stays free for the chunks of a split reduction.
+  if (space.extents[axis] % factor != 0 || space.rank() >= ir::max_axes - 1) return false;
+  const int first_fixed = space.rank() - fixed_rank;
+  return axis < first_fixed || (axis == first_fixed && has_parallel_rows && factor >= rows_of_a_tile);
+}
+
 std::optional<Placement> Cluster::locate_and_follow(Affine& at, const Sizes& array) {
   const Space target = {array};
   const Sizes pitches = target.row_major(target.all()).strides;
@@ -101,11 +109,7 @@ std::optional<Placement> Cluster::locate_and_follow(Affine& at, const Sizes& arr
     }
     if (along > 0 && (space.extents[axis] - 1) * step >= array[along]) {
       const Size factor = array[along] / step;
-      // One axis stays free for the chunks of a split reduction.
-      if (array[along] % step != 0 || space.extents[axis] % factor != 0 || space.rank() >= ir::max_axes - 1 ||
-          has_bit(fixed_axes(), axis)) {
-        return std::nullopt;
-      }
+      if (array[along] % step != 0 || !may_split(axis, factor)) return std::nullopt;
       std::vector<Affine*> all = affines();
       all.push_back(&at);
       space.split(axis, factor, all);

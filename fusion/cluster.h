@@ -62,6 +62,8 @@ struct Cluster {
   std::vector<std::unique_ptr<Member>> members;  ///< The first is the one that started the cluster.
   std::string_view reason;                       ///< Why that one did not join a later kernel.
   int fixed_rank = 0;  ///< How many of the last axes may not be split: all but a chain's batches.
+  bool has_parallel_rows =
+      false;  ///< The first of those may be, into more batches and rows that fill a tile.
 
   AxisMask fixed_axes() const { return space.all() & ~(space.all() >> fixed_rank); }
 
@@ -89,6 +91,7 @@ struct Cluster {
 
  private:
   std::vector<Affine*> affines();
+  bool may_split(int axis, Size factor) const;
   void take_members(Cluster& other);
   std::optional<Placement> locate_and_follow(Affine& at, const Sizes& array);
 };

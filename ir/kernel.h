@@ -63,6 +63,9 @@ enum class Step : std::uint16_t {
   /// guard: where that is false, no memory is touched and the value is arbitrary.
   load,
   compute,  ///< The elementwise `op` on the inputs.
+  /// The `exp` of an input that is not positive, but 0 where that is subnormal. It is quicker, and spares a
+  /// `dot` the numbers that some processors are slow on.
+  weight,
   /// The i64 `inputs[0]` if it is in [0, `inputs[1]`). Otherwise 0, and the two i64 at access `slot` are set
   /// to 1 and the bad index.
   check,

@@ -45,6 +45,7 @@ std::string step_text(const Kernel& kernel, const Instruction& instruction) {
     case Step::check: return "check " + access_text(kernel, instruction.slot);
     case Step::compute: return std::string(op);
     case Step::reduce: return fmt::format("reduce.{}", op);
+    case Step::weight: return "weight";
     case Step::dot: return "dot";
     case Step::running: return "running";
     case Step::previous: return "previous";

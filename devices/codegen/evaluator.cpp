@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "devices/codegen/builder.h"
+#include "devices/codegen/math/transcendental.h"
 #include "devices/codegen/scalar_ops.h"
 #include "ir/op_table.h"
 #include "support/error.h"
@@ -28,6 +29,7 @@ Value Site::evaluate(ir::ValueId id) {
       for (int i = 0; i < std::ssize(inputs); ++i) inputs[i] = input(step, i);
       return compute(step, inputs);
     }
+    case Step::weight: return math::weight(input(step, 0));
     case Step::check: return check(step);
     case Step::store: {
       const Value moved_by = input(step, 1);

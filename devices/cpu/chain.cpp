@@ -14,10 +14,12 @@ namespace {
 using Dot = ChainParts::Dot;
 
 constexpr std::int64_t strip_rows = 48;
-constexpr std::int64_t tile_columns = 256;
+/// A strip's rows are the whole depth of a consumer that folds them.
+constexpr std::int64_t folded_strip_rows = 96;
+constexpr std::int64_t max_tile_columns = 512;
 constexpr std::int64_t flat_tile_columns = 1024;
 /// Each task packs every tile again, and keeps the sums of all its rows.
-constexpr std::int64_t max_strips_per_task = 8;
+constexpr std::int64_t max_task_rows = 768;
 /// In multiply-adds: some ten microseconds, in tiles and in plain loops.
 constexpr std::int64_t min_task_work = 1 << 20;
 constexpr std::int64_t min_flat_task_work = 1 << 17;
@@ -31,20 +33,24 @@ std::int64_t work_per_point(const ChainParts& parts, const Box& box) {
   return work;
 }
 
+/// How a launch is cut.
+struct Cuts {
+  std::int64_t strip_rows;
+  std::int64_t tile_columns;
+  std::int64_t task_rows;
+};
+
 /// One thread's share of a launch: its scratch, and the tasks that it runs there.
 class Worker {
  public:
-  /// No task has more rows than `most_rows`.
-  Worker(const ChainParts& parts, const ir::Kernel& kernel, Arguments arguments, const Box& whole,
-         std::int64_t strip, std::int64_t most_rows)
+  Worker(const ChainParts& parts, const ir::Kernel& kernel, Arguments arguments, const Box& whole, Cuts cuts)
       : parts_(parts),
         kernel_(kernel),
         arguments_(arguments),
-        strip_(strip),
-        tile_(std::min(parts.is_flat() ? flat_tile_columns : tile_columns, whole.extents[parts.column_axis])),
-        plane_stride_(padded(tile_)) {
-    lay_out(whole, most_rows, nullptr);
-    lay_out(whole, most_rows, thread_scratch(scratch_used_));
+        strip_(cuts.strip_rows),
+        tile_(cuts.tile_columns) {
+    lay_out(whole, cuts.task_rows, nullptr);
+    lay_out(whole, cuts.task_rows, thread_scratch(scratch_used_));
   }
 
   void run(const Box& task) {
@@ -62,7 +68,7 @@ class Worker {
   }
 
  private:
-  static constexpr std::size_t max_panels = tile_columns / 4;
+  static constexpr std::size_t max_panels = max_tile_columns / 4;
 
   /// A dot's share of the scratch.
   struct Memory {
@@ -253,7 +259,7 @@ class Worker {
   std::int64_t bytes_ = parts_.micro.element_bytes;
   std::int64_t strip_;
   std::int64_t tile_;
-  std::int64_t plane_stride_;
+  std::int64_t plane_stride_ = padded(tile_);
   Box task_;
 
   std::int64_t scratch_used_ = 0;
@@ -269,7 +275,10 @@ class Worker {
 class Chain : public Routine {
  public:
   Chain(const ir::Kernel& kernel, const std::string& code, const Hardware& hardware)
-      : Routine(kernel, min_task_work), parts_(this->kernel(), hardware), object_(code) {
+      : Routine(kernel, min_task_work),
+        parts_(this->kernel(), hardware),
+        object_(code),
+        cache_bytes_(hardware.working_set_bytes()) {
     TileKernel::attach(parts_.generated(), object_);
   }
 
@@ -282,35 +291,49 @@ class Chain : public Routine {
 
   void run(Arguments arguments, int threads) const override {
     const Box whole = Box::of(kernel(), arguments);
-    const std::int64_t rows = whole.extents[parts_.strip_axis];
-    const std::int64_t strip =
-        parts_.is_flat() ? std::clamp<std::int64_t>(min_flat_task_work / 2 / row_work(whole), 1, strip_rows)
-                         : even_block(rows, strip_rows, parts_.micro.tile_rows);
-    const ir::AxisMask batch_axes = kernel().outer_axes() & ~(1U << parts_.strip_axis);
-    const std::int64_t batches = whole.points(batch_axes);
+    const std::int64_t batches = whole.points(batch_axes_);
     const std::int64_t wanted = task_count(arguments, threads, tasks_per_thread);
-    const std::int64_t tallest =
-        std::min(ceil_divide(rows, ceil_divide(wanted, batches)), max_strips_per_task * strip);
-    const bool is_shared = parts_.strip_axis < kernel().outer_rank;
-    const std::int64_t task_rows = is_shared ? even_block(rows, tallest, strip) : rows;
-    const std::int64_t row_blocks = ceil_divide(rows, task_rows);
+    const Cuts cuts = cut(whole, ceil_divide(wanted, batches));
+    const std::int64_t row_blocks = ceil_divide(whole.extents[parts_.strip_axis], cuts.task_rows);
     const std::int64_t tasks = batches * row_blocks;
 
     std::atomic<std::int64_t> next = 0;
     parallel_for(std::min<std::int64_t>({wanted, tasks, threads}), [&](std::int64_t) {
-      Worker worker(parts_, kernel(), arguments, whole, strip, task_rows);
+      Worker worker(parts_, kernel(), arguments, whole, cuts);
       for (std::int64_t task = next++; task < tasks; task = next++) {
         // Under a causal mask the last rows have the most to do, so they go first.
-        Box box =
-            whole.narrowed(parts_.strip_axis, (row_blocks - 1 - (task % row_blocks)) * task_rows, task_rows);
+        Box box = whole.narrowed(parts_.strip_axis, (row_blocks - 1 - (task % row_blocks)) * cuts.task_rows,
+                                 cuts.task_rows);
         std::int64_t batch = task / row_blocks;
-        for (int axis = std::popcount(batch_axes) - 1; axis >= 0; --axis) box.take_block(axis, 1, batch);
+        for (int axis = std::popcount(batch_axes_) - 1; axis >= 0; --axis) box.take_block(axis, 1, batch);
         worker.run(up_to_end(box, arguments));
       }
     });
   }
 
  private:
+  /// It aims at that many blocks of rows, which changes no strip.
+  Cuts cut(const Box& whole, std::int64_t row_blocks) const {
+    const std::int64_t rows = whole.extents[parts_.strip_axis];
+    const std::int64_t columns = whole.extents[parts_.column_axis];
+    const auto with = [&](std::int64_t strip, std::int64_t tile) {
+      const std::int64_t tallest = std::min(ceil_divide(rows, row_blocks), max_task_rows);
+      return Cuts{strip, std::min(tile, columns), even_block(rows, tallest, strip)};
+    };
+    if (parts_.is_flat()) {
+      return with(std::clamp<std::int64_t>(min_flat_task_work / 2 / row_work(whole), 1, strip_rows),
+                  flat_tile_columns);
+    }
+    // What is packed for a tile stays in cache.
+    const auto fitting = static_cast<std::uint64_t>(
+        cache_bytes_ / (work_per_point(parts_, whole) * parts_.micro.element_bytes));
+    const std::int64_t tile =
+        std::clamp<std::int64_t>(static_cast<std::int64_t>(std::bit_ceil(fitting)), 64, max_tile_columns);
+    if (parts_.strip_axis < kernel().outer_rank)
+      return with(even_block(rows, strip_rows, parts_.micro.tile_rows), tile);
+    return {even_block(rows, folded_strip_rows, parts_.micro.tile_rows), std::min(tile, columns), rows};
+  }
+
   std::int64_t row_work(const Box& box) const {
     return box.extents[parts_.column_axis] * work_per_point(parts_, box);
   }
@@ -323,6 +346,8 @@ class Chain : public Routine {
 
   ChainParts parts_;
   codegen::LoadedObject object_;
+  std::int64_t cache_bytes_;
+  ir::AxisMask batch_axes_ = kernel().outer_axes() & ~(1U << parts_.strip_axis);
 };
 
 }  // namespace

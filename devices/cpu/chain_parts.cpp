@@ -41,7 +41,7 @@ ChainParts::ChainParts(const ir::Kernel& kernel, const Hardware& hardware)
   const ValueId anywhere =
       probe->append({Step::reduce, OpCode::maximum, DType::boolean, -1, {visible, no_value, no_value}});
   probe->store(0, std::array{column_axis}, anywhere, DType::boolean);
-  probe->allow_overruns();
+  probe->options.overruns = true;
 }
 
 void ChainParts::add_producer(const ir::Kernel& kernel, ValueId id) {
@@ -105,7 +105,7 @@ void ChainParts::write_body(const ir::Kernel& kernel) {
   }
   for (int i = 0; i < std::ssize(in_planes); ++i) body.store(i, plane, body.copy(in_planes[i]), dtype);
   for (int i = 0; i < column_count; ++i) body.store(plane_count + i, column, body.copy(in_columns[i]), dtype);
-  body.allow_overruns();
+  body.options = {.overruns = true, .is_hot = !is_flat()};
 }
 
 void ChainParts::add_ending(const ir::Kernel& kernel, const ir::Chain::Ending& ending) {

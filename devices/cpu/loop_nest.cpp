@@ -132,7 +132,8 @@ std::vector<ValueId> loads_to_prefetch(const ir::Kernel& kernel, const ir::Stage
 
 class Scheduler {
  public:
-  Scheduler(codegen::Builder& builder, const ir::Kernel& kernel, const Hardware& hardware)
+  Scheduler(codegen::Builder& builder, const ir::Kernel& kernel, const Hardware& hardware,
+            LoopOptions options)
       : builder_(builder),
         kernel_(kernel),
         stages_(stages_of(kernel)),
@@ -148,20 +149,20 @@ class Scheduler {
       if (ir::info_of(kernel.code[id].op).is_transcendental()) ++transcendentals;
     }
     frame_.outlines_maths = transcendentals > max_inlined_transcendentals;
+    frame_.overruns = options.overruns;
     if (hardware.vector_unit == VectorUnit::avx2) frame_.dear_mask_bytes = 32;
     // Each dependency chain needs another to overlap with, and more if the body is too long for the processor
     // to see the next iteration.
-    const int registers = frame_.outlines_maths ? 4 : 2;
+    const int registers = frame_.outlines_maths || options.is_hot ? 4 : 2;
     lanes_ = registers * hardware.properties.vector_lanes * 4 / widest;
     if (walks_rows_ && kernel.form == Form::columns) lanes_ = 1;
     if (kernel.row_bound != 0) lanes_ = kernel.row_bound;
   }
 
-  void emit(std::span<const Value> parameters, Stores stores) {
+  void emit(std::span<const Value> parameters, bool may_stream) {
     const Pointer arguments = builder_.pointer(parameters[0], DType::i64);
     for (int i = 0; i < kernel_.argument_count(); ++i) frame_.arguments.push_back((arguments + i).load());
-    frame_.overruns = stores == Stores::overrun;
-    if (stores == Stores::may_stream) {
+    if (may_stream) {
       frame_.streams = not_equal(parameters[5], 0);
       prefetched_ = loads_to_prefetch(kernel_, stages_);
     }
@@ -462,9 +463,9 @@ bool walks_rows(const ir::Kernel& kernel) {
 }
 
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
-                   const Hardware& hardware, Stores stores) {
+                   const Hardware& hardware, LoopOptions options) {
   builder.define(name, 6, [&](std::span<const Value> parameters) {
-    Scheduler(builder, kernel, hardware).emit(parameters, stores);
+    Scheduler(builder, kernel, hardware, options).emit(parameters, options.may_stream);
   });
 }
 

@@ -17,14 +17,16 @@ namespace frit::devices::cpu {
 using KernelFunction = void(const ir::Word* arguments, std::int64_t begin, std::int64_t end,
                             std::byte* scratch, std::int64_t scratch_row_bytes, std::uint64_t streams);
 
-enum class Stores : std::uint8_t {
-  exact,
-  overrun,     ///< A last vector is written whole. There must be room for it, and nothing there to keep.
-  may_stream,  ///< The operands may be larger than the cache, as a tile's are not.
+struct LoopOptions {
+  bool may_stream = false;  ///< The operands may be larger than the cache, as a tile's are not.
+  /// A store writes its last vector whole. There must be room for it, and nothing there to keep.
+  bool overruns = false;
+  bool is_hot =
+      false;  ///< Its operands are in cache, so wider vectors repay the time that they take to compile.
 };
 
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
-                   const Hardware& hardware, Stores stores);
+                   const Hardware& hardware, LoopOptions options);
 
 /// Whether the function takes its outer points one at a time, and not as lanes.
 bool walks_rows(const ir::Kernel& kernel);

@@ -106,7 +106,7 @@ std::int64_t points_per_task(const ir::Kernel& kernel) {
 
 std::string compile_loops(const ir::Kernel& kernel, const Hardware& hardware) {
   codegen::Builder builder(hardware.machine);
-  define_kernel(builder, function_name, kernel, hardware, Stores::may_stream);
+  define_kernel(builder, function_name, kernel, hardware, {.may_stream = true});
   return builder.compile();
 }
 

@@ -24,7 +24,7 @@ Packer::Packer(const ir::Kernel& kernel, ir::ValueId dot, int side, const Microk
                                                         : axes_of({input_.depth, input_.across});
   prologue_.emplace(kernel, axes);
   prologue_->store(0, axes, prologue_->copy(input_.value), dtype);
-  prologue_->allow_overruns();
+  prologue_->options.overruns = true;
 }
 
 /// An odd number of cache lines, so that the lines of a tile do not share cache sets.

@@ -114,8 +114,7 @@ void TileKernel::run(Arguments arguments, const Box& box, std::span<const Tile> 
 std::string TileKernel::compile(std::span<TileKernel* const> kernels, const Hardware& hardware) {
   codegen::Builder builder(hardware.machine);
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    define_kernel(builder, function_name(i), kernels[i]->kernel_, hardware,
-                  kernels[i]->overruns_ ? Stores::overrun : Stores::exact);
+    define_kernel(builder, function_name(i), kernels[i]->kernel_, hardware, kernels[i]->options);
   }
   return builder.compile();
 }

@@ -40,8 +40,7 @@ class TileKernel {
   ir::ValueId load(int tile, std::span<const int> axes, DType dtype);
   void store(int tile, std::span<const int> axes, ir::ValueId value, DType dtype);
 
-  /// Lets its stores write a last vector whole, into what later points overwrite or nobody reads.
-  void allow_overruns() { overruns_ = true; }
+  LoopOptions options;
 
   /// The scratch that `run` needs for boxes up to that size.
   std::int64_t scratch_bytes(const Box& box) const { return scratch_rows_ * row_bytes(box); }
@@ -70,7 +69,6 @@ class TileKernel {
   ir::Kernel kernel_;
   std::vector<ir::ValueId> copies_;
   std::vector<Origin> origins_;
-  bool overruns_ = false;
   int scratch_rows_ = 0;
   KernelFunction* function_ = nullptr;
 };

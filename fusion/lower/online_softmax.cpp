@@ -78,7 +78,9 @@ class OnlineSoftmax {
         return Term{shifted, terms_[b].value};
       case OpCode::exp:
         if (!is(a, shifted)) break;
-        return Term{weighted, weights_, exp_of_difference(final_peak_, terms_[a].value)};
+        return Term{
+            weighted, weights_,
+            draft_.compute(OpCode::exp, draft_.compute(OpCode::subtract, final_peak_, terms_[a].value))};
       case OpCode::cast:
         if (old_[id].step != Step::compute || !is(a, weighted) || !is_float(old_[id].dtype)) break;
         return Term{weighted, copy(id), terms_[a].factor};
@@ -89,8 +91,9 @@ class OnlineSoftmax {
     return std::nullopt;
   }
 
-  ValueId exp_of_difference(ValueId a, ValueId b) {
-    return draft_.compute(OpCode::exp, draft_.compute(OpCode::subtract, a, b));
+  ValueId weight_of(ValueId score, ValueId peak) {
+    const ValueId distance = draft_.compute(OpCode::subtract, score, peak);
+    return draft_.kernel.append({Step::weight, OpCode::exp, dtype_, -1, {distance, no_value, no_value}});
   }
 
   std::optional<Term> start(ValueId maximum) {
@@ -107,8 +110,8 @@ class OnlineSoftmax {
       return draft_.compute(OpCode::maximum, then, lowest);
     };
     const ValueId peak = peak_at(Step::running);
-    decay_ = exp_of_difference(peak_at(Step::previous), peak);
-    weights_ = exp_of_difference(terms_[scores].value, peak);
+    decay_ = weight_of(peak_at(Step::previous), peak);
+    weights_ = weight_of(terms_[scores].value, peak);
     final_peak_ = draft_.compute(OpCode::maximum, greatest, lowest);
     return Term{late, greatest};
   }

@@ -61,7 +61,7 @@ class Prover {
     const auto [known, is_new] = proofs_.try_emplace({id, wanted}, no_value);
     if (!is_new || !is_float(code_[id].dtype)) return known->second;
     if (is_at_hand(id)) return known->second = compare(id, OpCode::equal, wanted);
-    if (code_[id].step != Step::compute) return no_value;
+    if (code_[id].step != Step::compute && code_[id].step != Step::weight) return no_value;
     const auto [a, b, c] = code_[id].inputs;
     if (code_[id].op == OpCode::cast) return known->second = proof(a, wanted);
     if (code_[id].op == OpCode::where && is_at_hand(a)) {

@@ -167,6 +167,7 @@ class ChainCluster {
     const AxisMask batches = plane & ~row & ~(1U << column);
     space.inner = space.all() & ~batches & ~row;
     cluster_->fixed_rank = space.rank() - std::popcount(batches);
+    cluster_->has_parallel_rows = (row & ~folded) != 0;
     cluster_->select(list_axes(batches) + list_axes(row) + AxisList{column} +
                      list_axes(space.all() & ~plane));
     return true;

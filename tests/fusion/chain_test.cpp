@@ -120,8 +120,9 @@ TEST_CASE("scores far apart, infinite or NaN give what a whole softmax does", "[
         arange(600, DType::f32, device()) * unsqueeze(arange(12, DType::f32, device()) - 6, 1);
     assign(slice(slice(bias, 0, 2, 4), 1, 300, 302), special);
     client().sync();
-    CHECK(checked_forms([&] { return Tensors{matmul(softmax(heads.scores() + bias), heads.value)}; }) ==
-          "chain");
+    CHECK(checked_forms([&] {
+            return Tensors{matmul(softmax(heads.scores() + bias), heads.value)};
+          }).starts_with("chain"));
   }
 }
 

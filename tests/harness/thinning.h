@@ -2,7 +2,7 @@
 
 namespace frit::test {
 
-/// `--thin N`: the op matrix and the random programs run one in N of their usual cases, for a device on which
+/// `--thin N`: the op matrix runs one in N of its usual cases, for a device on which
 /// kernels compile slowly.
 int thinning();
 

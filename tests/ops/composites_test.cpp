@@ -219,7 +219,6 @@ TEST_CASE("composites fuse", "[device][ops]") {
   CHECK(kernels([&] { return relu(linear(x, weight, row)); }) == 1);
   CHECK(kernels([&] { return attention(x, x, x, {.causal = true}); }) == 1);
   CHECK(kernels([&] { return relu(convolution(image, sample({4, 4, 1, 1}), channel)); }) == 1);
-  // One more to drop the windows that straddle two rows.
   CHECK(kernels([&] { return relu(convolution(image, filter, channel)); }) == 1);
   CHECK(kernels([&] { return max_pool(relu(image), {2}); }) == 1);
   CHECK(kernels([&] { return average_pool(image, {3}); }) == 1);

@@ -75,6 +75,13 @@ Value math::exp(Wide x) {
   return ldexp(head.high + rest, octaves.n);
 }
 
+// At the limit, 2^n has the bits of 0.
+Value math::weight(Value x) {
+  const Octaves octaves(at_least(x, Format(x).pick(-88, -709)));
+  const Value r = octaves.r;
+  return fma(r, fma(r, polynomial(r, coefficients::expm1), 1), 1) * octaves.power;
+}
+
 Value math::expm1(Value x) {
   // The result is built at half its size, since 2^n overflows just before it does.
   const Octaves octaves(at_least(at_most(x, Format(x).pick(89.0, 710.0)), -40), 1, -1);

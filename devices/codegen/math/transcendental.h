@@ -11,6 +11,8 @@ namespace frit::codegen::math {
 Value exp(Value x);
 /// The same to just over half an ULP, of an argument that is known more closely than a float could say.
 Value exp(Wide x);
+/// As `ir::Step::weight` says.
+Value weight(Value x);
 Value expm1(Value x);
 Value sinh(Value x);
 Value cosh(Value x);
