@@ -52,7 +52,9 @@ const char* last_message() { return message.data(); }
 
 CUresult serve(Needs needs, const std::function<void()>& body) {
   test::require_not_torn_down<Device>("the CUDA driver");
+  std::unique_lock next(device().turnstile);
   const std::scoped_lock lock(device().mutex);
+  next.unlock();
   try {
     require(needs == Needs::nothing || device().is_initialised, "cuInit was not called",
             CUDA_ERROR_NOT_INITIALIZED);

@@ -59,6 +59,8 @@ inline constexpr int device_count = 2;
 /// The state of all devices. They share an address space, and a fault breaks them all.
 struct Device {
   std::mutex mutex;
+  /// Held while a call waits for `mutex`, so that a thread that polls cannot take that back again and again.
+  std::mutex turnstile;
   bool is_initialised = false;
   std::array<CUctx_st, device_count> contexts;
   std::optional<Fault> broken_by;
