@@ -21,7 +21,7 @@ std::vector<Draft> draft_kernels(Dataflow& flow, const ir::Target& target, bool 
   block_scans(flow, target);
   std::vector<std::unique_ptr<Cluster>> chains;
   if (fuse) {
-    overlay_pieces(flow);
+    overlay_pieces(flow, target);
     chains = find_chains(flow, target);
   }
   std::vector<Draft> drafts;

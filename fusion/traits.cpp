@@ -6,7 +6,6 @@
 #include "support/arithmetic.h"
 
 namespace frit::fusion {
-namespace {
 
 Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target) {
   const Space& space = node.space;
@@ -30,9 +29,15 @@ Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target) {
   return traits;
 }
 
+namespace {
+
+/// Under a guard, a load takes a test and a branch.
+constexpr int cost_of_a_guard = 4;
+
 Traits elementwise_traits(const Node& node, const Dataflow& flow, const std::vector<Traits>& known) {
   Traits traits = {.cone_cost = ir::info_of(node.code).cost};
   for (const Input& input : node.inputs) {
+    if (input.kind == Input::Kind::guarded_memory) traits.cone_cost += cost_of_a_guard;
     // An overlay's pieces together are no larger than it is.
     if (!input.reads_memory() || input.kind == Input::Kind::guarded_memory) continue;
     if (input.producer != none && !flow.nodes[input.producer].must_store) {

@@ -27,6 +27,8 @@ struct Traits {
   bool is_for_library = false;
 };
 
+Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target);
+
 std::vector<Traits> find_traits(const Dataflow& flow, const ir::Target& target);
 
 }  // namespace frit::fusion

@@ -6,6 +6,7 @@
 
 #include "fusion/cluster.h"
 #include "fusion/rewrite/edit.h"
+#include "fusion/traits.h"
 
 namespace frit::fusion {
 namespace {
@@ -13,6 +14,9 @@ namespace {
 /// Every piece is evaluated at every point, so they have to be few and cheap.
 constexpr std::size_t max_pieces = 4;
 constexpr int max_piece_cost = 8;
+/// Shorter lines waste more than a launch costs, unless there are few of them.
+constexpr int min_line = 8;
+constexpr int max_with_short_lines = 1 << 12;
 
 /// Where a write lies in its buffer, which is seen as an array with an axis for each of the write's own. If
 /// the write skips elements, the array has a last axis more, of which it takes one index.
@@ -65,6 +69,7 @@ struct Box {
 struct Piece {
   std::unique_ptr<Cluster> cluster = std::make_unique<Cluster>();
   Box box;
+  bool has_costly_source = false;  ///< One that stays behind, and could have written the piece itself.
 
   const Member& write() const { return *cluster->members.front(); }
 };
@@ -79,17 +84,19 @@ struct Assembly {
 
 class Overlayer {
  public:
-  explicit Overlayer(Dataflow& flow) : flow_(flow) {}
+  Overlayer(Dataflow& flow, const ir::Target& target) : flow_(flow), target_(target) {}
 
   void run() {
     for (const auto& [buffer, assembly] : find_assemblies()) {
-      if (!is_worth_it(buffer, assembly)) continue;
+      if (!is_possible(buffer, assembly)) continue;
       if (readers_.empty()) readers_ = flow_.readers();
       std::vector<Piece> pieces;
       for (const NodeId write : assembly.writes) {
         if (std::optional<Piece> piece = piece_for(write)) pieces.push_back(std::move(*piece));
       }
-      if (pieces.size() == assembly.writes.size()) rewrite(buffer, assembly, pieces);
+      if (pieces.size() == assembly.writes.size() && is_worth_it(buffer, assembly, pieces)) {
+        rewrite(buffer, assembly, pieces);
+      }
     }
     for (Node& node : flow_.nodes) {
       for (Input& input : node.inputs) {
@@ -127,23 +134,33 @@ class Overlayer {
     return assemblies;
   }
 
-  bool is_worth_it(BufferId id, const Assembly& assembly) const {
+  bool is_possible(BufferId id, const Assembly& assembly) const {
     if (!assembly.is_regular || assembly.writes.size() > max_pieces) return false;
-    const Buffer& buffer = flow_.buffers[id];
+    if (assembly.fill == none) return flow_.buffers[id].is_blank && assembly.writes.size() > 1;
+    const Node& fill = flow_.nodes[assembly.fill];
+    return fill.code == OpCode::cast && fill.inputs[0].kind == Input::Kind::scalar &&
+           fill.inputs[0].dtype == fill.dtype;
+  }
+
+  bool is_worth_it(BufferId id, const Assembly& assembly, std::span<const Piece> pieces) const {
+    const Size elements = pieces[0].box.array.count();
+    // A reader's lanes would lie along the array's last axis.
+    const auto has_short_lines = [](const Piece& piece) { return piece.box.array.extents.back() < min_line; };
+    if (std::ranges::any_of(pieces, has_short_lines) && elements > max_with_short_lines) return false;
+
+    // A product evaluates its inputs once for a whole tile, and another reduction once for each window.
     const auto fuses = [&](NodeId reader) {
       const Node& node = flow_.nodes[reader];
-      return node.kind() == ir::OpKind::elementwise || node.kind() == ir::OpKind::reduce;
+      if (!node.reduces()) return node.kind() == ir::OpKind::elementwise;
+      const Traits traits = reduction_traits(node, reader, target_);
+      return traits.is_tiled ? !traits.is_for_library && assembly.fill != none
+                             : node.space.count() <= elements;
     };
-    const bool is_stored = buffer.outgoing_slot != none || !std::ranges::all_of(assembly.readers, fuses);
-    if (assembly.fill == none) return buffer.is_blank && !is_stored && assembly.writes.size() > 1;
+    if (flow_.buffers[id].outgoing_slot == none && std::ranges::all_of(assembly.readers, fuses)) return true;
 
-    const Node& fill = flow_.nodes[assembly.fill];
-    if (fill.code != OpCode::cast || fill.inputs[0].kind != Input::Kind::scalar ||
-        fill.inputs[0].dtype != fill.dtype) {
-      return false;
-    }
-    // If it has to be stored, an overlay still spares writing most of it twice.
-    return !is_stored || flow_.nodes[assembly.writes[0]].result_count() * 2 >= fill.result_count();
+    // It has to be stored. If a copy fills most of it, an overlay still spares writing that twice.
+    return assembly.fill != none && pieces.size() == 1 && !pieces[0].has_costly_source &&
+           pieces[0].cluster->space.count() * 2 >= elements;
   }
 
   /// Of computing a node within a piece, from what is stored anyway. Above the most if it should not be.
@@ -194,13 +211,17 @@ class Overlayer {
         Box::of(space, piece.write().result, flow_.buffers[write.buffer].bytes / size_of(write.dtype));
     if (!box || space.rank() > max_rank) return std::nullopt;
     piece.box = *box;
-    // A guarded load cannot be turned in registers, as a transposed copy can.
     for (const auto& member : piece.cluster->members) {
       for (int i = 0; i < member->inputs.size(); ++i) {
         const Sizes& strides = member->inputs[i].strides;
         const bool is_loaded =
             member->sources[i] == nullptr && flow_.nodes[member->node].inputs[i].reads_memory();
-        if (is_loaded && std::ranges::count(strides, 1) > 0 && abs(strides.back()) > 1) return std::nullopt;
+        if (!is_loaded) continue;
+        // A guarded load cannot be turned in registers, as a transposed copy can.
+        if (std::ranges::count(strides, 1) > 0 && abs(strides.back()) > 1) return std::nullopt;
+        const NodeId source = flow_.nodes[member->node].inputs[i].producer;
+        piece.has_costly_source |=
+            source != none && !flow_.nodes[source].must_store && readers_[source].size() == 1;
       }
     }
     return piece;
@@ -259,6 +280,7 @@ class Overlayer {
   }
 
   Dataflow& flow_;
+  const ir::Target& target_;
   Edit edit_{flow_};
   std::vector<std::vector<NodeId>> readers_;
   std::map<BufferId, NodeId> tops_;  ///< The last overlay of each buffer that has been rewritten.
@@ -266,6 +288,6 @@ class Overlayer {
 
 }  // namespace
 
-void overlay_pieces(Dataflow& flow) { Overlayer(flow).run(); }
+void overlay_pieces(Dataflow& flow, const ir::Target& target) { Overlayer(flow, target).run(); }
 
 }  // namespace frit::fusion

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fusion/dataflow.h"
+#include "ir/target.h"
 
 // Concatenation and padding as index arithmetic. A program assembles a tensor by writing a few pieces into an
 // empty or a filled one, which takes a launch for each piece and a trip through memory. Here each such write
@@ -10,6 +11,6 @@
 
 namespace frit::fusion {
 
-void overlay_pieces(Dataflow& flow);
+void overlay_pieces(Dataflow& flow, const ir::Target& target);
 
 }  // namespace frit::fusion

@@ -43,7 +43,10 @@ TEST_CASE("padding is no launch of its own", "[device][fusion][assembly]") {
           return Tensors{at(0, 1) + at(2, 1) + at(1, 0) + at(1, 2) - 4 * at(1, 1)};
         }) == 1);
   CHECK(checked_launches([&] { return Tensors{pad(x * 2, {2, -3}, {0, 4}, -1)}; }) == 1);
-  CHECK(checked_launches([&] { return Tensors{max(unfold(pad(x, {2}, {2}, -infinity), 2, 5, 2), 3)}; }) == 1);
+  CHECK(checked_launches([&] { return Tensors{max(pad(x, {2}, {2}, 1), 2)}; }) == 1);
+  const Tensor filter = sample({5, 3, 3, 3});
+  CHECK(checked_launches([&] { return Tensors{convolution(unsqueeze(x, 0), filter, {}, {.padding = {1}})}; },
+                         1e-5) == 1);
   CHECK(checked_launches([&] {
           return Tensors{pad(expand(select(x, 2, 0), {40, 3, 9}), {1, 0, 9}, {0, 0, 20}) + 1};
         }) == 1);

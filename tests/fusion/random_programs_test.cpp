@@ -36,6 +36,23 @@ TEST_CASE("random programs agree with the reference", "[device][random]") {
   }
 }
 
+TEST_CASE("random programs draw every form of kernel", "[random]") {
+  std::string kernels;
+  for (int i = 0; i < 20; ++i) {
+    const trials::RandomProgram program = {.seed = static_cast<std::uint64_t>(i), .sizes = {5, 6, 10}};
+    const auto queue = [&] { program.queue(sample, [](const Tensor& x) { x.read(); }, {Stream::current()}); };
+    for (const PlanExplanation& plan : explain(device(), queue)) {
+      for (const KernelExplanation& kernel : plan.kernels)
+        kernels += kernel.code + (kernel.parts > 1 ? "parts" : "");
+    }
+  }
+  for (const char* sign :
+       {"map:", "rows:", "columns:", "contraction:", "chain:", "decay", "tiles with", " if %", "parts"}) {
+    CAPTURE(sign);
+    CHECK(kernels.find(sign) != std::string::npos);
+  }
+}
+
 TEST_CASE("random programs on several streams agree with the reference", "[device][random]") {
   for (int i = 0; i < (full() ? 300 : 12); ++i) {
     check_program({.seed = seed_number(1000 + i), .sizes = {2, 17, 68}, .steps = 30}, ExecutionMode::fused,
