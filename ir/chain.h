@@ -23,6 +23,8 @@ namespace frit::ir {
 
 struct Chain {
   static constexpr int no_axis = -1;
+  /// The columns of any schedule's tiles are a multiple of it.
+  static constexpr int least_tile = 64;
 
   explicit Chain(const Kernel& kernel);
 

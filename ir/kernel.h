@@ -127,7 +127,8 @@ struct Kernel {
   int outer_rank = 0;
   int inner_rank = 0;
   Loop loop;
-  /// An upper bound on the product of the inner extents, from `Target::row_classes`; 0 if there is none.
+  /// An upper bound on the product of the inner extents, or on a chain's columns, from `Target::row_classes`;
+  /// 0 if there is none.
   int row_bound = 0;
   /// In a chain, the same for its widths, from `Target::width_classes`.
   int width_bound = 0;

@@ -32,7 +32,7 @@ struct Target {
   /// A reduction is split into chunks until it has this many rows or columns, to keep the device busy...
   std::int64_t parallel_rows = 16;
   std::int64_t parallel_columns = 1 << 14;
-  std::int64_t parallel_chain_rows = 16;
+  std::int64_t parallel_flat_chains = 16;  ///< Other chains count each tile of rows as a row.
   /// ...but no chunk of a row, a column or a chain's loop is shorter than this.
   std::int64_t min_row_chunk = 1 << 14;
   std::int64_t min_column_chunk = 128;

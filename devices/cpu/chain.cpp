@@ -58,8 +58,12 @@ class Worker {
     start_sums(false);
     for (std::size_t i = 0; i < parts_.chain.statistics.size(); ++i) {
       const ir::Word identity = ir::identity_of(kernel_.code[parts_.chain.statistics[i]].op, parts_.dtype);
-      for (std::int64_t row = 0; row < rows_of(task); ++row)
-        std::memcpy(at(columns_[i], row), &identity, bytes_);
+      if (bytes_ == sizeof identity) {
+        std::fill_n(reinterpret_cast<ir::Word*>(columns_[i]), rows_of(task), identity);
+      } else {
+        std::fill_n(reinterpret_cast<std::uint32_t*>(columns_[i]), rows_of(task),
+                    static_cast<std::uint32_t>(identity));
+      }
     }
     for (std::int64_t column = 0; column < columns_of(task); column += tile_) {
       run_tile(task.narrowed(parts_.column_axis, column, tile_));
@@ -249,7 +253,8 @@ class Worker {
       product.c = at(own.sums, first_column * own.sums_stride);
       pack_right(dot, own, strip, product.rows);
     }
-    if (dot.decay >= 0) parts_.micro.scale_rows(product, at(columns_[dot.decay], row));
+    const bool has_sums = start_within(task_, strip, parts_.column_axis) > first_column;
+    if (dot.decay >= 0 && has_sums) parts_.micro.scale_rows(product, at(columns_[dot.decay], row));
     parts_.micro.multiply(product, Microkernels::max_run);
   }
 
@@ -297,16 +302,22 @@ class Chain : public Routine {
     const std::int64_t row_blocks = ceil_divide(whole.extents[parts_.strip_axis], cuts.task_rows);
     const std::int64_t tasks = batches * row_blocks;
 
+    // A thread takes neighbouring tasks, as many at a time as still lets it finish with the others.
+    const std::int64_t grain = std::max<std::int64_t>(tasks / (2 * wanted), 1);
+    const auto box_of = [&](std::int64_t task) {
+      // Under a causal mask the last rows have the most to do, so they go first.
+      Box box = whole.narrowed(parts_.strip_axis, (row_blocks - 1 - (task % row_blocks)) * cuts.task_rows,
+                               cuts.task_rows);
+      std::int64_t batch = task / row_blocks;
+      for (int axis = std::popcount(batch_axes_) - 1; axis >= 0; --axis) box.take_block(axis, 1, batch);
+      return up_to_end(box, arguments);
+    };
     std::atomic<std::int64_t> next = 0;
     parallel_for(std::min<std::int64_t>({wanted, tasks, threads}), [&](std::int64_t) {
       Worker worker(parts_, kernel(), arguments, whole, cuts);
-      for (std::int64_t task = next++; task < tasks; task = next++) {
-        // Under a causal mask the last rows have the most to do, so they go first.
-        Box box = whole.narrowed(parts_.strip_axis, (row_blocks - 1 - (task % row_blocks)) * cuts.task_rows,
-                                 cuts.task_rows);
-        std::int64_t batch = task / row_blocks;
-        for (int axis = std::popcount(batch_axes_) - 1; axis >= 0; --axis) box.take_block(axis, 1, batch);
-        worker.run(up_to_end(box, arguments));
+      for (std::int64_t first = next.fetch_add(grain); first < tasks; first = next.fetch_add(grain)) {
+        for (std::int64_t task = first; task < std::min(first + grain, tasks); ++task)
+          worker.run(box_of(task));
       }
     });
   }
@@ -327,8 +338,8 @@ class Chain : public Routine {
     // What is packed for a tile stays in cache.
     const auto fitting = static_cast<std::uint64_t>(
         cache_bytes_ / (work_per_point(parts_, whole) * parts_.micro.element_bytes));
-    const std::int64_t tile =
-        std::clamp<std::int64_t>(static_cast<std::int64_t>(std::bit_ceil(fitting)), 64, max_tile_columns);
+    const std::int64_t tile = std::clamp<std::int64_t>(static_cast<std::int64_t>(std::bit_ceil(fitting)),
+                                                       ir::Chain::least_tile, max_tile_columns);
     if (parts_.strip_axis < kernel().outer_rank)
       return with(even_block(rows, strip_rows, parts_.micro.tile_rows), tile);
     return {even_block(rows, folded_strip_rows, parts_.micro.tile_rows), std::min(tile, columns), rows};

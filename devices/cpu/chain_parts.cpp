@@ -20,8 +20,10 @@ int enlist(ir::Values& list, ValueId value) {
 /// A dot with no rows, as loops whose lanes follow its matrix through memory.
 TileKernel loops_for(const ir::Kernel& kernel, ValueId dot, int strip_axis) {
   const ir::DotInput matrix(kernel, dot, 1);
-  return {kernel, axes_of({1U << strip_axis, matrix.across, matrix.depth}),
-          matrix.runs_along_depth ? Form::rows : Form::columns, 1};
+  TileKernel loops(kernel, axes_of({1U << strip_axis, matrix.across, matrix.depth}),
+                   matrix.runs_along_depth ? Form::rows : Form::columns, 1);
+  loops.options.may_stream = true;
+  return loops;
 }
 
 }  // namespace
@@ -105,6 +107,7 @@ void ChainParts::write_body(const ir::Kernel& kernel) {
   }
   for (int i = 0; i < std::ssize(in_planes); ++i) body.store(i, plane, body.copy(in_planes[i]), dtype);
   for (int i = 0; i < column_count; ++i) body.store(plane_count + i, column, body.copy(in_columns[i]), dtype);
+  body.bound_rows(kernel.row_bound);
   body.options = {.overruns = true, .is_hot = !is_flat()};
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/cpu/point.h"
+#include "devices/cpu/edges.h"
 #include "ir/op_table.h"
 #include "ir/stages.h"
 #include "support/arithmetic.h"
@@ -162,6 +162,7 @@ class Scheduler {
   void emit(std::span<const Value> parameters, bool may_stream) {
     const Pointer arguments = builder_.pointer(parameters[0], DType::i64);
     for (int i = 0; i < kernel_.argument_count(); ++i) frame_.arguments.push_back((arguments + i).load());
+    frame_.mapped_address = parameters[0];
     if (may_stream) {
       frame_.streams = not_equal(parameters[5], 0);
       prefetched_ = loads_to_prefetch(kernel_, stages_);
@@ -384,14 +385,20 @@ class Scheduler {
         point.run(id);
       }
     }
-    const auto body = [&](Value index, Value mask, Value is_full) {
+    const auto body = [&](Value index, Value mask, Value is_full, const Edges* edges = nullptr) {
       Point lanes = point;
       lanes.lanes = lanes_;
       lanes.mask = mask;
       lanes.is_full = is_full;
       lanes.spill_index = range.spill_start + (index - range.begin);
       lanes.coordinates[frame_.lane_axis] = index;
-      for (const ValueId id : varying) step(lanes, id);
+      for (const ValueId id : varying) {
+        if (edges != nullptr && edges->results.contains(id)) {
+          lanes.define(id, edges->results.at(id));
+        } else {
+          step(lanes, id);
+        }
+      }
       if (finish) finish(lanes);
     };
     const auto mask_from = [&](Value index) {
@@ -414,6 +421,16 @@ class Scheduler {
       body(range.begin, mask_from(range.begin), {});
     } else if (ir::cost_of(kernel_, varying) > max_cost_with_separate_tail) {
       loop_until(range.end, [&](Value index) { body(index, mask_from(index), index + width <= range.end); });
+    } else if (const std::vector<ValueId> tests = tests_with_edges(frame_, varying); !tests.empty()) {
+      loop_until(range.end, [&](Value index) {
+        Point first_lane = point;
+        first_lane.coordinates[frame_.lane_axis] = index;
+        const Edges edges(first_lane, frame_, tests, lanes_);
+        const Value is_full = index + width <= range.end;
+        builder_.when(
+            is_full & edges.are_elsewhere, [&] { body(index, {}, {}, &edges); },
+            [&] { body(index, mask_from(index), is_full); });
+      });
     } else {
       const Value tail = range.end - ((range.end - range.begin) & (lanes_ - 1));
       loop_until(tail, [&](Value index) { body(index, {}, {}); });

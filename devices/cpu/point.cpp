@@ -72,21 +72,26 @@ Value Point::load(ValueId id, Value moved_by, Value guard) const {
   return frame_->varies_along_lanes(id) ? address.load(lanes, {.mask = mask}) : address.load();
 }
 
-// A masked load from an address that is not mapped can take hundreds of cycles, so one with no lane is
-// skipped.
 Value Point::load_guarded(const ir::Instruction& load, Value guard) const {
   codegen::Builder& builder = frame_->builder;
   const Pointer address = address_of(load, {});
   const Value wanted = mask ? guard & mask : guard;
-  const int width = lane_stride(load.slot) == Stride::zero ? 1 : lanes;
-  const codegen::Variable loaded(splat(builder.constant(0, address.element()), width));
-  const auto load_all = [&] { loaded.set(address.load(width)); };
-  const auto load_some = [&] { loaded.set(address.load(width, {.mask = wanted})); };
-  builder.when(any_lane(wanted), [&] {
-    if (width == 1 || wanted.lanes() == 1) return load_all();
-    if (size_of(load.dtype) >= builder.instructions().min_masked_bytes) return load_some();
-    builder.when(any_lane(~wanted), load_some, load_all);
-  });
+  const Stride stride = lane_stride(load.slot);
+  if (stride == Stride::zero) return address.load(1, {.mask = any_lane(wanted)});
+  if (stride == Stride::any) return address.load(lanes, {.mask = wanted});
+  if (wanted.lanes() > 1 && size_of(load.dtype) >= builder.instructions().min_masked_bytes) {
+    // Even with no lane, a masked load from an address that is not mapped can take hundreds of cycles.
+    const Value mapped = select(any_lane(wanted), address.address(), frame_->mapped_address);
+    return builder.pointer(mapped, address.element()).load(lanes, {.mask = wanted});
+  }
+  const codegen::Variable loaded(splat(builder.constant(0, address.element()), lanes));
+  builder.when(
+      any_lane(~wanted),
+      [&] {
+        if (wanted.lanes() == 1) return;
+        builder.when(any_lane(wanted), [&] { loaded.set(address.load(lanes, {.mask = wanted})); });
+      },
+      [&] { loaded.set(address.load(lanes)); });
   return loaded.get();
 }
 

@@ -19,6 +19,7 @@ struct Frame {
   std::vector<ir::AxisMask> varies;
   std::vector<Value> arguments;  ///< As i64.
   Value streams;                 ///< Whether stores should bypass the cache.
+  Value mapped_address;          ///< Any that may be read.
   int lane_axis = 0;
   bool outlines_maths = false;
   bool overruns = false;    ///< A store may write its last vector whole.

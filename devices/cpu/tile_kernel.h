@@ -40,6 +40,9 @@ class TileKernel {
   ir::ValueId load(int tile, std::span<const int> axes, DType dtype);
   void store(int tile, std::span<const int> axes, ir::ValueId value, DType dtype);
 
+  /// As `ir::Kernel::row_bound`.
+  void bound_rows(int bound) { kernel_.row_bound = bound; }
+
   LoopOptions options;
 
   /// The scratch that `run` needs for boxes up to that size.

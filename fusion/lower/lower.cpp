@@ -19,6 +19,9 @@ void set_bounds(Draft& draft, const ir::Target& target) {
     kernel.row_bound = first_class_for(draft.space.count(draft.space.inner), target.row_classes);
   }
   if (kernel.form != ir::Form::chain) return;
+  // Longer loops take a tile at a time anyway, so they need no kernels of their own.
+  const int bound = first_class_for(draft.space.extents[kernel.outer_rank], target.row_classes);
+  kernel.row_bound = bound <= ir::Chain::least_tile ? bound : 0;
   Size widest = 1;
   for (const ir::ValueId id : ir::Chain(kernel).consumers)
     widest = max(widest, draft.space.count(kernel.code[id].columns));

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "fusion/lower/lower.h"
+#include "ir/chain.h"
 #include "ir/stages.h"
 #include "support/arithmetic.h"
 
@@ -19,8 +20,6 @@ using ir::ValueId;
 
 constexpr std::int64_t max_row_chunk = 1 << 16;
 constexpr std::int64_t max_column_chunk = 1 << 10;
-/// No schedule's tiles of a chain straddle this.
-constexpr std::int64_t chain_tile = 64;
 
 bool can_split(const ir::Kernel& kernel) {
   if (kernel.form != Form::rows && kernel.form != Form::columns) return kernel.form == Form::chain;
@@ -37,16 +36,25 @@ AxisMask loop_axes(const ir::Kernel& kernel) {
 }
 
 Size wanted_chunks(const Draft& draft, const ir::Target& target) {
-  const auto count = [&](std::int64_t parallel, std::int64_t shortest, std::int64_t longest) {
-    const Size row = draft.space.count(loop_axes(draft.kernel));
-    const Size wanted = ceil_divide(parallel, draft.space.count(draft.space.outer()));
-    return max(min(wanted, row / shortest), ceil_divide(row, longest));
+  const Space& space = draft.space;
+  const Size row = space.count(loop_axes(draft.kernel));
+  const auto count = [&](Size rows, std::int64_t wanted_rows, std::int64_t shortest, std::int64_t longest) {
+    return max(min(ceil_divide(wanted_rows, rows), row / shortest), ceil_divide(row, longest));
   };
-  switch (draft.kernel.form) {
-    case Form::rows: return count(target.parallel_rows, target.min_row_chunk, max_row_chunk);
-    case Form::chain: return count(target.parallel_chain_rows, target.min_chain_chunk, max_row_chunk);
-    default: return count(target.parallel_columns, target.min_column_chunk, max_column_chunk);
+  const Size outer = space.count(space.outer());
+  if (draft.kernel.form == Form::rows)
+    return count(outer, target.parallel_rows, target.min_row_chunk, max_row_chunk);
+  if (draft.kernel.form == Form::columns) {
+    return count(outer, target.parallel_columns, target.min_column_chunk, max_column_chunk);
   }
+  const int axis = ir::Chain(draft.kernel).row_axis;
+  if (axis == ir::Chain::no_axis)
+    return count(outer, target.parallel_flat_chains, target.min_chain_chunk, max_row_chunk);
+  // With all the rows to itself, even a short chunk is much work.
+  if (has_bit(space.inner, axis))
+    return count(outer, target.parallel_rows, 4 * ir::Chain::least_tile, max_row_chunk);
+  const Size tiles = space.count(low_bits(axis)) * ceil_divide(space.extents[axis], ir::Chain::least_tile);
+  return count(tiles, target.parallel_rows, target.min_chain_chunk, max_row_chunk);
 }
 
 class Splitter {
@@ -167,7 +175,7 @@ std::vector<Draft> split_loop(Draft draft, const ir::Target& target, Dataflow& f
   for (; has_bit(loop_axes(draft.kernel), axis + 1) && draft.space.extents[axis] < wanted; ++axis) {
     wanted = ceil_divide(wanted, draft.space.extents[axis]);
   }
-  const Size multiple = draft.kernel.form == Form::chain ? chain_tile : 1;
+  const Size multiple = draft.kernel.form == Form::chain ? ir::Chain::least_tile : 1;
   const Size extent = ceil_divide(draft.space.extents[axis], wanted * multiple) * multiple;
   return Splitter(std::move(draft), axis, extent, flow).run();
 }

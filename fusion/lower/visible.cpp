@@ -46,10 +46,7 @@ class Prover {
   /// Whether a test may compute it.
   bool is_at_hand(ValueId id) const {
     const ir::Values needed = ir::slice(draft_.kernel, {&id, 1});
-    const auto is_out_of_reach = [&](ValueId each) {
-      return code_[each].reduces() || code_[each].step == Step::check;
-    };
-    return std::ranges::none_of(needed, is_out_of_reach) &&
+    return std::ranges::none_of(needed, [&](ValueId each) { return code_[each].reduces(); }) &&
            ir::cost_of(draft_.kernel, needed) <= max_test_cost;
   }
 
@@ -104,6 +101,8 @@ class Prover {
 
 void mark_visible_tiles(Draft& chain) {
   chain.prune();
+  // Every index is checked, whichever results are used.
+  if (std::ranges::count(chain.kernel.code, Step::check, &ir::Instruction::step) > 0) return;
   chain.seal();
   const ir::Chain parts(chain.kernel);
   Prover prover(chain);

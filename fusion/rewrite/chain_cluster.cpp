@@ -121,6 +121,17 @@ class ChainCluster {
     return rows;
   }
 
+  /// Storing the plane would let its products use the largest tiles, and all threads. So it has to be far
+  /// larger than their matrices, lie along its columns as the tensors that it meets do, and not be a thin
+  /// strip if one thread takes all its rows.
+  bool pays_without_softmax(const Affine& plane, AxisMask row, int column, AxisMask folded,
+                            Size longest_side) const {
+    const Size rows = cluster_->space.count(row);
+    const Size columns = cluster_->space.extents[column];
+    return min(rows, columns) >= 2 * longest_side && plane.strides[column] == 1 &&
+           ((folded & row) == 0 || rows <= 8 * columns);
+  }
+
   /// Puts the axes in the order of batches, rows, columns, and then depths and widths.
   bool order_axes() {
     Space& space = cluster_->space;
@@ -156,9 +167,7 @@ class ChainCluster {
     const AxisMask rows = possible_rows(plane, 1U << column);
     AxisMask row = rows == 0 ? 0 : 1U << space.longest_axis(rows);
     if (members_in(Role::statistic).empty()) {
-      // A plane that is hardly larger than its matrices is better stored, and multiplied in the largest
-      // tiles.
-      if (min(space.count(row), space.extents[column]) < 2 * longest_side) return false;
+      if (!pays_without_softmax(first.result, row, column, folded, longest_side)) return false;
     } else if (!std::has_single_bit(folded)) {
       return false;
     } else if (space.count(row) <= target_.max_flat_rows) {

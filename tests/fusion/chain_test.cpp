@@ -135,6 +135,15 @@ TEST_CASE("a tile that the mask hides is never read", "[device][fusion][chain]")
   CHECK(values(attention(heads.query, heads.key, heads.value, {.mask = mask})) == expected);
 }
 
+TEST_CASE("a bad index is reported even where the mask hides it", "[device][fusion][chain]") {
+  const Heads heads({20, 4}, {300, 4});
+  const Tensor index = arange(300, DType::i64, device()) + 1;
+  client().sync();
+  const Tensor output =
+      attention(heads.query, index_select(heads.key, 0, index), heads.value, {.mask = index < 9});
+  CHECK_THROWS_WITH(output.read(), Catch::Contains("index 300 is out of range"));
+}
+
 TEST_CASE("one query splits long keys, of which whole chunks may be hidden", "[device][fusion][chain]") {
   for (const Dims& queries : {Dims{1, 6}, Dims{2, 5, 1, 6}}) {
     const Heads heads(queries, queries.size() == 2 ? Dims{3001, 6} : Dims{2, 1, 3001, 6});

@@ -101,6 +101,21 @@ TEST_CASE("wide products keep their own kernels", "[planner]") {
         "contraction rows contraction");
 }
 
+TEST_CASE("without a softmax, only a plane that dwarfs its matrices is not stored", "[planner]") {
+  const auto forms = [](std::int64_t batch, std::int64_t hidden, bool with_weight_gradient) {
+    Sketch ops;
+    const View x = ops.input({batch, 16});
+    const View plane = ops.apply(tanh, {ops.matmul(x, ops.input({16, hidden}))});
+    std::vector results = {ops.matmul(plane, ops.input({hidden, 16}))};
+    if (with_weight_gradient) results.push_back(ops.matmul(plane.transposed(0, 1), x));
+    return ops.plan(results).forms();
+  };
+  CHECK(forms(5000, 64, false) == "chain");
+  CHECK(forms(5000, 24, false) == "contraction contraction");
+  CHECK(forms(100, 64, true) == "chain");
+  CHECK(forms(5000, 64, true) == "contraction contraction contraction");
+}
+
 TEST_CASE("what has to run within a chain breaks it, and what only lies there does not", "[planner]") {
   const auto forms = [](bool values_need_the_maximum) {
     Sketch ops;

@@ -22,7 +22,7 @@ using ir::no_value;
 using ir::Step;
 using ir::ValueId;
 
-constexpr int side = 64;
+constexpr int side = ir::Chain::least_tile;
 
 /// How a block's threads lie on a tile.
 struct Blocking {

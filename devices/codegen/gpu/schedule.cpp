@@ -108,7 +108,7 @@ ir::Target target_for(const Dialect& dialect, int compute_units) {
           .max_fused_row = 1 << 16,
           .parallel_rows = std::int64_t{4} * compute_units,
           .parallel_columns = std::int64_t{2048} * compute_units,
-          .parallel_chain_rows = std::int64_t{64} * compute_units,
+          .parallel_flat_chains = std::int64_t{64} * compute_units,
           .min_row_chunk = 1 << 14,
           .min_column_chunk = 512,
           .min_chain_chunk = 256,
