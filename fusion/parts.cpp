@@ -96,13 +96,15 @@ class Sharer {
     return std::min(max_parts, static_cast<int>(std::bit_floor(fitting)));
   }
 
-  /// A part that runs early also keeps its memory in use for longer.
+  /// A part that runs early also keeps its scratch in use for longer. One that reads nothing could run as
+  /// early as it likes, so it may have none.
   bool is_small(const Draft& draft) const {
+    const bool reads = std::ranges::count(draft.references, Reference::Kind::load, &Reference::kind) > 0;
     return known_at_most(draft.space.count(), target_.max_part_points) &&
            std::ranges::all_of(draft.references, [&](const Reference& store) {
              const bool is_new = store.kind == Reference::Kind::store &&
                                  buffers_[store.buffer].is_short_lived() && !buffers_[store.buffer].is_blank;
-             return !is_new || known_at_most(buffers_[store.buffer].bytes, Buffer::small_bytes);
+             return !is_new || (reads && known_at_most(buffers_[store.buffer].bytes, Buffer::small_bytes));
            });
   }
 
