@@ -17,7 +17,7 @@ struct Arena {
   std::vector<Size> offsets;  ///< For each block; 0 if it is not scratch.
 };
 
-/// The layout is chosen for the sizes at hand, but holds for any: it adds no guard.
+/// The layout is chosen for the sizes at hand, but holds for any: it adds no condition.
 Arena lay_out_arena(std::span<const Draft> kernels, const MemoryPlan& memory,
                     std::span<const ir::Band> bands);
 

@@ -12,7 +12,7 @@
 
 namespace frit::fusion {
 
-/// How to run every window that has one key and passes the guards in `sizes`.
+/// How to run every window that has one key and meets the conditions in `sizes`.
 ///
 /// All its memory is a set of blocks that are in hand before the first launch, so a plan either runs whole or
 /// changes nothing.

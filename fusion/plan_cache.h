@@ -13,7 +13,7 @@
 namespace frit::fusion {
 
 /// The plans that were used last, each with the caller's `State`. A hit has compared the whole key and
-/// checked the plan's guards; one key may have several plans, whose guards differ.
+/// checked the plan's conditions; one key may have several plans, whose conditions differ.
 template <class State>
 class PlanCache {
  public:

@@ -10,7 +10,7 @@ namespace {
 using Operation = SizeProgram::Operation;
 
 /// Defined for all operands, since a program is also evaluated on inputs that it turns out not to fit. A
-/// guard gives 1 if it holds.
+/// condition gives 1 if it holds.
 std::int64_t apply(Operation operation, std::int64_t a, std::int64_t b) {
   const auto wrapping_a = static_cast<std::uint64_t>(a);
   switch (operation) {

@@ -8,15 +8,16 @@
 
 // How one plan serves many shapes. The planner works on the window's actual integers, but each is a `Size`
 // that remembers where it came from. Arithmetic on sizes records a formula, and every comparison records a
-// guard. If the guards hold for other integers, the planner would have taken every decision the same way, and
-// the formulas give the new kernel arguments. So the planner needs no algebra, and cannot forget a guard.
+// condition. If the conditions hold for other integers, the planner would have taken every decision the same
+// way, and the formulas give the new kernel arguments. So the planner needs no algebra, and cannot forget a
+// condition.
 
 namespace frit::fusion {
 
 /// An index into the registers of a `SizeProgram`.
 using Register = std::int32_t;
 
-/// The formulas and guards that a plan rests on, as straight-line code.
+/// The formulas and conditions that a plan rests on, as straight-line code.
 struct SizeProgram {
   // clang-format off
   enum class Operation : std::uint8_t {
@@ -41,7 +42,7 @@ struct SizeProgram {
     Register expected;
   };
 
-  /// Fills the registers, and returns whether all guards hold.
+  /// Fills the registers, and returns whether all conditions hold.
   bool evaluate(std::span<const std::int64_t> inputs, std::vector<std::int64_t>& registers) const;
 
   std::vector<Step> steps;
@@ -68,7 +69,7 @@ class Size {
   friend bool known_equal(Size a, Size b) { return a.value_ == b.value_ && a == b; }
   friend bool known_at_most(Size a, Size b) { return a.value_ <= b.value_ && !(b < a); }
 
-  /// The value in the window that is being planned. Nothing guards it, so it may only rank equally valid
+  /// The value in the window that is being planned. No condition covers it, so it may only rank equally valid
   /// choices.
   std::int64_t hint() const { return value_; }
 

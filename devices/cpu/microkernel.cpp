@@ -13,9 +13,10 @@ namespace {
 
 namespace sets = codegen::instruction_sets;
 
-/// A tile of a product that fits in registers.
+/// Tiles of a product that each fit in registers, one below the other.
 template <class T>
-struct RegisterTile {
+struct RegisterTiles {
+  std::int64_t count;
   std::int64_t depth;
   const T* a;
   std::int64_t a_row_stride;
@@ -34,7 +35,7 @@ struct Lanes {
 };
 
 template <class T, int Bytes, int Rows, int Vectors>
-[[gnu::always_inline]] inline void multiply_tile(const RegisterTile<T>& tile) {
+[[gnu::always_inline]] inline void multiply_first_tile(const RegisterTiles<T>& tile) {
   using Vector = typename Lanes<T, Bytes>::Vector;
   constexpr std::int64_t lanes = Lanes<T, Bytes>::count;
   Vector sums[Rows][Vectors] =
@@ -52,32 +53,39 @@ template <class T, int Bytes, int Rows, int Vectors>
       for (int v = 0; v < Vectors; ++v) sums[r][v] += a[r * tile.a_row_stride] * row[v];
     }
   }
-  // Read once, since the compiler cannot tell that the stores leave them alone.
-  T* const first = tile.c;
-  const std::int64_t stride = tile.c_row_stride;
-  const bool accumulates = tile.accumulates;
-#pragma GCC unroll 8
-  for (int r = 0; r < Rows; ++r) {
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) {
-      T* c = first + (r * stride) + (v * lanes);
-      Vector total = {};
-      if (accumulates) std::memcpy(&total, c, Bytes);
-      total += sums[r][v];
-      std::memcpy(c, &total, Bytes);
+  const auto place = [&](int i) {
+    return tile.c + (i / Vectors * tile.c_row_stride) + (i % Vectors * lanes);
+  };
+  if (tile.accumulates) {
+#pragma GCC unroll 24
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      Vector before;
+      std::memcpy(&before, place(i), Bytes);
+      sums[i / Vectors][i % Vectors] += before;
     }
+  }
+#pragma GCC unroll 24
+  for (int i = 0; i < Rows * Vectors; ++i) std::memcpy(place(i), &sums[i / Vectors][i % Vectors], Bytes);
+}
+
+// It works on a copy, which the compiler knows that no store changes.
+template <class T, int Bytes, int Rows, int Vectors>
+[[gnu::always_inline]] inline void multiply_tiles(RegisterTiles<T> tiles) {
+  for (; tiles.count > 0;
+       --tiles.count, tiles.a += Rows * tiles.a_row_stride, tiles.c += Rows * tiles.c_row_stride) {
+    multiply_first_tile<T, Bytes, Rows, Vectors>(tiles);
   }
 }
 
 // The body above is inlined into these, and so takes on their instruction set.
-#define FRIT_VECTOR_UNIT(Name, instruction_set, ...)                \
-  struct Name {                                                     \
-    static constexpr int bytes = 4 * (instruction_set).lanes;       \
-    static constexpr auto units = (instruction_set).matrix_units;   \
-    template <class T, int Rows, int Vectors>                       \
-    __VA_ARGS__ static void multiply(const RegisterTile<T>& tile) { \
-      multiply_tile<T, bytes, Rows, Vectors>(tile);                 \
-    }                                                               \
+#define FRIT_VECTOR_UNIT(Name, instruction_set, ...)                  \
+  struct Name {                                                       \
+    static constexpr int bytes = 4 * (instruction_set).lanes;         \
+    static constexpr auto units = (instruction_set).matrix_units;     \
+    template <class T, int Rows, int Vectors>                         \
+    __VA_ARGS__ static void multiply(const RegisterTiles<T>& tiles) { \
+      multiply_tiles<T, bytes, Rows, Vectors>(tiles);                 \
+    }                                                                 \
   }
 
 #ifdef __x86_64__
@@ -102,23 +110,26 @@ struct Multiplier {
   static void multiply(const Product& product, std::int64_t run) {
     const Matrix& a = product.a;
     const std::int64_t tile_rows = even_block(product.rows, unit.rows, 1);
-    RegisterTile<T> tile = {
+    const std::int64_t whole_tiles = product.rows / tile_rows;
+    const std::int64_t last_rows = product.rows % tile_rows;
+    RegisterTiles<T> work = {
         .a_row_stride = a.stride, .a_depth_stride = a.depth_stride, .c_row_stride = product.c_stride};
     const Panel* panel = product.b.data();
     for (std::int64_t column = 0; column < product.columns; column += unit.columns, ++panel) {
       const std::int64_t used = std::min<std::int64_t>(ceil_divide(product.columns - column, lanes), vectors);
-      tile.b_depth_stride = panel->depth_stride;
-      for (std::int64_t row = 0; row < product.rows; row += tile_rows) {
-        const auto function = tiles[((std::min(tile_rows, product.rows - row) - 1) * vectors) + used - 1];
-        tile.c = reinterpret_cast<T*>(product.c) + (row * product.c_stride) + column;
-        for (std::int64_t first = 0; first < product.depth; first += run) {
-          tile.depth = std::min(run, product.depth - first);
-          tile.a = reinterpret_cast<const T*>(a.data) + (row * a.stride) + (first * a.depth_stride);
-          tile.b =
-              reinterpret_cast<const T*>(panel->data) + ((product.b_first + first) * panel->depth_stride);
-          tile.accumulates = product.accumulates || first > 0;
-          function(tile);
-        }
+      work.b_depth_stride = panel->depth_stride;
+      for (std::int64_t first = 0; first < product.depth; first += run) {
+        work.depth = std::min(run, product.depth - first);
+        work.b = reinterpret_cast<const T*>(panel->data) + ((product.b_first + first) * panel->depth_stride);
+        work.accumulates = product.accumulates || first > 0;
+        const auto multiply_from = [&](std::int64_t row, std::int64_t rows, std::int64_t count) {
+          work.count = count;
+          work.a = reinterpret_cast<const T*>(a.data) + (row * a.stride) + (first * a.depth_stride);
+          work.c = reinterpret_cast<T*>(product.c) + (row * product.c_stride) + column;
+          tiles[((rows - 1) * vectors) + used - 1](work);
+        };
+        multiply_from(0, tile_rows, whole_tiles);
+        if (last_rows > 0) multiply_from(product.rows - last_rows, last_rows, 1);
       }
     }
   }

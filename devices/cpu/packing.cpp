@@ -7,6 +7,8 @@ namespace {
 
 /// With no more rows than this, packing the right input costs more than it saves.
 constexpr std::int64_t max_rows_unpacked = 12;
+/// Nor does it save anything where all the lines of a panel stay in the nearest cache as they lie.
+constexpr std::int64_t max_bytes_unpacked = 24 << 10;
 /// The most lanes that a prologue's last vector can run past the end of a line.
 constexpr std::int64_t max_overrun = 64;
 
@@ -95,7 +97,8 @@ void Packer::right(Arguments arguments, const Box& box, std::int64_t rows, std::
       own = packed + (column * bytes);
       depth_stride = part.depth_stride;
     } else if (!is_whole && part.stride == 1 && width == pitch &&
-               (rows <= max_rows_unpacked || part.depth_stride == pitch)) {
+               (rows <= max_rows_unpacked || part.depth_stride == pitch ||
+                std::abs(part.depth_stride) * depth * bytes <= max_bytes_unpacked)) {
       panels[column / micro_->panel_width] = {part.data, part.depth_stride};
       continue;
     } else {

@@ -29,7 +29,7 @@ std::uint64_t seed_number(int i) { return (std::uint64_t{Catch::rngSeed()} * 1'0
 
 TEST_CASE("random programs agree with the reference", "[device][random]") {
   for (int i = 0; i < (full() ? 400 : 20); ++i) {
-    // The later sizes meet the plans of the earlier ones, and must pass their guards or be planned anew.
+    // The later sizes meet the plans of the earlier ones, and must meet their conditions or be planned anew.
     check_program({.seed = seed_number(i), .sizes = {3, 4, 6}});
     check_program({.seed = seed_number(i), .sizes = {5, 6, 10}});
     if (i % 2 == 0) check_program({.seed = seed_number(i), .sizes = {4, 4, 4}});

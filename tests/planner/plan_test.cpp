@@ -72,7 +72,7 @@ TEST_CASE("a read comes before the write that follows it", "[planner]") {
   CHECK(ops.plan({sums}).forms() == "rows map");
 }
 
-TEST_CASE("a plan serves other sizes while its guards hold", "[planner]") {
+TEST_CASE("a plan serves other sizes while its conditions hold", "[planner]") {
   const auto window_for = [](std::int64_t rows, std::int64_t length) {
     Sketch ops;
     return ops.window({ops.softmax(ops.input({rows, length}))});
