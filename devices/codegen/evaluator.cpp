@@ -65,7 +65,7 @@ Value Site::compute(const ir::Instruction& step, std::span<const Value> inputs) 
 }
 
 Value Site::check(const ir::Instruction& step) {
-  const Value index = input(step, 0);
+  const Value index = value(step.inputs[0]);
   Builder& builder = index.builder();
   const Value is_outside = convert(index, DType::u64) >= convert(input(step, 1), DType::u64);
   const Value inside = exists();

@@ -9,6 +9,7 @@
 
 // One row for each instruction set that Frit generates code for.
 
+// NOLINTBEGIN(readability-identifier-naming): LLVM's names, without its headers
 extern "C" {
 void LLVMInitializeNVPTXTargetInfo();
 void LLVMInitializeNVPTXTarget();
@@ -19,6 +20,7 @@ void LLVMInitializeSPIRVTarget();
 void LLVMInitializeSPIRVTargetMC();
 void LLVMInitializeSPIRVAsmPrinter();
 }
+// NOLINTEND(readability-identifier-naming)
 
 namespace frit::codegen {
 

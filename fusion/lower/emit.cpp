@@ -1,10 +1,10 @@
 // Writes a cluster's members down as kernel IR, in program order and over the cluster's axes.
 
 #include <algorithm>
+#include <bit>
 #include <unordered_map>
 
 #include "fusion/lower/lower.h"
-#include "support/arithmetic.h"
 
 namespace frit::fusion {
 namespace {
@@ -145,7 +145,7 @@ class Emitter {
     fold.folded = member.folded_axes();
     if (fold.step != Step::dot) return;
     const AxisMask own = cluster_.fixed_axes() & ~member.result.broadcast_axes();
-    fold.columns = 1U << last_bit(own);
+    fold.columns = std::bit_floor(own);
     fold.rows = own & ~fold.columns;
     if ((member.inputs[0].broadcast_axes() & fold.columns) == 0) std::swap(fold.inputs[0], fold.inputs[1]);
   }

@@ -28,7 +28,7 @@ class OnlineSoftmax {
       : draft_(draft), chain_(draft.kernel), old_(std::exchange(draft.kernel.code, {})) {}
 
   bool run() {
-    for (ValueId id = 0; id < std::ssize(old_); ++id) {
+    for (ValueId id = 0; id < static_cast<ValueId>(old_.size()); ++id) {
       const std::optional<Term> term = rewrite(id);
       if (!term) return false;
       terms_.push_back(*term);
