@@ -5,6 +5,7 @@ It gives the time of a call, and how far a call raises the resident memory of a 
 """
 
 import argparse
+import ctypes
 import multiprocessing
 import os
 import statistics
@@ -86,6 +87,8 @@ def memory_growth(case: Case, device: str) -> float:
     import torch_frit  # noqa: F401
 
     call = case.on(device)
+    getattr(torch, device).synchronize()
+    ctypes.CDLL(None).malloc_trim(0)  # Freed memory would otherwise hide as much growth.
     Path("/proc/self/clear_refs").write_text("5", encoding="utf-8")  # It resets the peak.
     before = resident_megabytes("VmRSS")
     call()

@@ -4,7 +4,6 @@
 #include <frit/random.h>
 
 #include "ops/primitives.h"
-#include "runtime/graphs/capture.h"
 
 namespace frit {
 namespace {
@@ -18,7 +17,7 @@ Tensor draw_bits(Generator& generator, const Dims& shape, Device device, std::ui
   if (round != 0) positions = positions | (round << 56);
   Tensor bits = ops::submit(
       positions, {.code = OpCode::philox, .inputs = {positions, generator.counter, generator.seed}});
-  detail::Capture::note_draw(generator, bits, round == 0);
+  detail::note_draw(generator, bits, round == 0);
   if (round == 0) ++generator.counter;
   return bits;
 }

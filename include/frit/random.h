@@ -46,6 +46,14 @@ struct Generator {
   detail::GeneratorLink link{};
 };
 
+namespace detail {
+
+/// Tells the current stream's capture, if there is one, that `bits` are a draw, so that each replay draws
+/// anew.
+void note_draw(Generator& generator, const Tensor& bits, bool advances);
+
+}  // namespace detail
+
 /// Floats in [0, 1): the multiples of the dtype's spacing just below 1, all equally likely.
 FRIT_API Tensor uniform(Generator& generator, const Dims& shape, DType dtype = DType::f32,
                         Device device = Device::cpu());

@@ -120,7 +120,7 @@ void Capture::recover(const GraphPoolHandle& pool, Stream stream) {
   capture->abandon();
 }
 
-void Capture::note_draw(Generator& generator, const Tensor& bits, bool advances) {
+void note_draw(Generator& generator, const Tensor& bits, bool advances) {
   streams::Queue& queue = FusionServer::of(bits.device()).queues().queue_of(Stream::current());
   const std::scoped_lock lock(queue.mutex);
   if (queue.tape != nullptr) static_cast<Capture*>(queue.tape)->draws_.add(generator, bits, advances);

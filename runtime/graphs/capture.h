@@ -38,8 +38,7 @@ class Capture : streams::Tape {
   /// Abandons the stream's capture, if it has one into that pool.
   static void recover(const GraphPoolHandle& pool, Stream stream);
 
-  /// Tells the current stream's capture, if there is one, of a draw.
-  static void note_draw(Generator& generator, const Tensor& bits, bool advances);
+  friend void note_draw(Generator& generator, const Tensor& bits, bool advances);
 
  private:
   void stop();

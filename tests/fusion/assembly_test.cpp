@@ -87,14 +87,14 @@ TEST_CASE("reductions, scans and gathers share launches too", "[device][fusion][
   };
   for (const auto& op : ops) {
     for (const std::int64_t least : {40, 130, 1100}) {
-      CHECK(checked_launches(
-                [&] {
-                  Tensors results;
-                  for (int i = 0; i < 5; ++i)
-                    results.push_back(op(sample({2 + i, least + (i * least / 2)}, DType::f32, i)));
-                  return results;
-                },
-                1e-5) == 1);
+      const auto program = [&] {
+        Tensors results;
+        for (int i = 0; i < 5; ++i) {
+          results.push_back(op(sample({2 + i, least + (i * least / 2)}, DType::f32, i)));
+        }
+        return results;
+      };
+      CHECK(checked_launches(program, 1e-5) == 1);
     }
   }
 }
