@@ -36,6 +36,7 @@ Affine leading_access(const Draft& draft) {
 AxisMask tiled_axes(const Space& space, AxisMask axes) {
   constexpr int wide_enough = 256;
   constexpr int max_taps = 5;
+  if (std::has_single_bit(axes)) return axes;  // With no choice, the plan needs no condition on its size.
   const bool has_a_long_one = space.extents[space.longest_axis(axes)] >= 16;
   AxisMask tiled = 0;
   for (; axes != 0 && space.count(tiled) < wide_enough; axes ^= 1U << last_bit(axes)) {

@@ -86,6 +86,16 @@ TEST_CASE("a plan serves other sizes while its conditions hold", "[planner]") {
   CHECK_FALSE(plan.sizes.evaluate(window_for(11, 1 << 20).integers, registers));
 }
 
+TEST_CASE("a product's plan does not depend on its number of rows", "[planner]") {
+  const auto window_for = [](std::int64_t rows) {
+    Sketch ops;
+    return ops.window({ops.matmul(ops.input({rows, 20}), ops.input({20, 30}))});
+  };
+  std::vector<std::int64_t> registers;
+  CHECK(fusion::make_plan(window_for(3), Sketch::cpu_like(), true)
+            .sizes.evaluate(window_for(700).integers, registers));
+}
+
 TEST_CASE("a long row is split, and a second kernel combines its sums", "[planner]") {
   Sketch ops;
   const Planned planned = ops.plan({ops.fold(reduce_sum, ops.input({100'001}), 0)});
