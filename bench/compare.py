@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Times the workloads on Frit and on its peers, and checks that they give the same values on the same inputs.
+"""Times workloads, whole models or single ops on Frit and on its peers, and checks that the values agree.
 
-Each system runs each workload in a process of its own. They take turns in short rounds, so that a
-machine whose speed drifts treats them alike.
+Each system runs each case in a process of its own. They take turns in short rounds, so that a machine whose
+speed drifts treats them alike.
 """
 
 import argparse
@@ -10,112 +10,59 @@ import importlib.util
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NoReturn
 
 import chart
-from peers import PEERS
-from workloads import RELATED, WORKLOADS
-
-HERE = Path(__file__).resolve().parent
-TOLERANCE = 1e-5
-# glibc then keeps large blocks for reuse, which spares a peer the page faults of every fresh temporary.
-PEER_ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
-
-Command = list[str | Path]
-Result = dict[str, float]
-Row = dict[str, Result]  # By system: "frit", and then each peer.
+from suites import HERE, Models, Ops, Row, Suite, Workloads
 
 
-def fail(command: Command) -> NoReturn:
-    sys.exit(f"failed: {' '.join(map(str, command))}")
-
-
-def run_frit(command: Command, workload: str) -> Result:
-    finished = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if finished.returncode != 0:
-        fail(command)
-    result: Result = json.loads(finished.stdout)[workload]
-    return result
-
-
-class RunningPeer:
-    """A process of peers.py that has made its first call, and sleeps between its turns."""
-
-    def __init__(self, command: Command, stack: ExitStack) -> None:
-        self.command = command
-        pipe = subprocess.PIPE
-        self.process = stack.enter_context(
-            subprocess.Popen(command, env=os.environ | PEER_ENVIRONMENT, stdin=pipe, stdout=pipe, text=True)
-        )
-        self.first = self.read()
-
-    def read(self) -> Result:
-        assert self.process.stdout
-        result: Result = json.loads(self.process.stdout.readline() or fail(self.command))
-        time.sleep(0.1)  # Its idle threads spin for a while.
-        return result
-
-    def take_turn(self) -> Result:
-        print(file=self.process.stdin, flush=True)
-        return self.read()
-
-
-def compare(workload: str, options: argparse.Namespace) -> Row:
-    common = [f"--{name}={getattr(options, name)}" for name in ("device", "warmup", "iterations", "seconds")]
-    frit = [options.frit_bench, "workloads", workload, "--json", *common, *["--small"] * options.small]
+def compare(suite: Suite, name: str, rounds: int) -> Row:
     with ExitStack() as stack:
-        saved = stack.enter_context(tempfile.TemporaryDirectory())
-        row = {"frit": run_frit([*frit, "--save", saved], workload)}
-        turns: dict[str, Callable[[], Result]] = {"frit": lambda: run_frit(frit, workload)}
-        for name in options.peers:
-            command: Command = [sys.executable, HERE / "peers.py", name, workload, "--saved", saved, *common]
-            peer = RunningPeer(command, stack)
-            row[name], turns[name] = peer.first, peer.take_turn
-        rounds = [{name: turn()["median_ms"] for name, turn in turns.items()} for _ in range(options.rounds)]
-    for name, result in row.items():
-        result["median_ms"] = statistics.median(times[name] for times in rounds)
-    return row
+        systems = suite.start(name, Path(stack.enter_context(tempfile.TemporaryDirectory())), stack)
+        times = [{key: each.take_turn()["median_ms"] for key, each in systems.items()} for _ in range(rounds)]
+    return {
+        key: each.first | {"median_ms": statistics.median(turn[key] for turn in times)}
+        for key, each in systems.items()
+    }
 
 
-def over_peers(row: Row, measure: str) -> list[float]:
-    return [result[measure] for system, result in row.items() if system != "frit"]
+def speed_up(row: Row) -> float | None:
+    peers = [result["median_ms"] for system, result in row.items() if not system.startswith("frit")]
+    return min(peers) / row["frit"]["median_ms"] if peers else None
 
 
-def speed_up(row: Row) -> float:
-    return min(over_peers(row, "median_ms")) / row["frit"]["median_ms"]
+def difference(row: Row) -> float | None:
+    return max((result["difference"] for result in row.values() if "difference" in result), default=None)
+
+
+def cell(number: float | None, form: str) -> str:
+    return "" if number is None else format(number, form)
 
 
 def print_line(label: str, cells: list[str]) -> None:
-    print(f"{label:<14}", *(f"{cell:>15}" for cell in cells), flush=True)
+    print(f"{label:<27}", *(f"{each:>16}" for each in cells), flush=True)
 
 
-def print_row(workload: str, row: Row) -> None:
-    times = [f"{result['median_ms']:.4f}" for result in row.values()]
-    print_line(workload, [*times, f"{speed_up(row):.2f}", f"{max(over_peers(row, 'difference')):.1e}"])
+def print_row(name: str, row: Row, systems: list[str]) -> None:
+    times = [cell(row.get(system, {}).get("median_ms"), ".4f") for system in systems]
+    print_line(name, [*times, cell(speed_up(row), ".2f"), cell(difference(row), ".1e")])
 
 
-def print_summary(rows: dict[str, Row]) -> None:
-    def means(measure: str) -> dict[str, float]:
-        systems = next(iter(rows.values()))
-        return {
-            each: statistics.geometric_mean(row[each][measure] for row in rows.values()) for each in systems
-        }
+def print_summary(rows: dict[str, Row], systems: list[str]) -> None:
+    def mean(system: str, measure: str) -> float | None:
+        if any(system not in row for row in rows.values()):
+            return None
+        return statistics.geometric_mean(row[system][measure] for row in rows.values())
 
-    mean_speed_up = statistics.geometric_mean(map(speed_up, rows.values()))
-    print_line(
-        "geometric mean", [*(f"{time:.4f}" for time in means("median_ms").values()), f"{mean_speed_up:.2f}"]
-    )
-    first = means("first_ms")
-    print_line("first call", [f"{time:.1f}" for time in first.values()])
-    if "jax.jit" in first:
-        print(f"XLA's first call takes {first['jax.jit'] / first['frit']:.2f} times as long as Frit's.")
+    speed_ups = [ratio for ratio in map(speed_up, rows.values()) if ratio]
+    means = [cell(mean(system, "median_ms"), ".4f") for system in systems]
+    print_line("geometric mean", [*means, f"{statistics.geometric_mean(speed_ups):.2f}" if speed_ups else ""])
+    print_line("first call", [cell(mean(system, "first_ms"), ".1f") for system in systems])
+    if (xla := mean("jax.jit", "first_ms")) and (frit := mean("frit", "first_ms")):
+        print(f"XLA's first call takes {xla / frit:.2f} times as long as Frit's.")
     if eager := rows.get("tiny_chain", {}).get("torch-eager"):
         ratio = eager["median_ms"] / rows["tiny_chain"]["frit"]["median_ms"]
         print(
@@ -123,71 +70,88 @@ def print_summary(rows: dict[str, Row]) -> None:
         )
 
 
-def usable_peers(device: str) -> list[str]:
-    suited = {name: peer for name, peer in PEERS.items() if device != "cpu" or not peer.needs_gpu}
-    missing = {peer.package for peer in suited.values() if importlib.util.find_spec(peer.package) is None}
+def print_costs(rows: dict[str, Row]) -> None:
+    print_line("", ["first call, ms", "peak MB", "eager's", "weights MB"])
+    for name, row in rows.items():
+        frit, eager = row["frit"], row.get("torch-eager", {})
+        figures = [frit["first_ms"], frit["peak_mb"], eager.get("peak_mb"), frit["weights_mb"]]
+        print_line(name, [cell(figure, ".0f") for figure in figures])
+
+
+def installed_peers(suite: Suite) -> list[str]:
+    missing = {package for package in suite.peers.values() if importlib.util.find_spec(package) is None}
     for package in sorted(missing):
         print(f"warning: {package} is not installed, so its peers are left out", file=sys.stderr)
-    return [name for name, peer in suited.items() if peer.package not in missing]
+    return [name for name, package in suite.peers.items() if package not in missing]
 
 
-def parse_options() -> argparse.Namespace:
+def parse_options() -> tuple[Suite, argparse.Namespace]:
     # The second place is where a bundle has it.
     places = [HERE.parent / "build/bin/frit-bench", HERE.parent / "bin/frit-bench"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="the workloads to run; the twelve by default"
-    )
-    parser.add_argument("--related", action="store_true", help="without names, run the related workloads")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the cases to run; by default the main ones")
+    kinds = parser.add_mutually_exclusive_group()
+    kinds.add_argument("--models", action="store_true", help="unchanged PyTorch models, from models.py")
+    kinds.add_argument("--ops", action="store_true", help="single PyTorch ops, from single_ops.py")
+    parser.add_argument("--related", action="store_true", help="without names, run the related cases")
+    parser.add_argument("--channels-last", action="store_true", help="time Frit on channels-last images too")
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:1")
-    parser.add_argument(
-        "--peer", dest="peers", action="append", choices=PEERS, help="by default, all that are installed"
-    )
-    parser.add_argument("--small", action="store_true", help="use odd sizes of a few thousand elements")
-    parser.add_argument("--warmup", type=int, default=5, help="untimed iterations before each turn")
-    parser.add_argument("--iterations", type=int, default=5, help="a turn times at least this many")
+    parser.add_argument("--peer", dest="peers", action="append", help="by default, all that are installed")
+    parser.add_argument("--small", action="store_true", help="give the workloads odd, small sizes")
+    parser.add_argument("--warmup", type=int, help="untimed iterations before each turn: 5, or 1 of a model")
+    parser.add_argument("--iterations", type=int, help="a turn times at least this many: 5, or 3 of a model")
     parser.add_argument("--seconds", type=float, default=0.2, help="and lasts at least this long")
     parser.add_argument("--rounds", type=int, default=7, help="the turns of each system")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     parser.add_argument(
-        "--chart", type=Path, metavar="FILE", help="by default, compare-DEVICE.svg beside bin/"
+        "--chart", type=Path, metavar="FILE", help="by default, compare-[models-|ops-]DEVICE.svg beside bin/"
     )
     parser.add_argument("--frit-bench", type=Path, default=next(filter(Path.exists, places), places[0]))
     options = parser.parse_args()
-    options.names = options.names or list(RELATED if options.related else WORKLOADS)
-    options.peers = list(dict.fromkeys(options.peers or usable_peers(options.device)))
-    options.chart = options.chart or options.frit_bench.parent.parent / f"compare-{options.device}.svg"
+
+    suite = (Models if options.models else Ops if options.ops else Workloads)(options)
+    kind = "models-" if options.models else "ops-" if options.ops else ""
+    options.names = options.names or list(suite.related if options.related else suite.names)
+    options.peers = list(dict.fromkeys(options.peers or installed_peers(suite)))
+    options.warmup = suite.warmup if options.warmup is None else options.warmup
+    options.iterations = suite.iterations if options.iterations is None else options.iterations
+    options.chart = options.chart or options.frit_bench.parent.parent / f"compare-{kind}{options.device}.svg"
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if options.channels_last and not kind:
+        parser.error("--channels-last needs --models or --ops")
+    if options.small and kind:
+        parser.error("--small is for the workloads alone")
     if not options.peers:
         parser.error("no peer is installed; tools/dev compare installs them")
-    if unknown := set(options.names) - set(known := WORKLOADS | RELATED):
-        parser.error(f"there is no workload {', '.join(unknown)}; use some of {', '.join(known)}")
-    if not options.frit_bench.exists():
-        parser.error(f"{options.frit_bench} does not exist; run tools/dev build")
-    return options
+    if unknown := set(options.peers) - set(suite.peers):
+        parser.error(f"there is no peer {', '.join(unknown)}; use some of {', '.join(suite.peers)}")
+    if unknown := set(options.names) - set(known := [*suite.names, *suite.related]):
+        parser.error(f"there is no case {', '.join(unknown)}; use some of {', '.join(known)}")
+    return suite, options
 
 
 def main() -> None:
-    options = parse_options()
+    suite, options = parse_options()
     if (load := os.getloadavg()[0]) > len(os.sched_getaffinity(0)) / 2:
         # OpenMP's threads wait for each other after every op, so a peer can lose ten times its speed.
         print(f"warning: the load average is {load:.1f}, and a busy machine flatters Frit", file=sys.stderr)
-    print_line("", [*(f"{system} ms" for system in ["frit", *options.peers]), "speed-up", "difference"])
+    systems = ["frit", *["frit-channels-last"] * options.channels_last, *options.peers]
+    print_line("", [*(f"{system} ms" for system in systems), "speed-up", "difference"])
     rows = {}
-    for workload in options.names:
-        rows[workload] = compare(workload, options)
-        print_row(workload, rows[workload])
-    print_summary(rows)
-    times = {
-        name: {system: result["median_ms"] for system, result in row.items()} for name, row in rows.items()
-    }
-    options.chart.write_text(chart.draw(f"Time on {options.device}, as a multiple of Frit's", times))
+    for name in options.names:
+        rows[name] = compare(suite, name, options.rounds)
+        print_row(name, rows[name], systems)
+    print_summary(rows, systems)
+    if options.models:
+        print_costs(rows)
+    times = {name: {system: each["median_ms"] for system, each in row.items()} for name, row in rows.items()}
+    options.chart.write_text(chart.draw(f"Time on {options.device}, as a multiple of Frit's", systems, times))
     print(f"The chart is {options.chart}")
     if options.json:
         options.json.write_text(json.dumps(rows, indent=2) + "\n")
-    if wrong := [name for name, row in rows.items() if max(over_peers(row, "difference")) > TOLERANCE]:
-        sys.exit(f"Frit's values differ from a peer's by more than {TOLERANCE} in {', '.join(wrong)}")
+    if wrong := [name for name, row in rows.items() if (difference(row) or 0) > suite.tolerance(row)]:
+        sys.exit(f"The values differ by more than the tolerance in {', '.join(wrong)}")
 
 
 if __name__ == "__main__":

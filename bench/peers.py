@@ -1,21 +1,16 @@
 """Times one workload on one peer, in this process, for compare.py.
 
-It prints a line of JSON for the first call, and then one for each round that a line of input asks for.
 To add a peer, write a class like `Xla` and name it in `PEERS`.
 """
 
 import argparse
-import json
-import math
-import statistics
-import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+import turns
 from numpy.typing import NDArray
 from workloads import RELATED, WORKLOADS, Array, Outputs, Workload
 
@@ -120,30 +115,11 @@ def load(folder: Path, role: str) -> list[HostArray]:
     return [np.load(folder / f"{role}{index}.npy") for index in range(count)]
 
 
-def difference(frit: HostArray, peer: HostArray) -> float:
-    """The norm of the difference over the norm of the peer's values; infinite if they cannot be compared."""
-    if frit.shape != peer.shape:
-        return math.inf
-    wide = peer.astype(np.float64)
-    ratio = float(np.linalg.norm(frit - wide) / np.linalg.norm(wide))
-    return ratio if math.isfinite(ratio) else math.inf
-
-
-def milliseconds(run: Callable[..., Outputs], inputs: list[Array]) -> float:
-    start = time.perf_counter()
-    run(*inputs)
-    return (time.perf_counter() - start) * 1e3
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("workload", choices=WORKLOADS | RELATED)
-    parser.add_argument("--saved", type=Path, required=True, help="what `frit-bench workloads --save` wrote")
-    parser.add_argument("--device", required=True)
-    parser.add_argument("--warmup", type=int, required=True)
-    parser.add_argument("--iterations", type=int, required=True)
-    parser.add_argument("--seconds", type=float, required=True)
+    turns.add_options(parser)
     options = parser.parse_args()
 
     peer = PEERS[options.peer].start(options.device)
@@ -151,19 +127,10 @@ def main() -> None:
     inputs = [peer.upload(array) for array in load(folder, "input")]
     run = peer.prepare((WORKLOADS | RELATED)[options.workload])
 
-    first_ms = milliseconds(run, inputs)
+    first_ms = turns.milliseconds(lambda: run(*inputs))
     pairs = zip(load(folder, "output"), run(*inputs), strict=True)
-    worst = max(difference(frit, peer.download(own)) for frit, own in pairs)
-    print(json.dumps({"first_ms": first_ms, "difference": worst}), flush=True)
-
-    for _ in sys.stdin:
-        for _ in range(options.warmup):
-            run(*inputs)
-        samples: list[float] = []
-        deadline = time.perf_counter() + options.seconds
-        while len(samples) < options.iterations or time.perf_counter() < deadline:
-            samples.append(milliseconds(run, inputs))
-        print(json.dumps({"median_ms": statistics.median(samples)}), flush=True)
+    worst = max(turns.difference(frit, peer.download(own)) for frit, own in pairs)
+    turns.take_turns(lambda: run(*inputs), {"first_ms": first_ms, "difference": worst}, options)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from compare import PEER_ENVIRONMENT
+from suites import PEER_ENVIRONMENT
 
 WIDTH = 64
 TOLERANCE = 1e-4

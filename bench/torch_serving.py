@@ -20,7 +20,7 @@ from pathlib import Path
 
 import torch
 import transformers
-from compare import PEER_ENVIRONMENT
+from suites import PEER_ENVIRONMENT
 
 VOCABULARY = 4096
 REQUESTS_PER_THREAD = 12  # In each round.

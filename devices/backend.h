@@ -11,6 +11,7 @@
 #include "devices/allocator.h"
 #include "devices/graph.h"
 #include "devices/rails.h"
+#include "ir/interleaving.h"
 #include "ir/kernel.h"
 #include "ir/target.h"
 
@@ -55,6 +56,13 @@ class Backend {
   }
 
   virtual std::unique_ptr<Graph> begin_graph(Rail rail) = 0;
+
+  // For a target that `packs_weights`, and a launch of a kernel that `takes_packed`.
+  virtual std::int64_t packed_bytes(const Launch& /*launch*/) const { return 0; }
+  virtual void pack(const Launch& /*launch*/, void* /*destination*/) {}
+
+  /// For a target that interleaves channels: makes a block planar where it lies.
+  virtual void make_planar(std::span<std::byte> /*block*/, const ir::Interleaving& /*interleaving*/) {}
 
   /// Has read `source` by the time it returns.
   virtual void upload(Rail rail, void* destination, std::span<const std::byte> source) = 0;

@@ -50,6 +50,9 @@ class DataflowBuilder {
       buffer.is_blank = window.slots[slot].is_temporary != 0;
       if (!buffer.is_blank) buffer.incoming_slot = slot;
     }
+    for (const auto [data, slot, dtype] : window.interleaved) {
+      flow_.buffers[slot].interleaving = {sizes.input(data), sizes.input(data + 1), dtype};
+    }
     flow_.nodes.reserve(window.ops.size());
   }
 

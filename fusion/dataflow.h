@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "fusion/space.h"
@@ -16,6 +17,8 @@ using NodeId = int;
 using BufferId = int;
 inline constexpr int none = -1;
 
+using Interleaving = ir::BasicInterleaving<Size>;
+
 /// One version of a storage, or a temporary. It gets memory only if some kernel stores it.
 struct Buffer {
   /// Up to this size, a window cannot keep enough of them alive to matter.
@@ -27,6 +30,7 @@ struct Buffer {
   int incoming_slot = none;  ///< The slot whose memory it is at the start.
   int outgoing_slot = none;  ///< The slot that must hold it at the end.
   bool is_blank = false;     ///< It starts with no value, and is written in parts, if at all.
+  std::optional<Interleaving> interleaving;
 
   bool is_short_lived() const { return incoming_slot == none && outgoing_slot == none; }
 };
@@ -82,6 +86,8 @@ struct Node {
 
   ir::OpKind kind() const { return ir::info_of(code).kind; }
   bool reduces() const { return kind() == ir::OpKind::reduce || kind() == ir::OpKind::contract; }
+  bool is_copy() const { return code == OpCode::cast && inputs[0].dtype == dtype; }
+  bool is_fill() const { return is_copy() && inputs[0].kind == Input::Kind::scalar; }
   bool is_sequential() const { return kind() == ir::OpKind::scan || kind() == ir::OpKind::scatter; }
   Size result_count() const { return space.count(reduces() ? space.outer() : space.all()); }
 };

@@ -10,14 +10,17 @@
 #include "fusion/partition.h"
 #include "fusion/parts.h"
 #include "fusion/rewrite/chains.h"
+#include "fusion/rewrite/interleave.h"
 #include "fusion/rewrite/overlays.h"
 #include "fusion/rewrite/scans.h"
+#include "ir/slices.h"
 
 namespace frit::fusion {
 namespace {
 
 /// The rewrites come first, since each changes what there is to fuse.
-std::vector<Draft> draft_kernels(Dataflow& flow, const ir::Target& target, bool fuse) {
+std::vector<Draft> draft_kernels(Dataflow& flow, const ir::Target& target, bool fuse, bool is_cut_short) {
+  if (fuse) interleave_channels(flow, target, is_cut_short);
   block_scans(flow, target);
   std::vector<std::unique_ptr<Cluster>> chains;
   if (fuse) {
@@ -34,7 +37,7 @@ std::vector<Draft> draft_kernels(Dataflow& flow, const ir::Target& target, bool 
 class PlanWriter {
  public:
   PlanWriter(const Dataflow& flow, const MemoryPlan& memory, const Arena& arena, SizeRecorder& sizes)
-      : memory_(memory), sizes_(sizes), last_writer_(flow.buffers.size(), none) {
+      : buffers_(flow.buffers), memory_(memory), sizes_(sizes), last_writer_(flow.buffers.size(), none) {
     for (std::size_t i = 0; i < memory.blocks.size(); ++i) {
       plan_.blocks.push_back({.bytes = sizes.place_of(memory.blocks[i].bytes),
                               .incoming_slot = memory.blocks[i].incoming_slot,
@@ -47,6 +50,10 @@ class PlanWriter {
       if (flow.buffers[last].outgoing_slot == none || memory.block_of[last] == none) continue;
       plan_.blocks[memory.block_of[last]].outgoing_slot = slot;
       if (memory.block_of[slot] == none) plan_.replaced_slots.push_back(slot);
+      if (const std::optional<Interleaving>& left = flow.buffers[last].interleaving) {
+        plan_.interleaved.push_back(
+            {slot, {sizes.place_of(left->channels), sizes.place_of(left->area), left->dtype}});
+      }
     }
   }
 
@@ -75,6 +82,7 @@ class PlanWriter {
     for (const ScalarSource& scalar : draft.scalars) {
       pass(scalar.value, scalar.index == none ? 0 : plan_.first_scalar_base() + scalar.index);
     }
+    if (draft.kernel.takes_packed) note_weight(draft);
   }
 
   Plan finish() && {
@@ -102,6 +110,26 @@ class PlanWriter {
     }
   }
 
+  void note_weight(const Draft& draft) {
+    const ir::DotInput right(draft.kernel, ir::first_reduction(draft.kernel), 1);
+    const Reference& load = draft.references[draft.kernel.code[right.value].slot];
+    const Buffer& buffer = buffers_[load.buffer];
+    if (buffer.incoming_slot == none || buffer.outgoing_slot == none || buffer.interleaving) return;
+
+    std::vector view = {sizes_.place_of(size_of(load.dtype)), sizes_.place_of(load.at.offset)};
+    for (const int axis : list_axes(right.across | right.depth)) {
+      view.insert(view.end(), {sizes_.place_of(draft.space.extents[axis]), sizes_.place_of(load.at.strides[axis])});
+    }
+    auto weight = std::ranges::find_if(plan_.weights, [&](const Plan::Weight& known) {
+      return known.slot == buffer.incoming_slot && known.view == view;
+    });
+    if (weight == plan_.weights.end()) {
+      const int launch = static_cast<int>(plan_.launches.size()) - 1;
+      weight = plan_.weights.insert(weight, {buffer.incoming_slot, launch, std::move(view)});
+    }
+    weight->arguments.push_back(plan_.launches.back().first_argument + draft.kernel.packed_argument());
+  }
+
   void note_producers(const Draft& draft) {
     std::vector<int>& producers = plan_.launches.back().after;
     const int launch = static_cast<int>(plan_.launches.size()) - 1;
@@ -115,6 +143,7 @@ class PlanWriter {
     }
   }
 
+  std::span<const Buffer> buffers_;
   const MemoryPlan& memory_;
   SizeRecorder& sizes_;
   Plan plan_;
@@ -128,7 +157,7 @@ Plan make_plan(const ir::Window& window, const ir::Target& target, bool fuse) {
   SizeRecorder sizes(window.integers);
   Dataflow flow = build_dataflow(window, sizes);
   find_dependencies(flow);
-  const std::vector<Draft> drafts = draft_kernels(flow, target, fuse);
+  const std::vector<Draft> drafts = draft_kernels(flow, target, fuse, window.is_cut_short);
   const MemoryPlan memory = plan_memory(flow.buffers, drafts);
   const std::vector<ir::Band> bands =
       find_bands(drafts, flow.buffers, memory, fuse ? target.max_band_shared_bytes : 0);

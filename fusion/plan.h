@@ -55,6 +55,20 @@ struct Plan {
     std::vector<Result> results;
   };
 
+  /// A matrix in a slot that the plan only reads, which products could take packed.
+  struct Weight {
+    int slot;
+    int launch;                  ///< The first of them.
+    std::vector<Register> view;  ///< All that tells it from the slot's other matrices.
+    std::vector<int> arguments;  ///< Those that would get the packed copy.
+  };
+
+  /// A slot that it leaves interleaved.
+  struct Interleaved {
+    int slot;
+    ir::BasicInterleaving<Register> interleaving;
+  };
+
   /// What a failed `check` step leaves behind.
   struct CheckRecord {
     std::int64_t failed = 0;
@@ -69,6 +83,8 @@ struct Plan {
   Register arena_bytes = 0;         ///< Of the one allocation that holds all the scratch blocks.
   std::vector<int> replaced_slots;  ///< Overwritten whole, and their old values are not read.
   std::vector<int> checked_ops;     ///< For each check record.
+  std::vector<Weight> weights;
+  std::vector<Interleaved> interleaved;
 
   template <class T>
   std::span<const T> arguments_of(const Launch& launch, const std::vector<T>& all) const {

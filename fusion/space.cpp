@@ -72,6 +72,18 @@ bool Space::is_dense(const Affine& at) const {
   return true;
 }
 
+AxisMask Space::overlapping_axes(const Affine& at) const {
+  const AxisList order = by_stride(all() & ~at.broadcast_axes(), at);
+  AxisMask overlapping = 0;
+  for (int i = order.size() - 2; i >= 0; --i) {
+    const int within = order[i + 1];
+    if (abs(at.strides[order[i]]) <= abs(at.strides[within]) * (extents[within] - 1)) {
+      overlapping |= (1U << order[i]) | (1U << within);
+    }
+  }
+  return overlapping;
+}
+
 std::pair<Size, Size> Space::bounds(const Affine& at) const {
   Size least = at.offset;
   Size greatest = at.offset;

@@ -55,6 +55,10 @@ struct Space {
   /// Whether the axes that `at` varies along reach adjacent elements, each once.
   bool is_dense(const Affine& at) const;
 
+  /// The axes along which `at` comes back to elements that it has reached already, as the positions and the
+  /// taps of a sliding window do.
+  AxisMask overlapping_axes(const Affine& at) const;
+
   /// The least and the greatest value of `at`.
   std::pair<Size, Size> bounds(const Affine& at) const;
 

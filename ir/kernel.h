@@ -128,7 +128,7 @@ struct Kernel {
   int inner_rank = 0;
   Loop loop;
   /// An upper bound on the product of the inner extents, or on a chain's columns, from `Target::row_classes`;
-  /// 0 if there is none.
+  /// 0 if there is none. Columns have one only if they fold a sliding window, in one pass that stores nothing.
   int row_bound = 0;
   /// In a chain, the same for its widths, from `Target::width_classes`.
   int width_bound = 0;
@@ -136,6 +136,9 @@ struct Kernel {
   int max_parts = 0;
   /// A contraction that the target's library takes: two plain loads, their `dot` and its store.
   bool is_for_library = false;
+  /// A contraction whose right input is one matrix, plainly loaded, for all batches. Its last scalar is the
+  /// address of what `Backend::pack` made of that matrix, or else 0.
+  bool takes_packed = false;
   int scalar_count = 0;
   std::vector<Access> accesses;
   std::vector<Instruction> code;
@@ -150,6 +153,7 @@ struct Kernel {
   int base_argument(int access) const { return rank() + (access * (rank() + 1)); }
   int stride_argument(int access, int axis) const { return base_argument(access) + 1 + axis; }
   int scalar_argument(int scalar) const { return base_argument(static_cast<int>(accesses.size())) + scalar; }
+  int packed_argument() const { return scalar_argument(scalar_count - 1); }
   int argument_count() const { return scalar_argument(scalar_count); }
 
   /// Appends an instruction and returns its value.

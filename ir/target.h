@@ -60,6 +60,13 @@ struct Target {
   /// The least multiply-adds of a product that a library runs. 0 means that there is no library.
   std::int64_t min_library_work = 0;
 
+  /// Whether a product's right input is worth packing once for many launches.
+  bool packs_weights = false;
+  /// The fewest channels that are interleaved to lie along the lanes. 0 means that none are.
+  int min_interleaved_channels = 0;
+  /// If not 0, a sliding window of up to this many points is folded in registers.
+  int max_window_points = 0;
+
   bool has_f64 = true;
 
   /// For a device that runs bands, the most that a kernel in one may read again for each slice. Otherwise 0.

@@ -17,6 +17,12 @@ Layout Window::layout_of(const OperandRecord& view) const {
   return layout;
 }
 
+void Window::mark_interleaved(int slot, const Interleaving& interleaving) {
+  interleaved.push_back(
+      {static_cast<std::uint32_t>(integers.size()), static_cast<std::uint16_t>(slot), interleaving.dtype});
+  integers.insert(integers.end(), {interleaving.channels, interleaving.area});
+}
+
 bool Window::overwrites_storage(const OpRecord& op) const {
   // A destination never overlaps itself, so its size tells.
   return op.info().kind != OpKind::scatter &&
@@ -90,6 +96,8 @@ void Window::clear() {
   integers.clear();
   scalars.clear();
   numbers.clear();
+  interleaved.clear();
+  is_cut_short = false;
 }
 
 }  // namespace frit::ir

@@ -10,12 +10,13 @@
 #include <frit/operation_ir.h>
 
 #include "ir/bits.h"
+#include "ir/interleaving.h"
 #include "ir/op_table.h"
 
 // Operation IR: a window of ops, in the form that is queued, planned and interpreted.
 //
 // Storages are renumbered as slots in order of first use, and every number that may change from one iteration
-// to the next is held apart. What remains, `ops` and `slots`, is the plan cache's key, byte for byte.
+// to the next is held apart. What remains, the records, is the plan cache's key, byte for byte.
 
 namespace frit::ir {
 
@@ -59,18 +60,32 @@ struct SlotRecord {
   std::uint16_t is_temporary = 0;
 };
 
+/// A slot that an earlier window left interleaved.
+struct InterleavedRecord {
+  std::uint32_t data = 0;  ///< Where its channels, and then its area, are in `Window::integers`.
+  std::uint16_t slot = 0;
+  DType dtype = DType::f32;
+
+  friend bool operator==(const InterleavedRecord&, const InterleavedRecord&) = default;
+};
+
 struct Window {
   std::vector<OpRecord> ops;
   std::vector<SlotRecord> slots;
   std::vector<std::int64_t> integers;
   std::vector<Word> scalars;
   std::vector<int> numbers;  ///< For a selection from a window, where each op was in the whole.
+  std::vector<InterleavedRecord> interleaved;
+  /// A bound ended it, and not a caller who wants its results. So they may stay interleaved for the next.
+  bool is_cut_short = false;
 
   int op_count() const { return static_cast<int>(ops.size()); }
   int slot_count() const { return static_cast<int>(slots.size()); }
   int number_of(int op) const { return numbers.empty() ? op : numbers[op]; }
   std::int64_t bytes_of(int slot) const { return integers[slots[slot].bytes]; }
   Layout layout_of(const OperandRecord& view) const;
+
+  void mark_interleaved(int slot, const Interleaving& interleaving);
 
   /// Whether the op gives every byte of its result's storage a new value.
   bool overwrites_storage(const OpRecord& op) const;

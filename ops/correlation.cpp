@@ -8,6 +8,7 @@
 #include <frit/views.h>
 
 #include "ops/primitives.h"
+#include "support/arithmetic.h"
 #include "support/inline_vector.h"
 
 // A convolution is one nest of loops over batch, group, output channel, input channel, window and tap, which
@@ -17,10 +18,14 @@
 //
 // The image is the exception, because windows overlap there. Positions that are equal modulo the stride (a
 // phase) are reached by the same taps, so each phase is itself a convolution of stride 1, with those taps in
-// reverse. That way no product is spent on the zeros between strides.
+// reverse. That way no product is spent on the zeros between strides. With a long stride, neighbouring phases
+// read the same windows through neighbouring taps, and are one more loop.
 
 namespace frit::ops {
 namespace {
+
+/// Below it, there are few phases, and a loop over them would be too short to repay its axis.
+constexpr std::int64_t min_stride_to_share = 4;
 
 enum Role : std::uint8_t { image_role, weight_role, output_role };
 
@@ -32,12 +37,14 @@ struct Loop {
   PerRole strides{};
 };
 
+using Loops = InlineVector<Loop, 13>;
+
 class LoopNest {
  public:
   /// The weight is `[groups, outputs, inputs, kernel..]`. Window o and tap k meet at position
   /// `o * stride + k * dilation` of the image.
   LoopNest(const Tensor& image, const Tensor& weight, const Tensor& output, const Dims& stride,
-           const Dims& dilation)
+           const Dims& dilation, const Loops& phases = {})
       : tensors_{&image, &weight, &output} {
     const Dims& in = image.layout().strides;
     const Dims& by = weight.layout().strides;
@@ -54,6 +61,7 @@ class LoopNest {
     for (int axis = leading_axes; axis < image.rank(); ++axis) {
       add({output.shape()[axis], {in[axis] * stride[axis - leading_axes], 0, out[axis]}});
     }
+    for (const Loop& loop : phases) add(loop);
   }
 
   /// Writes the weight or the output from the other two.
@@ -66,8 +74,6 @@ class LoopNest {
   }
 
  private:
-  using Loops = InlineVector<Loop, 10>;
-
   void add(const Loop& loop) {
     if (loop.size != 1) loops_.push_back(loop);
   }
@@ -119,34 +125,62 @@ Tensor in_groups(const Tensor& weight, std::int64_t groups) {
   return reshape(weight, shape);
 }
 
+/// The positions along one axis of the image that are equal modulo the stride.
+struct Phase {
+  Phase(const SlidingWindow& window, int axis, std::int64_t first, std::int64_t length)
+      : last_tap(window.kernel[axis] - 1), positions(ceil_divide(length - first, window.stride[axis])) {
+    const auto start = [&] { return first + window.padding[axis] - (last_tap * window.dilation[axis]); };
+    while (last_tap >= 0 && start() % window.stride[axis] != 0) --last_tap;
+    first_window = start() / window.stride[axis];
+  }
+
+  /// Whether it differs from a phase that far before it only in its taps being as much further on.
+  bool follows(const Phase& other, std::int64_t distance, std::int64_t tap_step) const {
+    return last_tap == other.last_tap + distance && last_tap / tap_step == other.last_tap / tap_step &&
+           first_window == other.first_window && positions == other.positions;
+  }
+
+  std::int64_t last_tap;  ///< Of those that reach it. Negative if none does.
+  std::int64_t positions;
+  std::int64_t first_window;  ///< The one that reaches its first position through that tap.
+};
+
 /// Writes every phase of `image`, from one spatial axis on. `source` has `margin` zeros before each such
 /// axis.
 void spread_phases(const Tensor& source, const Tensor& weight, const Tensor& image,
-                   const SlidingWindow& window, const Dims& margin, int axis = 0) {
+                   const SlidingWindow& window, const Dims& margin, const Loops& shared = {}) {
+  const int axis = shared.size();
   if (axis == window.rank()) {
     Dims dilation = window.dilation;
     for (int i = 0; i < axis; ++i) dilation[i] /= std::gcd(window.stride[i], window.dilation[i]);
-    LoopNest(source, weight, image, Dims::filled(axis, 1), dilation).compute(output_role);
+    LoopNest(source, weight, image, Dims::filled(axis, 1), dilation, shared).compute(output_role);
     return;
   }
   const int image_axis = leading_axes + axis;
+  const std::int64_t length = image.shape()[image_axis];
   const std::int64_t stride = window.stride[axis];
   const std::int64_t tap_step = stride / std::gcd(stride, window.dilation[axis]);
-  for (std::int64_t phase = 0; phase < std::min(stride, image.shape()[image_axis]); ++phase) {
-    const Tensor positions = slice(image, image_axis, phase, to_end, stride);
-    // Where the window starts that reaches the phase's first position through this tap.
-    const auto start_for = [&](std::int64_t tap) {
-      return phase + window.padding[axis] - (tap * window.dilation[axis]);
-    };
-    std::int64_t last_tap = window.kernel[axis] - 1;
-    while (last_tap >= 0 && start_for(last_tap) % stride != 0) --last_tap;
-    if (last_tap < 0) {
+  const std::int64_t phases = std::min(stride, length);
+  // Every phase then has a tap.
+  const bool shares = stride >= min_stride_to_share && std::ranges::count(window.dilation, 1) == window.rank() &&
+                      std::ranges::equal(window.kernel, window.stride, std::greater_equal());
+  for (std::int64_t first = 0, count = 0; first < phases; first += count) {
+    const Phase phase(window, axis, first, length);
+    const Tensor positions = slice(image, image_axis, first, to_end, stride);
+    count = 1;
+    if (phase.last_tap < 0) {
       assign(positions, 0);
       continue;
     }
-    spread_phases(slice(source, image_axis, margin[axis] + (start_for(last_tap) / stride)),
-                  slice(weight, image_axis + 1, last_tap, to_end, -tap_step), positions, window, margin,
-                  axis + 1);
+    while (shares && first + count < phases &&
+           Phase(window, axis, first + count, length).follows(phase, count, tap_step)) {
+      ++count;
+    }
+    Loops loops = shared;
+    loops.push_back({count, {0, weight.layout().strides[image_axis + 1], image.layout().strides[image_axis]}});
+    spread_phases(slice(source, image_axis, margin[axis] + phase.first_window),
+                  slice(weight, image_axis + 1, phase.last_tap, to_end, -tap_step), positions, window, margin,
+                  loops);
   }
 }
 

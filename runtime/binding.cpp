@@ -12,13 +12,17 @@ void Binding::Memory::commit(const Plan& plan, Slots slots) {
     const auto [bytes, incoming, outgoing, offset] = plan.blocks[i];
     if (incoming != Plan::no_slot && incoming != outgoing) {
       blocks[i] = std::move(slots[incoming]->contents.buffer);
+      slots[incoming]->contents.interleaving.reset();
     }
   }
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
     const auto [bytes, incoming, outgoing, offset] = plan.blocks[i];
-    if (outgoing != Plan::no_slot && incoming != outgoing) {
-      slots[outgoing]->contents.buffer = std::move(blocks[i]);
-    }
+    if (outgoing == Plan::no_slot) continue;
+    if (incoming != outgoing) slots[outgoing]->contents.buffer = std::move(blocks[i]);
+    slots[outgoing]->contents.interleaving.reset();
+  }
+  for (std::size_t i = 0; i < interleavings.size(); ++i) {
+    slots[plan.interleaved[i].slot]->contents.interleaving = interleavings[i];
   }
 }
 
@@ -26,7 +30,10 @@ Binding::Memory Binding::bind(const Subject& subject) {
   const Plan& plan = subject.plan;
   const Slots slots = subject.batch.storages;
   devices::Allocator& allocator = backend_.allocator();
-  for (const int slot : plan.replaced_slots) slots[slot]->contents.buffer = {};
+  for (const int slot : plan.replaced_slots) {
+    slots[slot]->contents.buffer = {};
+    slots[slot]->contents.interleaving.reset();
+  }
 
   Memory memory = {std::vector<devices::Buffer>(plan.blocks.size())};
   // Results come before the arena, so that each gets back the block that it replaces, and a graph is not
@@ -50,7 +57,10 @@ Binding::Memory Binding::bind(const Subject& subject) {
             subject.window.slots[slot].fate != ir::Fate::lives || subject.batch.is_written[slot] != 0);
     }
   }
-  memory.checks = finish(subject);
+  for (const auto& [slot, left] : plan.interleaved) {
+    memory.interleavings.push_back({subject.registers[left.channels], subject.registers[left.area], left.dtype});
+  }
+  finish(subject, memory);
   return memory;
 }
 
@@ -65,7 +75,9 @@ Binding::Memory Binding::bind_in_place(const Subject& subject, ScratchPool& scra
     place(i, memory_of(*subject.batch.storages[slot], allocator, subject.rail),
           subject.batch.is_written[slot] != 0);
   }
-  return {.checks = finish(subject)};
+  Memory memory;
+  finish(subject, memory);
+  return memory;
 }
 
 /// Places the scratch blocks.
@@ -83,11 +95,11 @@ void Binding::place(std::size_t block, void* data, bool writes) {
   accesses_.push_back({data, writes});
 }
 
-/// Fills in the launches, and returns the plan's check records.
-devices::Buffer Binding::finish(const Subject& subject) {
+/// Fills in the launches, and gives `memory` the plan's check records and packed weights.
+void Binding::finish(const Subject& subject, Memory& memory) {
   const Plan& plan = subject.plan;
   bases_.insert(bases_.end(), subject.window.scalars.begin(), subject.window.scalars.end());
-  devices::Buffer checks;
+  devices::Buffer& checks = memory.checks;
   if (!plan.checked_ops.empty()) {
     const std::vector<Plan::CheckRecord> blank(plan.checked_ops.size());
     checks = backend_.allocator().allocate(std::ssize(std::as_bytes(std::span(blank))), subject.rail);
@@ -105,7 +117,20 @@ devices::Buffer Binding::finish(const Subject& subject) {
     launches_.push_back(
         {subject.executables[launch.kernel].get(), plan.arguments_of(launch, arguments_), launch.band});
   }
-  return checks;
+  pass_packed_weights(subject, memory);
+}
+
+void Binding::pass_packed_weights(const Subject& subject, Memory& memory) {
+  for (const Plan::Weight& weight : subject.plan.weights) {
+    if (subject.batch.is_written[weight.slot] != 0) continue;
+    view_.clear();
+    for (const fusion::Register place : weight.view) view_.push_back(subject.registers[place]);
+    PackedWeights::Copy copy =
+        weights_.find(*subject.batch.storages[weight.slot], view_, launches_[weight.launch], subject.rail);
+    if (!copy) continue;
+    for (const int argument : weight.arguments) arguments_[argument] = reinterpret_cast<ir::Word>(copy->data());
+    memory.weights.push_back(std::move(copy));
+  }
 }
 
 }  // namespace frit::runtime

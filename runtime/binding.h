@@ -6,6 +6,7 @@
 #include "devices/kernel_cache.h"
 #include "fusion/plan.h"
 #include "runtime/graphs/scratch_pool.h"
+#include "runtime/packed_weights.h"
 #include "streams/batch.h"
 
 namespace frit::runtime {
@@ -27,12 +28,14 @@ class Binding {
     std::vector<devices::Buffer> blocks;
     devices::Buffer arena;
     devices::Buffer checks;
+    std::vector<PackedWeights::Copy> weights;
+    std::vector<ir::Interleaving> interleavings;  ///< For each slot that the plan leaves so.
 
     /// After the run: hands the blocks to the slots that keep them, and takes those that slots give up.
     void commit(const fusion::Plan& plan, streams::Slots slots);
   };
 
-  explicit Binding(devices::Backend& backend) : backend_(backend) {}
+  Binding(devices::Backend& backend, PackedWeights& weights) : backend_(backend), weights_(weights) {}
 
   Memory bind(const Subject& subject);
   /// For a taped batch: no storage changes its memory, and there is nothing to commit.
@@ -45,9 +48,12 @@ class Binding {
  private:
   void start(const Subject& subject, void* arena);
   void place(std::size_t block, void* data, bool writes);
-  devices::Buffer finish(const Subject& subject);
+  void finish(const Subject& subject, Memory& memory);
+  void pass_packed_weights(const Subject& subject, Memory& memory);
 
   devices::Backend& backend_;
+  PackedWeights& weights_;
+  std::vector<std::int64_t> view_;
   std::vector<ir::Word> bases_;
   std::vector<ir::Word> arguments_;
   std::vector<devices::Launch> launches_;

@@ -33,6 +33,7 @@ bool Executor::take_turn(Batch& batch, Deadline pause) {
   const Failures failures = job.run ? plans_.finish(*job.run) : Failures();
   if (!failures.empty()) fail_ops(batch.window, batch, failures);
   counters_.ops += batch.window.op_count();
+  for (const streams::Use use : batch.uses) make_planar(*use.storage);
   if (batch.completion) batch.completion(batch);
   return true;
 }
@@ -52,11 +53,38 @@ void Executor::follow_aliases(const Batch& batch) {
   }
 }
 
+void Executor::prepare_storages(const Batch& batch) {
+  follow_aliases(batch);
+  PackedWeights::forget_written(batch);
+  if (batch.mode == ExecutionMode::fused) return;
+  for (Storage* storage : batch.storages) make_planar(*storage);
+}
+
+// Only a fused plan can read interleaved memory, and one that has paused may still be doing so.
+void Executor::make_planar(Storage& storage) {
+  streams::Contents& contents = storage.contents;
+  if (!contents.interleaving) return;
+  finish_paused_plans();
+  try {
+    backend_.make_planar({static_cast<std::byte*>(contents.data()), static_cast<std::size_t>(storage.bytes)},
+                         *contents.interleaving);
+  } catch (const std::bad_alloc&) {
+    set_fault(storage, std::make_shared<streams::Fault>(streams::Fault{"the host ran out of memory"}));
+  }
+  contents.interleaving.reset();
+}
+
+void Executor::finish_paused_plans() {
+  for (Job& job : paused_) {
+    if (job.run) plans_.resume(*job.run, never);
+  }
+}
+
 void Executor::begin(Job& job, Deadline pause) {
   const Batch& batch = *job.batch;
   const ir::Window& window = batch.window;
   try {
-    follow_aliases(batch);
+    prepare_storages(batch);
     if (!window.ops.empty()) {
       if (calls_for_pieces(batch)) {
         job.pieces.emplace(window);
@@ -166,9 +194,8 @@ void Executor::fail_ops(const ir::Window& window, const Batch& batch, const Fail
 // Plans that have paused hold scratch memory, and other streams' queues may be all that still holds some
 // dropped tensors. The allocator trims its own pool.
 void Executor::make_room() {
-  for (Job& job : paused_) {
-    if (job.run) plans_.resume(*job.run, never);
-  }
+  finish_paused_plans();
+  plans_.weights().clear();
   queues_.flush_to_free_memory();
   queues_.dispatcher().run_independent_batches([&](const Batch& batch) { return try_to_run_early(batch); });
   plans_.graphs().clear();
@@ -184,7 +211,7 @@ bool Executor::try_to_run_early(const Batch& batch) {
   }
   if (gain <= 0) return false;
   try {
-    follow_aliases(batch);
+    prepare_storages(batch);
     run_whole(batch.window, batch);
   } catch (const std::exception&) {
     return false;  // It gets its own turn, with more room.

@@ -56,6 +56,9 @@ class Executor {
   }
   bool would_delay_a_wait(const streams::Batch& batch);
   void follow_aliases(const streams::Batch& batch);
+  void prepare_storages(const streams::Batch& batch);
+  void make_planar(streams::Storage& storage);
+  void finish_paused_plans();
   void begin(Job& job, Deadline pause);
   bool calls_for_pieces(const streams::Batch& batch);
   bool advance(Job& job, Deadline pause);

@@ -44,13 +44,14 @@ PlanRunner::PlanRunner(Device device, devices::Backend& backend, Counters& count
       inspector_(device, backend),
       kernels_(backend),
       graphs_(backend, counters),
-      binding_(std::make_unique<Binding>(backend)) {}
+      weights_(backend),
+      binding_(std::make_unique<Binding>(backend, weights_)) {}
 
 PlanRunner::Run PlanRunner::start(const ir::Window& window, const streams::Batch& batch, devices::Rail rail,
                                   Deadline pause) {
   StageTimer timer(track_);
   Run run;
-  run.entry_ = plan_for(window, batch.mode == ExecutionMode::fused, timer);
+  run.entry_ = plan_for(as_it_lies(window, batch.storages), batch.mode == ExecutionMode::fused, timer);
   run.window_ = &window;
   run.slots_ = batch.storages;
   run.rail_ = rail;
@@ -65,7 +66,7 @@ PlanRunner::Run PlanRunner::start(const ir::Window& window, const streams::Batch
   if (run.launches_left_ == 0) {
     commit(run);
   } else {
-    run.binding_ = std::exchange(binding_, std::make_unique<Binding>(backend_));
+    run.binding_ = std::exchange(binding_, std::make_unique<Binding>(backend_, weights_));
   }
   timer.lap("launch");
   return run;
@@ -103,6 +104,18 @@ Failures PlanRunner::finish(Run& run) {
   } catch (...) {
     return failures_of_all(*run.window_);
   }
+}
+
+/// The window, with a mark on each slot that is interleaved. The verifier knows only planar ones.
+const ir::Window& PlanRunner::as_it_lies(const ir::Window& window, Slots slots) {
+  const auto is_interleaved = [](const streams::Storage* storage) { return storage->contents.interleaving.has_value(); };
+  if (std::ranges::none_of(slots, is_interleaved) && !inspector_.verifies()) return window;
+  marked_ = window;
+  marked_.is_cut_short &= !inspector_.verifies();
+  for (int slot = 0; slot < window.slot_count(); ++slot) {
+    if (const auto& interleaving = slots[slot]->contents.interleaving) marked_.mark_interleaved(slot, *interleaving);
+  }
+  return marked_;
 }
 
 std::shared_ptr<PlanRunner::Entry> PlanRunner::plan_for(const ir::Window& window, bool fuse,
@@ -199,6 +212,7 @@ std::size_t PlanRunner::launch_until(const BoundPlan& run, std::span<const Segme
 
 void PlanRunner::clear() {
   plans_.clear();
+  weights_.clear();
   kernels_.clear();
 }
 

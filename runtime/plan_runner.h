@@ -62,10 +62,12 @@ class PlanRunner {
 
   Inspector& inspector() { return inspector_; }
   GraphCache& graphs() { return graphs_; }
+  PackedWeights& weights() { return weights_; }
   void clear();
   std::int64_t compiles() const { return kernels_.compiles(); }
 
  private:
+  const ir::Window& as_it_lies(const ir::Window& window, Slots slots);
   std::shared_ptr<Entry> plan_for(const ir::Window& window, bool fuse, StageTimer& timer);
   BoundPlan bound(const Entry& entry, const ir::Window& window, const streams::Batch& batch,
                   devices::Rail rail) const;
@@ -79,8 +81,10 @@ class PlanRunner {
   Inspector inspector_;
   devices::KernelCache kernels_;
   GraphCache graphs_;
+  PackedWeights weights_;
   fusion::PlanCache<Compiled> plans_;
   std::unique_ptr<Binding> binding_;  ///< For the next plan.
+  ir::Window marked_;
 };
 
 }  // namespace frit::runtime

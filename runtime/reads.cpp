@@ -79,6 +79,7 @@ NativeTensor resolve(FusionServer& server, const Tensor& tensor, Stream stream) 
   const streams::Use use = {Storage::of(tensor.handle()), true};
   NativeTensor native = {nullptr, tensor.dtype(), tensor.layout()};
   const auto compute = [&](const streams::Batch& batch) {
+    use.storage->contents.is_exposed = true;
     runtime::report_fault(*use.storage);
     try {
       devices::Backend& backend = server.backend();

@@ -87,10 +87,13 @@ TensorHandle DeviceQueues::validate_and_append(Queue& queue, Hold hold, const Op
     return enqueue_through_copy(queue, op, input, dtype, layout);
   }
   dtype = signature.result_dtype;
+  if (op.code == OpCode::contract && queue.window.should_close_before(op)) hold.last_closed = cut_short(queue);
   TensorHandle result;
   while (!queue.window.try_append(op, signature, layout, result)) [[unlikely]] {
     hold.lock.unlock();
+    const Ticket closed = hold.last_closed;
     hold = lock_and_claim(queue, uses_of(op), ir::info_of(op.code).name);
+    hold.last_closed = std::max(hold.last_closed, closed);
   }
   if (queue.window.should_close()) {
     cut(queue, std::move(hold));
@@ -110,8 +113,15 @@ TensorHandle DeviceQueues::enqueue_through_copy(Queue& queue, OperationIr op, in
   return enqueue(queue, op, dtype, layout);
 }
 
+/// The ticket, or 0 if the window stays open.
+Ticket DeviceQueues::cut_short(Queue& queue) {
+  if (stays_open(queue)) return 0;
+  queue.window.batch().window.is_cut_short = queue.tape == nullptr;
+  return close(queue);
+}
+
 void DeviceQueues::cut(Queue& queue, Hold hold) {
-  if (!stays_open(queue)) hold.last_closed = std::max(hold.last_closed, close(queue));
+  hold.last_closed = std::max(hold.last_closed, cut_short(queue));
   release(std::move(hold));
 }
 

@@ -95,6 +95,7 @@ class DeviceQueues {
                                    Layout& layout);
   TensorHandle enqueue_through_copy(Queue& queue, OperationIr op, int input, DType& dtype, Layout& layout);
   /// Both unlock the queue and start what was closed. The first closes a window that has reached a bound.
+  Ticket cut_short(Queue& queue);
   void cut(Queue& queue, Hold hold);
   void release(Hold hold);
   Hold lock_and_claim(Queue& queue, std::span<const Use> uses, std::string_view user);

@@ -241,6 +241,14 @@ bool OpenWindow::has_reached_bound() {
   return retained_bytes() >= max_retained_bytes;
 }
 
+bool OpenWindow::should_close_before(const OperationIr& product) {
+  const auto is_new_weight = [&](int input) {
+    return is_weight(product, input) && find_slot(*Storage::of(product.inputs[input].tensor().handle())) == no_slot;
+  };
+  return pool_.device().type == DeviceType::cpu && (is_new_weight(0) || is_new_weight(1)) &&
+         head_start_.cuts_before_weight(batch_->window);
+}
+
 bool OpenWindow::is_nearly_full() const {
   constexpr int slots_of_an_op = 4;
   const ir::Window& window = batch_->window;
@@ -318,6 +326,7 @@ void OpenWindow::start_next() {
   last_result_ = {};
   unchecked_bytes_ = 0;
   scored_ops_ = 0;
+  head_start_.reset();
   if (!std::exchange(cut_by_ops_, false)) cuts_.reset();
 }
 

@@ -10,6 +10,7 @@
 #include "streams/batch.h"
 #include "streams/cut_finder.h"
 #include "streams/dispatcher.h"
+#include "streams/head_start.h"
 #include "streams/tape.h"
 
 namespace frit::streams {
@@ -47,6 +48,9 @@ class OpenWindow {
     return (batch_->window.op_count() >= CutFinder::span || unchecked_bytes_ >= retention_check_bytes) &&
            has_reached_bound();
   }
+
+  /// Whether it should end before a product. Ask once for each.
+  bool should_close_before(const OperationIr& product);
 
   /// For a window that is kept open past the cuts that `should_close` asks for: whether it could run out of
   /// slots before the next.
@@ -109,6 +113,7 @@ class OpenWindow {
   bool cut_by_ops_ = false;
   int scored_ops_ = 0;  ///< Those that `cuts_` has seen. It never sees a short window.
   CutFinder cuts_;
+  HeadStart head_start_;
 };
 
 }  // namespace frit::streams

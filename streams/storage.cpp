@@ -70,7 +70,7 @@ void StoragePool::recycle(std::span<Storage* const> storages) noexcept {
   for (Storage* storage : storages) {
     Contents& contents = storage->contents;
     if (storage->pinned) aliases_.remove(*storage);
-    if (contents.buffer || contents.fault || storage->pinned) contents = {};
+    if (contents.buffer || contents.fault || contents.derived || storage->pinned) contents = {};
     storage->pinned = false;
     storage->written = false;
     storage->promise = 0;

@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 #include <frit/tensor_handle.h>
 
 #include "devices/allocator.h"
+#include "ir/interleaving.h"
 #include "streams/aliases.h"
 
 namespace frit::streams {
@@ -29,6 +31,9 @@ struct Contents {
   devices::Buffer buffer;
   std::shared_ptr<void> adopted;  ///< The user's memory, in place of a buffer.
   std::shared_ptr<Fault> fault;
+  std::shared_ptr<void> derived;  ///< What the server has made from the value. Any write drops it.
+  std::optional<ir::Interleaving> interleaving;
+  bool is_exposed = false;  ///< The user has its address, and may write there unseen.
 
   /// Null until a value has to be kept.
   void* data() const { return adopted ? adopted.get() : buffer.data(); }

@@ -6,7 +6,11 @@
 
 #include "devices/cpu/launch_list.h"
 #include "devices/cpu/memory.h"
+#include "devices/cpu/panels.h"
 #include "devices/cpu/routine.h"
+#include "devices/cpu/transpose.h"
+#include "ir/slices.h"
+#include "support/parallel.h"
 #include "support/settings.h"
 
 namespace frit::devices {
@@ -46,6 +50,20 @@ class CpuBackend : public Backend {
     return std::make_unique<cpu::LaunchList>(hardware_.working_set_bytes());
   }
 
+  std::int64_t packed_bytes(const Launch& launch) const override { return panels_of(launch).bytes(); }
+  void pack(const Launch& launch, void* destination) override {
+    panels_of(launch).pack(static_cast<std::byte*>(destination), cpu_thread_count());
+  }
+
+  void make_planar(std::span<std::byte> block, const ir::Interleaving& interleaving) override {
+    const auto [channels, area, dtype] = interleaving;
+    std::vector<std::byte> image(channels * area * size_of(dtype));
+    for (; !block.empty(); block = block.subspan(image.size())) {
+      std::ranges::copy(block.first(image.size()), image.begin());
+      cpu::transpose_for(hardware_.vector_unit, size_of(dtype))(image.data(), channels, block.data(), area, area, channels);
+    }
+  }
+
   void upload(Rail /*rail*/, void* destination, std::span<const std::byte> source) override {
     std::ranges::copy(source, static_cast<std::byte*>(destination));
   }
@@ -61,10 +79,19 @@ class CpuBackend : public Backend {
   bool has_host_memory() const override { return true; }
 
  private:
+  cpu::Panels panels_of(const Launch& launch) const {
+    const ir::Kernel& kernel = static_cast<const cpu::Routine*>(launch.executable)->kernel();
+    const ir::Instruction& dot = kernel.code[ir::first_reduction(kernel)];
+    return {kernel, dot, cpu::microkernels_for(hardware_, dot.dtype), launch.arguments};
+  }
+
   cpu::Hardware hardware_ = cpu::detect_hardware();
   ir::Target target_ = {
       .matrix_units = hardware_.machine.set->matrix_units,
       .row_classes = {hardware_.properties.vector_lanes, 2 * hardware_.properties.vector_lanes},
+      .packs_weights = true,
+      .min_interleaved_channels = std::max(hardware_.properties.vector_lanes, 8),
+      .max_window_points = 128,
       .max_band_shared_bytes = hardware_.working_set_bytes()};
   Rails rails_;
   cpu::HostMemory memory_;

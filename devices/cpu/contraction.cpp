@@ -4,6 +4,7 @@
 
 #include "devices/cpu/memory.h"
 #include "devices/cpu/packing.h"
+#include "devices/cpu/panels.h"
 #include "support/parallel.h"
 
 namespace frit::devices::cpu {
@@ -15,11 +16,20 @@ constexpr std::int64_t max_rows_shallow = 192;
 constexpr std::int64_t max_columns = 512;
 constexpr std::int64_t max_panels = max_columns / 4;
 constexpr std::int64_t strip_rows = 48;
+inline long tune(const char* name, long value) { const char* text = getenv(name); return text ? atol(text) : value; } //TUNE
+const std::int64_t packed_strip_rows = tune("T_STRIP", 144);
+const std::int64_t packed_runs = tune("T_RUNS", 4);
+const std::int64_t prefetches = tune("T_PF", 1);
+const std::int64_t packed_columns = tune("T_COLS", 512);
 /// When sums are carried from one block of depth to the next, all a task's rows of C are in scratch.
 constexpr std::int64_t max_carried_rows = 8 * strip_rows;
 /// In multiply-adds: some ten microseconds.
 constexpr std::int64_t min_task_work = 1 << 20;
 constexpr int tasks_per_thread = 4;
+
+struct alignas(64) CacheLine {
+  std::array<std::byte, 64> bytes;
+};
 
 /// A contraction kernel taken apart.
 struct Parts {
@@ -52,11 +62,13 @@ struct Parts {
 /// One launch of a contraction.
 class BlockedProduct {
  public:
-  /// It aims at `tasks` tasks, for `threads` threads.
+  /// It aims at `tasks` tasks, for `threads` threads. `packed` is all of B as `Panels`, or null.
   BlockedProduct(const ir::Kernel& kernel, const Parts& parts, std::int64_t cache_bytes, Arguments arguments,
-                 std::int64_t tasks, int threads)
+                 const std::byte* packed, std::int64_t tasks, int threads)
       : parts_(parts),
         arguments_(arguments),
+        packed_(packed),
+        panels_(kernel, parts.dot, parts.micro, arguments),
         whole_(Box::of(kernel, arguments)),
         batch_axes_(kernel.outer_axes() & ~dot_.rows & ~dot_.columns),
         wanted_tasks_(tasks),
@@ -80,23 +92,26 @@ class BlockedProduct {
   // A block is whole runs, so that a sum's order depends on nothing but its own axes. Where A runs across the
   // depth, each step touches a new cache line, and they must all stay in L1.
   Blocks depth_blocks() const {
-    const bool is_shallow = whole_.points(dot_.rows) <= max_rows_shallow || !parts_.left.runs_along_depth();
-    return is_shallow ? runs_ : runs_.joined(whole_, max_runs_per_block);
+    const bool is_shallow = (packed_ == nullptr && whole_.points(dot_.rows) <= max_rows_shallow) ||
+                            !parts_.left.runs_along_depth();
+    return is_shallow ? runs_ : runs_.joined(whole_, packed_ ? packed_runs : max_runs_per_block);
   }
 
-  // Narrower blocks of B cost little, while more blocks of rows each pack B again.
+  // Narrower blocks of B cost little, while more blocks of rows each pack B again. If it is packed already,
+  // tasks divide the longer side, so that the shorter is what they all read.
+  bool divides_rows() const { return packed_ != nullptr && whole_.points(dot_.rows) > whole_.points(dot_.columns); }
+
   Blocks column_blocks(std::int64_t cache_bytes) const {
     const std::int64_t panel = parts_.micro.panel_width;
     const std::int64_t fitting = cache_bytes / (depths_.max_points() * parts_.micro.element_bytes);
-    const std::int64_t widest =
-        std::min({fitting, ceil_divide(whole_.points(dot_.columns), tasks_per_batch()), max_columns});
+    const std::int64_t share = ceil_divide(whole_.points(dot_.columns), divides_rows() ? 1 : tasks_per_batch());
+    const std::int64_t widest = std::min({fitting, round_up(share, divides_rows() ? panel : 1), packed_ ? packed_columns : max_columns});
     return {whole_, dot_.columns, std::max(widest / panel * panel, panel), panel};
   }
 
   Blocks row_blocks(int threads) const {
-    const std::int64_t wanted =
-        ceil_divide(std::min<std::int64_t>(tasks_per_batch(), threads), columns_.count());
-    const std::int64_t tallest = ceil_divide(whole_.points(dot_.rows), wanted);
+    const std::int64_t tasks = divides_rows() ? tasks_per_batch() : std::min<std::int64_t>(tasks_per_batch(), threads);
+    const std::int64_t tallest = ceil_divide(whole_.points(dot_.rows), ceil_divide(tasks, columns_.count()));
     return {whole_, dot_.rows, carries_sums() ? std::min(tallest, max_carried_rows) : tallest,
             parts_.micro.tile_rows};
   }
@@ -109,25 +124,42 @@ class BlockedProduct {
     return box;
   }
 
+  /// Returns where B goes on after the block.
+  const std::byte* find_panels(const Box& block, std::int64_t depth, std::span<Panel> panels) const {
+    const std::int64_t width = parts_.micro.panel_width;
+    const std::int64_t first = block.start[last_bit(dot_.columns)];
+    const std::int64_t count = ceil_divide(block.points(dot_.columns), width);
+    for (std::int64_t i = 0; i < count; ++i) panels[i] = panels_.at(packed_, first + (i * width), depth);
+    const std::int64_t end = depth + block.points(dot_.folded);
+    return panels_.at(packed_, end < whole_.points(dot_.folded) ? first : first + ((count - 1) * width), end).data;
+  }
+
   void run_task(std::int64_t task) const {
     const Microkernels& micro = parts_.micro;
     const Box box = box_of(task);
     const std::int64_t columns = box.points(dot_.columns);
-    const Blocks strips(box, dot_.rows, strip_rows, micro.tile_rows);
+    const Blocks strips(box, dot_.rows, packed_ != nullptr ? packed_strip_rows : strip_rows, micro.tile_rows);
     // One vector more keeps rows of C from sharing cache sets.
     const std::int64_t c_stride = round_up(columns, micro.panel_width) + micro.lanes;
     const std::int64_t c_rows = carries_sums() ? box.points(dot_.rows) : strips.max_points();
     const std::int64_t c_bytes = round_up(c_rows * c_stride * micro.element_bytes, 64);
-    const std::int64_t b_bytes = parts_.right.scratch_bytes(columns, depths_.max_points());
+    const std::int64_t b_bytes = packed_ != nullptr ? 0 : parts_.right.scratch_bytes(columns, depths_.max_points());
     const std::int64_t a_bytes = parts_.left.scratch_bytes(strips.max_points(), depths_.max_points());
     std::byte* const c = thread_scratch(c_bytes + b_bytes + std::max(a_bytes, b_bytes));
     std::byte* const b = c + c_bytes;
     std::byte* const staging = b + b_bytes;
 
     std::array<Panel, max_panels> panels;
+    std::int64_t depth = 0;
     for (std::int64_t step = 0; step < depths_.count(); ++step) {
       const Box block = depths_.block(box, step);
-      parts_.right.right(arguments_, block, whole_.points(dot_.rows), panels, b, staging);
+      const std::byte* next = nullptr;
+      if (packed_ != nullptr) {
+        next = find_panels(block, depth, panels);
+        depth += block.points(dot_.folded);
+      } else {
+        parts_.right.right(arguments_, block, whole_.points(dot_.rows), panels, b, staging);
+      }
       Tile sums = {c};
       for (std::int64_t number = 0; number < strips.count(); ++number) {
         const Box strip = strips.block(block, number);
@@ -138,7 +170,8 @@ class BlockedProduct {
                                  .b = panels,
                                  .c = static_cast<std::byte*>(sums.data),
                                  .c_stride = c_stride,
-                                 .accumulates = step > 0};
+                                 .accumulates = step > 0,
+                                 .b_next = number == 0 && prefetches ? next : nullptr};
         micro.multiply(product, runs_.max_points());
         if (step + 1 == depths_.count()) {
           strip.lay_out(dot_.rows, c_stride, sums.strides);
@@ -153,6 +186,8 @@ class BlockedProduct {
   const Parts& parts_;
   const ir::Instruction& dot_ = parts_.dot;
   Arguments arguments_;
+  const std::byte* packed_;
+  Panels panels_;
   Box whole_;
   ir::AxisMask batch_axes_;
   std::int64_t wanted_tasks_;
@@ -174,7 +209,17 @@ class Contraction : public Routine {
 
   void run(Arguments arguments, int threads) const override {
     const std::int64_t tasks = task_count(arguments, threads, tasks_per_thread);
-    BlockedProduct(kernel(), parts_, cache_bytes_, arguments, tasks, threads).run();
+    const auto* packed =
+        reinterpret_cast<const std::byte*>(kernel().takes_packed ? arguments[kernel().packed_argument()] : 0);
+    // Not a thread's scratch: while this thread waits for its tasks, it may take on another launch's.
+    std::unique_ptr<CacheLine[]> own;  // NOLINT(modernize-avoid-c-arrays)
+    if (packed == nullptr && parts_.right.is_scattered()) {
+      const Panels panels(kernel(), parts_.dot, parts_.micro, arguments);
+      own = std::make_unique_for_overwrite<CacheLine[]>(ceil_divide(panels.bytes(), sizeof(CacheLine)));  // NOLINT(modernize-avoid-c-arrays)
+      panels.pack(own[0].bytes.data(), threads);
+      packed = own[0].bytes.data();
+    }
+    BlockedProduct(kernel(), parts_, cache_bytes_, arguments, packed, tasks, threads).run();
   }
 
  private:

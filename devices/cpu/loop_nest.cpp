@@ -203,9 +203,9 @@ class Scheduler {
       for (std::size_t axis = 0; axis < digits_.size(); ++axis) point.coordinates[axis] = digits_[axis].get();
     }
 
-    /// No further than to the end of the last axis.
-    void advance(Value steps) const {
-      for (int axis = frame_.kernel.outer_rank - 1; axis >= 0; --axis) {
+    /// Along `axis`, and no further than to its end.
+    void advance(int axis, Value steps) const {
+      for (; axis >= 0; --axis) {
         const Value next = digits_[axis].get() + steps;
         const Value wraps = equal(next, frame_.extent(axis));
         digits_[axis].set(select(wraps, 0, next));
@@ -227,7 +227,7 @@ class Scheduler {
         pass_over_row(point, stage);
       }
       for (const ValueId id : stages_.finish) point.run(id);
-      odometer.advance(builder_.index(1));
+      odometer.advance(kernel_.outer_rank - 1, builder_.index(1));
     });
   }
 
@@ -285,23 +285,40 @@ class Scheduler {
     Value spill_start;
   };
 
-  /// Map and columns: runs along the last outer axis.
+  /// Map and columns: runs along the last outer axis. Whole lines get a loop of their own, in which an address
+  /// costs one addition, since a line may be as short as a pixel's channels.
   void for_each_segment(Point& point, Value begin, Value end) {
     const Value zero = builder_.index(0);
+    const int lane_axis = frame_.lane_axis;
     const Odometer odometer(frame_, begin);
     const Variable left(end - begin);
-    builder_.loop_while([&] { return left.get() > 0; },
-                        [&] {
-                          odometer.read(point);
-                          const Value first = point.coordinates[frame_.lane_axis];
-                          Value length = lesser(left.get(), frame_.extent(frame_.lane_axis) - first);
-                          if (kernel_.form == Form::columns) {
-                            length = lesser(length, builder_.index(column_tile));
-                          }
-                          run_segment(point, {first, first + length, zero});
-                          odometer.advance(length);
-                          left.set(left.get() - length);
-                        });
+    const auto take_lines = [&] {
+      odometer.read(point);
+      const Value first = point.coordinates[lane_axis];
+      Value length = lesser(left.get(), frame_.extent(lane_axis) - first);
+      if (kernel_.form == Form::columns) length = lesser(length, builder_.index(column_tile));
+      if (lane_axis == 0 || kernel_.form == Form::columns) {
+        run_segment(point, {first, first + length, zero});
+        left.set(left.get() - length);
+      } else {
+        const Value first_line = point.coordinates[lane_axis - 1];
+        const Value end_line = select(equal(length, frame_.extent(lane_axis)), frame_.extent(lane_axis - 1), zero);
+        const Variable line(first_line);
+        const Variable goes_on(builder_.constant(true, DType::boolean));
+        builder_.loop_while([&] { return goes_on.get(); },
+                            [&] {
+                              Point own = point;
+                              own.coordinates[lane_axis - 1] = line.get();
+                              run_segment(own, {first, first + length, zero});
+                              line.set(line.get() + 1);
+                              left.set(left.get() - length);
+                              goes_on.set((line.get() < end_line) & (left.get() >= length));
+                            });
+        odometer.advance(lane_axis - 1, line.get() - first_line - 1);
+      }
+      odometer.advance(lane_axis, length);
+    };
+    builder_.loop_while([&] { return left.get() > 0; }, take_lines);
   }
 
   void run_segment(Point& point, const Range& range) {

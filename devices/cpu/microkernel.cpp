@@ -13,6 +13,8 @@ namespace {
 
 namespace sets = codegen::instruction_sets;
 
+constexpr std::int64_t cache_line = 64;
+
 /// Tiles of a product that each fit in registers, one below the other.
 template <class T>
 struct RegisterTiles {
@@ -26,6 +28,8 @@ struct RegisterTiles {
   T* c;
   std::int64_t c_row_stride;
   bool accumulates;
+  const std::byte* ahead;  ///< It is prefetched at each step of the depth, and then moves on by
+  std::int64_t ahead_step;
 };
 
 template <class T, int Bytes>
@@ -35,7 +39,7 @@ struct Lanes {
 };
 
 template <class T, int Bytes, int Rows, int Vectors>
-[[gnu::always_inline]] inline void multiply_first_tile(const RegisterTiles<T>& tile) {
+[[gnu::always_inline]] inline void multiply_first_tile(RegisterTiles<T>& tile) {
   using Vector = typename Lanes<T, Bytes>::Vector;
   constexpr std::int64_t lanes = Lanes<T, Bytes>::count;
   Vector sums[Rows][Vectors] =
@@ -44,6 +48,8 @@ template <class T, int Bytes, int Rows, int Vectors>
   const T* b = tile.b;
 #pragma GCC unroll 2
   for (std::int64_t left = tile.depth; left > 0; --left, a += tile.a_depth_stride, b += tile.b_depth_stride) {
+    __builtin_prefetch(tile.ahead, 0, 2);
+    tile.ahead += tile.ahead_step;
     Vector row[Vectors];  // NOLINT(modernize-avoid-c-arrays)
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) std::memcpy(&row[v], b + (v * lanes), Bytes);
@@ -114,6 +120,9 @@ struct Multiplier {
     const std::int64_t last_rows = product.rows % tile_rows;
     RegisterTiles<T> work = {
         .a_row_stride = a.stride, .a_depth_stride = a.depth_stride, .c_row_stride = product.c_stride};
+    if (product.b_next != nullptr) {
+      work.ahead_step = std::min(cache_line, ceil_divide(unit.columns * sizeof(T), ceil_divide(product.rows, tile_rows)));
+    }
     const Panel* panel = product.b.data();
     for (std::int64_t column = 0; column < product.columns; column += unit.columns, ++panel) {
       const std::int64_t used = std::min<std::int64_t>(ceil_divide(product.columns - column, lanes), vectors);
@@ -122,8 +131,16 @@ struct Multiplier {
         work.depth = std::min(run, product.depth - first);
         work.b = reinterpret_cast<const T*>(panel->data) + ((product.b_first + first) * panel->depth_stride);
         work.accumulates = product.accumulates || first > 0;
+        const std::byte* ahead = reinterpret_cast<const std::byte*>(work.b);
+        if (product.b_next != nullptr) {
+          const bool is_last_panel = column + unit.columns >= product.columns;
+          ahead = first + run < product.depth ? reinterpret_cast<const std::byte*>(work.b + (run * work.b_depth_stride))
+                  : is_last_panel             ? product.b_next
+                                              : panel[1].data;
+        }
         const auto multiply_from = [&](std::int64_t row, std::int64_t rows, std::int64_t count) {
           work.count = count;
+          work.ahead = ahead + (row / tile_rows * work.depth * work.ahead_step);
           work.a = reinterpret_cast<const T*>(a.data) + (row * a.stride) + (first * a.depth_stride);
           work.c = reinterpret_cast<T*>(product.c) + (row * product.c_stride) + column;
           tiles[((rows - 1) * vectors) + used - 1](work);

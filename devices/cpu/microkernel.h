@@ -41,6 +41,8 @@ struct Product {
   std::byte* c;
   std::int64_t c_stride;
   bool accumulates;
+  /// If set, the panels come from memory, and each run prefetches the next. This is what the last one does.
+  const std::byte* b_next = nullptr;
 };
 
 struct Microkernels {

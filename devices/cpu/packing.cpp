@@ -19,6 +19,11 @@ Packer::Packer(const ir::Kernel& kernel, ir::ValueId dot, int side, const Microk
   const ir::Instruction& source = kernel.code[input_.value];
   const DType dtype = kernel.code[dot].dtype;
   is_bare_ = source.is_plain_load() && source.dtype == dtype;
+  if (side == 1 && kernel.takes_packed) {
+    const ir::Stride across = kernel.accesses[source.slot].strides[last_bit(input_.across)];
+    is_scattered_ = !input_.runs_along_depth && across != ir::Stride::unit;
+    if (is_scattered_) return;
+  }
   const bool is_matrix = std::has_single_bit(input_.across) && std::has_single_bit(input_.depth);
   if (is_bare_ && is_matrix && (side == 0 || input_.runs_along_depth)) return;
 

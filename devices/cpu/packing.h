@@ -17,6 +17,8 @@ class Packer {
   Packer(const ir::Kernel& kernel, ir::ValueId dot, int side, const Microkernels& micro);
 
   bool runs_along_depth() const { return input_.runs_along_depth; }
+  /// Whether a box of it would have to be gathered. Then only `Panels` can pack it.
+  bool is_scattered() const { return is_scattered_; }
   /// Null if nothing has to be generated.
   TileKernel* prologue() { return prologue_ ? &*prologue_ : nullptr; }
 
@@ -38,6 +40,7 @@ class Packer {
   const Microkernels* micro_;
   ir::DotInput input_;
   bool is_bare_;  ///< It is nothing but a load, of the dtype of the sums.
+  bool is_scattered_ = false;
   std::optional<TileKernel> prologue_;
 };
 

@@ -3,6 +3,7 @@
 #include "devices/cpu/chain.h"
 #include "devices/cpu/contraction.h"
 #include "devices/cpu/loop_tasks.h"
+#include "devices/cpu/sliding_windows.h"
 #include "devices/cpu/transposing_map.h"
 
 namespace frit::devices::cpu {
@@ -10,6 +11,7 @@ namespace frit::devices::cpu {
 std::string compile_routine(const ir::Kernel& kernel, const Hardware& hardware) {
   if (kernel.form == ir::Form::contraction) return compile_contraction(kernel, hardware);
   if (kernel.form == ir::Form::chain) return compile_chain(kernel, hardware);
+  if (slides(kernel)) return compile_sliding_windows(kernel, hardware);
   return (transposes(kernel) ? compile_transposing_map : compile_loops)(kernel, hardware);
 }
 
@@ -17,6 +19,7 @@ std::unique_ptr<Routine> load_routine(const ir::Kernel& kernel, const std::strin
                                       const Hardware& hardware) {
   if (kernel.form == ir::Form::contraction) return load_contraction(kernel, code, hardware);
   if (kernel.form == ir::Form::chain) return load_chain(kernel, code, hardware);
+  if (slides(kernel)) return load_sliding_windows(kernel, code, hardware);
   return (transposes(kernel) ? load_transposing_map : load_loops)(kernel, code, hardware);
 }
 

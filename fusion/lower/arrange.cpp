@@ -107,11 +107,17 @@ void arrange_axes(Draft& draft, Cluster::Kind kind) {
   const auto has_many_short_rows = [&] {
     return space.extents.back() <= 4 && space.count(space.inner) <= 64 && space.count(space.outer()) >= 64;
   };
+  // A window that slides an element at a time has neighbours along the last outer axis too.
+  const auto slides_along_longer_lines = [&] {
+    const int last = std::popcount(space.outer()) - 1;
+    return leading_access(draft).strides[last] == 1 && space.extents.back() < 16 &&
+           space.extents.back() < space.extents[last];
+  };
   if (space.inner == 0) {
     draft.kernel.form = ir::Form::map;
   } else if (is_tiled && arrange_tiles(draft, kind == Cluster::Kind::sealed)) {
     draft.kernel.form = ir::Form::contraction;
-  } else if (is_sequential || (space.outer() != 0 && (!along_memory || has_many_short_rows()))) {
+  } else if (is_sequential || (space.outer() != 0 && (!along_memory || has_many_short_rows() || slides_along_longer_lines()))) {
     draft.kernel.form = ir::Form::columns;
   } else {
     draft.kernel.form = ir::Form::rows;

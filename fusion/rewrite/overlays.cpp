@@ -137,9 +137,7 @@ class Overlayer {
   bool is_possible(BufferId id, const Assembly& assembly) const {
     if (!assembly.is_regular || assembly.writes.size() > max_pieces) return false;
     if (assembly.fill == none) return flow_.buffers[id].is_blank && assembly.writes.size() > 1;
-    const Node& fill = flow_.nodes[assembly.fill];
-    return fill.code == OpCode::cast && fill.inputs[0].kind == Input::Kind::scalar &&
-           fill.inputs[0].dtype == fill.dtype;
+    return flow_.nodes[assembly.fill].is_fill();
   }
 
   bool is_worth_it(BufferId id, const Assembly& assembly, std::span<const Piece> pieces) const {
@@ -181,10 +179,6 @@ class Overlayer {
     return std::min(cost, too_much);
   }
 
-  static bool is_copy(const Node& node) {
-    return node.code == OpCode::cast && node.inputs[0].dtype == node.dtype;
-  }
-
   void bring_sources(Member& member, NodeId write) const {
     const Node& node = flow_.nodes[member.node];
     for (int i = 0; i < node.inputs.size(); ++i) {
@@ -192,7 +186,7 @@ class Overlayer {
       if (id == none) continue;
       const Node& source = flow_.nodes[id];
       // The copy that a write begins with is never worth storing.
-      const bool is_own_copy = member.node == write && source.op == node.op && is_copy(source);
+      const bool is_own_copy = member.node == write && source.op == node.op && source.is_copy();
       if (!is_own_copy && cost_within(id, write) > max_piece_cost) continue;
       if (const auto placement = member.cluster->locate(member.inputs[i], source.space.extents)) {
         Member& added = member.cluster->add(id, source, *placement);
@@ -232,7 +226,7 @@ class Overlayer {
     Input input = flow_.nodes[member.node].inputs[which];
     if (const Member* source = member.sources[which]) {
       const Node original = flow_.nodes[source->node];
-      if (is_copy(original)) return extended(*source, 0, box);
+      if (original.is_copy()) return extended(*source, 0, box);
       Node node = {.op = original.op,
                    .code = original.code,
                    .dtype = original.dtype,

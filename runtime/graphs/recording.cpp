@@ -58,6 +58,7 @@ void Recording::replay(Stream stream) {
 
 void Recording::run(Step& step) {
   const streams::Batch& batch = *step.taped.batch;
+  PackedWeights::forget_written(batch);
   for (const int slot : step.taped.outputs) batch.storages[slot]->contents.fault = nullptr;
   if (!batch.window.ops.empty() && !try_to_run_plan(step)) run_as_ordinary_window(batch);
   for (int slot = 0; slot < batch.window.slot_count(); ++slot) {

@@ -23,6 +23,8 @@ class Inspector {
   Collection start_collecting() { return collections_.emplace(collections_.end()); }
   std::vector<PlanExplanation> stop_collecting(Collection collection);
 
+  bool verifies() const { return verifies_; }
+
  private:
   PlanExplanation describe(const BoundPlan& run) const;
 

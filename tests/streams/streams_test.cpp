@@ -141,6 +141,24 @@ TEST_CASE("dropped uploads end the window that holds them", "[device][streams][l
   trim_memory(device());
 }
 
+TEST_CASE("a network's first layers start while the next are issued", "[streams]") {
+  if (device().type != DeviceType::cpu) return;
+  std::vector<Tensor> weights;
+  for (int i = 0; i < 40; ++i) weights.push_back(full({8, 8}, 0.125, DType::f32, device()));
+  const auto windows = [&](std::size_t distinct) {
+    Tensor x = ones({2, 8}, DType::f32, device());
+    const Stats work = count([&] {
+      for (std::size_t i = 0; i < weights.size(); ++i) x = maximum(matmul(x, weights[i % distinct]) + 1, 0) * 2 / 2 + 0;
+      return std::vector<Tensor>{};
+    });
+    CHECK(values(x) == Values(16, 41));
+    CHECK(work.kernels_launched == 40);  // No cut comes between a product and its epilogue.
+    return work.plan_hits + work.plan_misses;
+  };
+  CHECK(windows(weights.size()) > 2);
+  CHECK(windows(4) == 1);
+}
+
 TEST_CASE("a producer that runs ahead of the server is held back", "[device][streams]") {
   client().sync_all();
   std::promise<void> release;

@@ -82,7 +82,21 @@ def decoder():
     )
 
 
+def bottlenecks():
+    """Wide enough for its channels to be interleaved."""
+    return nn.Sequential(
+        *(nn.Conv2d(3, 24, 5, 2, 2), nn.BatchNorm2d(24), nn.Hardswish(), nn.MaxPool2d(3, 2, 1)),
+        *(nn.Conv2d(24, 40, 1), nn.Conv2d(40, 40, 3, padding=1, groups=40), nn.GroupNorm(4, 40), nn.GELU()),
+        *(nn.Conv2d(40, 17, 3, 2, 1), nn.ConvTranspose2d(17, 16, (9, 4), 4, (3, 0)), nn.AvgPool2d(2)),
+    )
+
+
 OTHERS = {
+    "bottlenecks": lambda: (bottlenecks(), torch.randn(2, 3, 29, 23)),
+    "bottlenecks_channels_last": lambda: (
+        bottlenecks().to(memory_format=torch.channels_last),
+        torch.randn(2, 3, 29, 23).contiguous(memory_format=torch.channels_last),
+    ),
     "lstm": lambda: (nn.LSTM(4, 6, num_layers=2, bidirectional=True), torch.randn(3, 2, 4)),
     "gru": lambda: (nn.GRU(4, 6), torch.randn(3, 2, 4)),
     "bags": lambda: (nn.EmbeddingBag(20, 4, padding_idx=3), torch.randint(20, (5, 6))),

@@ -1,19 +1,33 @@
-# The comparison with PyTorch and XLA. Sourced by tools/dev.
+# The comparison with PyTorch, XLA, ONNX Runtime and OpenVINO. Sourced by tools/dev.
 
 more_help+=("compare [ARG...]  run bench/compare.py, with its peers installed")
 
-command_compare() {
-  local jax=jax folder
-  [[ $* != *cuda* ]] || jax='jax[cuda13]'
-  folder=$(folder_for jax "$jax")
-  need_packages python3-dev
-  configure_everything
-  compile --target frit-bench >&2
+# usage: add_to_python_path NAME PIP_ARGUMENT...
+add_to_python_path() {
+  local folder
+  folder=$(folder_for "$@")
   if [[ ! -e $folder/complete ]]; then
-    say "installing into $folder: $jax"
-    "$torch_environment/bin/pip" install --quiet --disable-pip-version-check --upgrade --target "$folder" "$jax" >&2
+    say "installing into $folder: ${*:2}"
+    "$torch_environment/bin/pip" install --quiet --disable-pip-version-check --upgrade --target "$folder" "${@:2}" >&2
     touch "$folder/complete"
   fi
+  python_path+=:$folder
+}
+
+command_compare() {
+  local python_path=$root/build/python jax=jax
+  [[ $* != *cuda* ]] || jax='jax[cuda13]'
+  need_packages python3-dev
+  configure_everything
+  if [[ $* == *--models* || $* == *--ops* ]]; then
+    compile --target torch_frit >&2
+    add_to_python_path onnx onnxruntime onnx onnxscript pillow
+    # Their dependencies would be a second torch, and OpenVINO's telemetry.
+    add_to_python_path models --no-deps torchvision openvino
+  else
+    compile --target frit-bench >&2
+    add_to_python_path jax "$jax"
+  fi
   cd "$caller"
-  PYTHONPATH=$folder PYTHONPYCACHEPREFIX=$cache/bytecode exec "$torch_environment/bin/python" "$root/bench/compare.py" "$@"
+  PYTHONPATH=$python_path PYTHONPYCACHEPREFIX=$cache/bytecode exec "$torch_environment/bin/python" "$root/bench/compare.py" "$@"
 }

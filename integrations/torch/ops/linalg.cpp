@@ -46,6 +46,11 @@ Tensor summed_products(const Tensor& a, const Tensor& b) {
   return product<2, 2>(flatten(transpose(a, 0, 1), 1), flatten(b, 0, 1));
 }
 
+Tensor product_of_bytes(const Tensor& a, const Tensor& b) {
+  require((a.dtype() == DType::i8 || a.dtype() == DType::u8) && b.dtype() == DType::i8, "it needs bytes");
+  return product<2, 2>(cast(a, DType::i32), cast(b, DType::i32));
+}
+
 Tensor outer_product(const Tensor& a, const Tensor& b) {
   require(a.rank() == 1 && b.rank() == 1, "it needs vectors");
   return unsqueeze(unrounded(a), 1) * b;
@@ -125,6 +130,7 @@ Table linalg_ops() {
       {"mv", product<2, 1, matmul>},
       {"mm", product<2, 2, matmul>},
       {"bmm", product<3, 3, matmul>},
+      {"_int_mm", product_of_bytes},
       {"addmv", added_to<product<2, 1>>},
       {"addmm", added_to<product<2, 2>>},
       {"baddbmm", added_to<product<3, 3>>},

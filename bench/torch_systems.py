@@ -1,0 +1,179 @@
+"""Times one model of models.py, or one op of single_ops.py, on one system, in this process, for compare.py.
+
+The system `reference` comes first. It saves what PyTorch's CPU device gives, and the ONNX file.
+"""
+
+import argparse
+import contextlib
+import copy
+import json
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import turns
+from models import MODELS, RELATED_MODELS, step
+from numpy.typing import NDArray
+from single_ops import OPS, RANDOM_OPS, RELATED_OPS
+
+Values = list[NDArray[Any]]
+
+
+def on_host(results: Any) -> Values:
+    tensors = [results] if isinstance(results, torch.Tensor) else results
+    return [tensor.detach().cpu().double().numpy() for tensor in tensors]
+
+
+def widened(x: torch.Tensor) -> torch.Tensor:
+    return x.float() if x.is_floating_point() else x
+
+
+class Model:
+    def __init__(self, name: str, channels_last: bool) -> None:
+        torch.manual_seed(0)
+        self.kind, self.module, self.x = (MODELS | RELATED_MODELS)[name]()
+        if channels_last and self.x.dim() == 4:
+            self.module.to(memory_format=torch.channels_last)
+            self.x = self.x.contiguous(memory_format=torch.channels_last)
+        self.weight_bytes = sum(each.nbytes for each in self.module.parameters())
+
+    def prepare(self, device: str, compiles: bool) -> Callable[[], object]:
+        return step(self.kind, torch.compile(self.module) if compiles else self.module, self.x, device)
+
+    def values(self, device: str, in_f32: bool = False) -> Values:
+        """Without dropout, whose numbers are each device's own. Of decoding, the first token's logits."""
+        module = copy.deepcopy(self.module).float() if in_f32 else self.module
+        for layer in module.modules():
+            if isinstance(layer, torch.nn.Dropout):
+                layer.p = 0
+        if self.kind != "decode":
+            return on_host(step(self.kind, module, self.x, device)())
+        with torch.no_grad():
+            return on_host(module.to(device).eval()(self.x.to(device)).logits[:, -1])
+
+    def export(self, file: Path) -> None:
+        if self.kind == "infer":
+            torch.onnx.export(self.module.eval(), (self.x,), file, verbose=False)
+
+
+class Op:
+    kind = "op"
+    weight_bytes = 0
+
+    def __init__(self, name: str, channels_last: bool) -> None:
+        torch.manual_seed(0)
+        self.function, make_inputs = (OPS | RELATED_OPS)[name]
+        self.inputs = [
+            x.contiguous(memory_format=torch.channels_last) if channels_last and x.dim() == 4 else x
+            for x in make_inputs()
+        ]
+        self.is_random = name in RANDOM_OPS
+
+    def prepare(self, device: str, compiles: bool) -> Callable[[], object]:
+        inputs = [x.to(device) for x in self.inputs]
+        synchronize = torch.get_device_module(device).synchronize
+
+        def run() -> object:
+            results = self.function(*inputs)
+            synchronize()
+            return results
+
+        return run
+
+    def values(self, device: str, in_f32: bool = False) -> Values:
+        inputs = [(widened(x) if in_f32 else x).to(device, copy=True) for x in self.inputs]
+        results = self.function(*inputs)
+        return [] if self.is_random else on_host(inputs[0] if results is None else results)
+
+
+def onnx_runtime(file: Path, x: NDArray[Any]) -> Callable[[], Values]:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    feed = {session.get_inputs()[0].name: x}
+    return lambda: session.run(None, feed)
+
+
+def open_vino(file: Path, x: NDArray[Any]) -> Callable[[], Values]:
+    import openvino
+
+    # Left alone, it computes in bf16 where the processor can.
+    hints = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+    request = openvino.Core().compile_model(file, "CPU", hints).create_infer_request()
+    return lambda: list(request.infer([x], share_inputs=True, share_outputs=True).values())
+
+
+ENGINES = {"onnxruntime": onnx_runtime, "openvino": open_vino}
+
+
+def worst_difference(values: Values, saved: Path) -> turns.Result:
+    with np.load(saved / "expected.npz") as expected:
+        pairs = zip(values, expected.values(), strict=True)
+        return {"difference": max(turns.difference(*pair) for pair in pairs)} if values else {}
+
+
+def megabytes(field: str) -> float:
+    (kilobytes,) = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) / 1024
+
+
+def time_engine(case: Model, options: argparse.Namespace) -> None:
+    run = ENGINES[options.system](options.saved / "model.onnx", case.x.numpy())
+    first = {"first_ms": turns.milliseconds(run)}
+    turns.take_turns(run, first | worst_difference(run(), options.saved), options)
+
+
+def time_torch(make_case: Callable[[], Model | Op], options: argparse.Namespace) -> None:
+    device = options.device
+    if options.system.startswith("frit"):
+        import torch_frit  # noqa: F401
+
+        device = "frit"
+    compiles = options.system == "torch.compile"
+    before = megabytes("VmRSS")
+    case = make_case()
+    run = case.prepare(device, compiles)
+    first = {"first_ms": turns.milliseconds(run), "weights_mb": case.weight_bytes / 2**20}
+    for _ in range(3):
+        run()
+    first["peak_mb"] = megabytes("VmHWM") - before
+    if not compiles:  # Without dropout, it would be another program.
+        first |= worst_difference(make_case().values(device), options.saved)
+    if device == "frit" and (fallbacks := torch.frit.fallback_counts()):
+        print(f"warning: {options.name} fell back to the CPU device: {fallbacks}", file=sys.stderr)
+    turns.take_turns(run, first, options)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("system")
+    parser.add_argument("name", choices=MODELS | RELATED_MODELS | OPS | RELATED_OPS)
+    parser.add_argument("--exports", action="store_true", help="the reference also saves the ONNX file")
+    turns.add_options(parser)
+    options = parser.parse_args()
+
+    def make_case() -> Model | Op:
+        kind = Op if options.name in OPS | RELATED_OPS else Model
+        return kind(options.name, channels_last=options.system == "frit-channels-last")
+
+    if options.system == "reference":
+        case = make_case()
+        with contextlib.redirect_stdout(sys.stderr):
+            if options.exports and isinstance(case, Model):
+                case.export(options.saved / "model.onnx")
+            np.savez(options.saved / "expected.npz", *case.values("cpu", in_f32=True))
+        print(json.dumps(case.kind))
+    elif options.system in ENGINES:
+        time_engine(Model(options.name, channels_last=False), options)
+    else:
+        time_torch(make_case, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+#include "devices/cpu/panels.h"
+
+#include <cstring>
+
+#include "devices/cpu/memory.h"
+#include "devices/cpu/tile_kernel.h"
+#include "support/parallel.h"
+
+namespace frit::devices::cpu {
+namespace {
+
+/// The most lines that are turned at once, which then fill half of the nearest cache.
+constexpr std::int64_t max_turned_lines = 64;
+constexpr std::int64_t min_task_bytes = 64 << 10;
+
+}  // namespace
+
+Panels::Panels(const ir::Kernel& kernel, const ir::Instruction& dot, const Microkernels& micro,
+               Arguments arguments)
+    : kernel_(kernel), dot_(dot), micro_(micro), arguments_(arguments) {}
+
+std::int64_t Panels::stride(int axis) const {
+  return static_cast<std::int64_t>(arguments_[kernel_.stride_argument(kernel_.code[dot_.inputs[1]].slot, axis)]);
+}
+
+std::vector<Panels::Line> Panels::lines_in_memory_order() const {
+  Extents steps{};
+  whole_.lay_out(dot_.folded, 1, steps);
+  std::vector<int> axes = axes_of({dot_.folded});
+  std::ranges::sort(axes, {}, [&](int axis) { return std::abs(stride(axis)); });
+
+  std::vector<Line> lines(depth_);
+  std::int64_t known = 1;
+  for (const int axis : axes) {
+    const std::int64_t extent = whole_.extents[axis];
+    // The first lines are copied last, since they are overwritten.
+    for (std::int64_t place = extent - 1; place >= 0; --place) {
+      const std::int64_t index = stride(axis) < 0 ? extent - 1 - place : place;
+      const Line step = {index * stride(axis), index * steps[axis]};
+      for (std::int64_t i = 0; i < known; ++i) {
+        lines[(place * known) + i] = {lines[i].offset + step.offset, lines[i].depth + step.depth};
+      }
+    }
+    known *= extent;
+  }
+  return lines;
+}
+
+// Lines that lie near each other are turned together, with whatever lies between them, and then dealt out.
+// That serves a transposed matrix, and the taps of a convolution's weights in any order or with any step.
+void Panels::pack_panel(std::byte* packed, std::int64_t column, std::span<const Line> lines) const {
+  const std::int64_t bytes = micro_.element_bytes;
+  const std::int64_t across = stride(last_bit(dot_.columns));
+  const std::int64_t width = width_at(column);
+  const std::int64_t pitch = pitch_at(column);
+  const auto* source =
+      reinterpret_cast<const std::byte*>(base_at(kernel_, arguments_, kernel_.code[dot_.inputs[1]], {})) +
+      (column * across * bytes);
+  std::byte* const panel = packed + (column * depth_ * bytes);
+  std::byte* const turned = thread_scratch(max_turned_lines * pitch * bytes);
+  // Whatever was in the unused lanes might be subnormal, and slow.
+  if (width != pitch) std::memset(turned, 0, max_turned_lines * pitch * bytes);
+
+  const std::int64_t reach = std::min(std::abs(across), max_turned_lines);
+  while (!lines.empty()) {
+    const std::int64_t first = lines.front().offset;
+    std::size_t count = 1;
+    while (count < lines.size() && lines[count].offset > lines[count - 1].offset &&
+           lines[count].offset - first < reach) {
+      ++count;
+    }
+    if (across == 1) {
+      std::memcpy(turned, source + (first * bytes), width * bytes);
+    } else {
+      micro_.transpose(source + (first * bytes), across, turned, pitch, width, lines[count - 1].offset - first + 1);
+    }
+    for (const Line& line : lines.first(count)) {
+      std::memcpy(panel + (line.depth * pitch * bytes), turned + ((line.offset - first) * pitch * bytes),
+                  pitch * bytes);
+    }
+    lines = lines.subspan(count);
+  }
+}
+
+void Panels::pack(std::byte* packed, int threads) const {
+  const std::vector<Line> lines = lines_in_memory_order();
+  const std::int64_t panels = ceil_divide(columns_, micro_.panel_width);
+  const std::int64_t tasks = threads == 1 ? 1 : std::clamp<std::int64_t>(bytes() / min_task_bytes, 1, panels);
+  parallel_for(tasks, [&](std::int64_t task) {
+    for (std::int64_t panel = task * panels / tasks; panel < (task + 1) * panels / tasks; ++panel) {
+      pack_panel(packed, panel * micro_.panel_width, lines);
+    }
+  });
+}
+
+}  // namespace frit::devices::cpu

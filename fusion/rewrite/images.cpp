@@ -1,0 +1,60 @@
+#include "fusion/rewrite/images.h"
+
+namespace frit::fusion {
+namespace {
+
+Size least_stride(const Space& space, AxisMask axes, const Affine& at) {
+  return abs(at.strides[space.by_stride(axes, at).back()]);
+}
+
+/// Those of `axes` that lie within one channel.
+AxisMask within_a_channel(const Space& space, AxisMask axes, AxisMask channels, const Affine& at) {
+  AxisMask within = 0;
+  for (const int axis : list_axes(channels != 0 ? axes : 0)) {
+    if (abs(at.strides[axis]) < least_stride(space, channels, at)) within |= 1U << axis;
+  }
+  return within;
+}
+
+}  // namespace
+
+std::optional<Interleaving> ImageAxes::interleaving_for(const Space& space, const Affine& at, Size bytes,
+                                                        DType dtype, int min_channels) const {
+  const AxisMask varying = space.all() & ~at.broadcast_axes();
+  const AxisMask channels = channels_of(space, at);
+  const AxisMask own_pixels = varying & pixels;
+  if (own_pixels == 0 || within_a_channel(space, own_pixels, channels, at) != own_pixels) return std::nullopt;
+  const Size area = least_stride(space, channels, at);
+  const Size image = (varying & images) != 0 ? least_stride(space, varying & images, at) : bytes / size_of(dtype);
+  if (image < area * min_channels || image % area != 0 || bytes % (image * size_of(dtype)) != 0) {
+    return std::nullopt;
+  }
+  return Interleaving{image / area, area, dtype};
+}
+
+std::optional<Convolution> Convolution::of(const Node& node) {
+  if (node.code != OpCode::contract) return std::nullopt;
+  const Space& space = node.space;
+  const auto varying = [&](const Affine& at) { return space.all() & ~at.broadcast_axes(); };
+  for (const int which : {0, 1}) {
+    const Affine& image = node.inputs[which].at;
+    const Affine& other = node.inputs[1 - which].at;
+    const AxisMask windows = space.overlapping_axes(image);
+    if (windows == 0) continue;
+
+    // The other two tensors play the same part, but that a window has fewer taps than positions.
+    const bool gives_weights = space.count(windows & space.outer()) < space.count(windows & space.inner);
+    const Affine& weights = gives_weights ? node.result : other;
+    const Affine& output = gives_weights ? other : node.result;
+    const AxisMask channels = varying(weights) & ~windows;
+    const AxisMask rest = varying(image) & varying(output) & ~varying(weights);
+    const AxisMask pixels = windows | within_a_channel(space, rest, channels & varying(image), image) |
+                            within_a_channel(space, rest, channels & varying(output), output);
+    const ImageAxes axes = {pixels, rest & ~pixels};
+    const AxisList lanes = space.by_stride(axes.channels_of(space, node.result), node.result);
+    return Convolution{axes, which, gives_weights, lanes.empty() ? 1 : space.extents[lanes.back()]};
+  }
+  return std::nullopt;
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,302 @@
+#include "fusion/rewrite/interleave.h"
+
+#include <algorithm>
+
+#include "fusion/cluster.h"
+#include "fusion/rewrite/images.h"
+#include "fusion/traits.h"
+
+namespace frit::fusion {
+namespace {
+
+constexpr int result = -1;  ///< In place of an input's number.
+
+Affine& operand(Node& node, int which) { return which == result ? node.result : node.inputs[which].at; }
+
+/// The planar array that a buffer stands for.
+Space array_of(const Buffer& buffer) {
+  const auto& [channels, area, dtype] = buffer.interleaving.value();
+  return {{buffer.bytes / (channels * area * size_of(dtype)), channels, area}};
+}
+
+Affine interleaved_places(const Space& array) {
+  return {0, {array.extents[1] * array.extents[2], 1, array.extents[1]}};
+}
+
+/// Finds an operand in the array of an interleaved buffer. It splits the node's axes where it has to.
+std::optional<Placement> locate(Node& node, int which, const Buffer& buffer) {
+  Cluster cluster = {.space = node.space};
+  const Member& member = cluster.add(none, node, Placement::identity(node.space.rank()));
+  std::optional<Placement> placement = cluster.locate(operand(node, which), array_of(buffer).extents);
+  node.space = cluster.space;
+  node.result = member.result;
+  for (int i = 0; i < node.inputs.size(); ++i) node.inputs[i].at = member.inputs[i];
+  return placement;
+}
+
+/// A buffer that holds a value, with the node that a reader may compute it by.
+struct Home {
+  BufferId buffer = none;
+  NodeId maker = none;
+
+  explicit operator bool() const { return buffer != none; }
+};
+
+/// Where the value of one of the program's buffers is by now. It may be in both places.
+struct Homes {
+  Home planar;
+  Home interleaved;
+  bool was_made_interleaved = false;  ///< Its readers then follow. A mere copy changes nobody's mind.
+  bool is_uniform = false;            ///< It is blank or filled, and so has no layout yet.
+  NodeId last_writer = none;
+  NodeId convolution = none;  ///< The first that slides over it.
+};
+
+class Interleaver {
+ public:
+  Interleaver(Dataflow& flow, const ir::Target& target, bool results_may_stay)
+      : flow_(flow), target_(target), results_may_stay_(results_may_stay) {
+    for (BufferId id = 0; id < std::ssize(flow.buffers); ++id) {
+      const Buffer& buffer = flow.buffers[id];
+      homes_.push_back(buffer.interleaving ? Homes{.interleaved = {id}, .was_made_interleaved = true}
+                                           : Homes{.planar = {id}, .is_uniform = buffer.is_blank});
+      has_work_ |= buffer.interleaving.has_value();
+    }
+    for (NodeId id = 0; id < flow.node_count(); ++id) {
+      const Node& node = flow.nodes[id];
+      const auto& found = convolutions_.emplace_back(node.is_dead ? std::nullopt : Convolution::of(node));
+      if (!node.is_dead) homes_[node.buffer].last_writer = id;
+      if (!found || !node.inputs[found->image].reads_memory()) continue;
+      NodeId& first = homes_[node.inputs[found->image].source].convolution;
+      if (first == none) first = id;
+      has_work_ = has_work_ || is_wide(*found);
+    }
+  }
+
+  void run() {
+    if (!has_work_) return;
+    old_nodes_ = std::exchange(flow_.nodes, {});
+    for (NodeId id = 0; id < std::ssize(old_nodes_); ++id) {
+      if (!old_nodes_[id].is_dead) rewrite(id);
+    }
+    for (BufferId& id : flow_.final_buffers) {
+      const Homes& homes = homes_[id];
+      // Other streams may be reading a storage that this window only reads.
+      if (homes.last_writer == none) continue;
+      const int slot = std::exchange(flow_.buffers[id].outgoing_slot, none);
+      id = results_may_stay_ && homes.was_made_interleaved ? homes.interleaved.buffer : homes.planar.buffer;
+      if (id == none) id = homes.interleaved.buffer;
+      flow_.buffers[id].outgoing_slot = slot;
+    }
+    for (Node& node : flow_.nodes) node.followers.clear();
+    find_dependencies(flow_);
+  }
+
+ private:
+  /// A narrow one, as with groups of a few channels, is better off with pixels along the lanes.
+  bool is_wide(const Convolution& convolution) const {
+    return convolution.lanes >= target_.min_interleaved_channels;
+  }
+
+  std::optional<Interleaving> wish(const Node& node, int which, ImageAxes axes) const {
+    const Input& own = which == result ? Input{.dtype = node.dtype, .source = node.buffer, .at = node.result}
+                                       : node.inputs[which];
+    return axes.interleaving_for(node.space, own.at, flow_.buffers[own.source].bytes, own.dtype,
+                                 target_.min_interleaved_channels);
+  }
+
+  void rewrite(NodeId id) {
+    Node node = old_nodes_[id];
+    const std::optional<Convolution>& convolution = convolutions_[id];
+    const bool is_tiled = node.reduces() && reduction_traits(node, id, target_).is_tiled;
+    const bool stays_planar =
+        node.is_sequential() || node.code == OpCode::gather || (convolution && !is_wide(*convolution));
+    const ImageAxes axes = stays_planar ? ImageAxes() : convolution ? convolution->axes : axes_from_inputs(node);
+
+    // The wishes come first, since a split renumbers the axes.
+    std::array<std::optional<Interleaving>, 3> wishes;
+    for (int i = 0; i < node.inputs.size(); ++i) {
+      // A copy turns its input as it goes, and a product as it packs.
+      const bool turns_it = node.is_copy() || (is_tiled && !(convolution && convolution->image == i));
+      if (node.inputs[i].kind == Input::Kind::memory && !turns_it) wishes[i] = wish(node, i, axes);
+    }
+    const std::optional<Interleaving> result_wish = wish(node, result, axes);
+
+    for (int i = 0; i < node.inputs.size(); ++i) {
+      if (!node.inputs[i].reads_memory()) continue;
+      const bool may_follow = !stays_planar || (is_tiled && convolution->image != i);
+      read(node, i, may_follow, wishes[i]);
+    }
+    const BufferId buffer = node.buffer;
+    if (node.in_place) {
+      update(std::move(node), result_wish);
+    } else {
+      define(std::move(node), result_wish);
+    }
+    Homes& homes = homes_[buffer];
+    const bool gives_weights = convolution && convolution->gives_weights;
+    const bool is_due = homes.last_writer == id && flow_.buffers[buffer].outgoing_slot != none;
+    if (gives_weights || (is_due && !results_may_stay_)) make_planar(buffer, old_nodes_[id].op);
+    // What reads a weight's gradient reads the weight too, and an optimiser's state.
+    if (gives_weights) homes = {.planar = homes.planar, .last_writer = homes.last_writer};
+  }
+
+  ImageAxes axes_from_inputs(Node& node) const {
+    InlineVector<int, 3> leaders;
+    for (int i = 0; i < node.inputs.size(); ++i) {
+      const Input& input = node.inputs[i];
+      if (input.reads_memory() && homes_[input.source].was_made_interleaved && find(node, i)) leaders.push_back(i);
+    }
+    // One input's splits renumber the axes of another.
+    ImageAxes axes;
+    for (const int leader : leaders) {
+      const int rank = node.space.rank();
+      const std::optional<Placement> placement = find(node, leader);
+      if (!placement || node.space.rank() != rank) return {};
+      for (int axis = 0; axis < rank; ++axis) {
+        if (placement->axes[axis] == 0) axes.images |= 1U << axis;
+        if (placement->axes[axis] == 2) axes.pixels |= 1U << axis;
+      }
+    }
+    return {axes.pixels, axes.images & ~axes.pixels};
+  }
+
+  /// An operand, in the interleaved home of its buffer.
+  std::optional<Placement> find(Node& node, int which) const {
+    const Home home = homes_[which == result ? node.buffer : node.inputs[which].source].interleaved;
+    const DType dtype = which == result ? node.dtype : node.inputs[which].dtype;
+    if (!home || flow_.buffers[home.buffer].interleaving.value().dtype != dtype) return std::nullopt;
+    return locate(node, which, flow_.buffers[home.buffer]);
+  }
+
+  /// Moves an operand into an interleaved buffer, unless that would leave it with no strides.
+  bool try_move(Node& node, int which, BufferId buffer) const {
+    const std::optional<Placement> placement = locate(node, which, flow_.buffers[buffer]);
+    if (placement) operand(node, which) = placement->pull_back(interleaved_places(array_of(flow_.buffers[buffer])));
+    return placement.has_value();
+  }
+
+  void read(Node& node, int which, bool may_follow, const std::optional<Interleaving>& wished) {
+    Input& input = node.inputs[which];
+    const BufferId buffer = input.source;
+    Homes& homes = homes_[buffer];
+    if (wished && !homes.interleaved && reads_much(node, input)) copy_interleaved(buffer, *wished, node.op, input);
+    const bool follows = may_follow && (homes.was_made_interleaved || wished) && find(node, which) &&
+                         try_move(node, which, homes.interleaved.buffer);
+    if (!follows) make_planar(buffer, node.op);
+    const Home home = follows ? homes.interleaved : homes.planar;
+    input.source = home.buffer;
+    if (input.producer != none) input.producer = home.maker;
+  }
+
+  bool reads_much(const Node& node, const Input& input) const {
+    const Size points = node.space.count(node.space.all() & ~input.at.broadcast_axes());
+    return points * size_of(input.dtype) * 4 >= flow_.buffers[input.source].bytes;
+  }
+
+  BufferId add_home(BufferId buffer, const std::optional<Interleaving>& interleaving) {
+    const BufferId added = flow_.add_buffer(flow_.buffers[buffer].bytes);
+    flow_.buffers[added].interleaving = interleaving;
+    return added;
+  }
+
+  void copy_interleaved(BufferId buffer, const Interleaving& interleaving, int op, const Input& reading) {
+    Homes& homes = homes_[buffer];
+    homes.interleaved = {add_home(buffer, interleaving)};
+    const Space array = array_of(flow_.buffers[homes.interleaved.buffer]);
+    const Input source = {Input::Kind::memory, interleaving.dtype, homes.planar.buffer, array.row_major(array.all()),
+                          reading.producer != none ? homes.planar.maker : none};
+    flow_.append({.op = op, .dtype = source.dtype, .space = array, .inputs = {source}, .is_temporary = true},
+                 homes.interleaved.buffer, interleaved_places(array));
+  }
+
+  /// `op` is the one that needs it.
+  void make_planar(BufferId buffer, int op) {
+    Homes& homes = homes_[buffer];
+    if (homes.planar) return;
+    homes.planar = {add_home(buffer, std::nullopt)};
+    const Buffer& from = flow_.buffers[homes.interleaved.buffer];
+    const Space array = array_of(from);
+    const Input source = {Input::Kind::memory, from.interleaving.value().dtype, homes.interleaved.buffer,
+                          interleaved_places(array)};
+    Node copy = {.op = op, .dtype = source.dtype, .space = array, .inputs = {source}, .is_temporary = true};
+    if (homes.interleaved.maker != none) {  // The copy then writes what the op's destination is to hold.
+      copy.op = old_nodes_[homes.last_writer].op;
+      copy.is_temporary = old_nodes_[homes.last_writer].is_temporary || old_nodes_[homes.last_writer].in_place;
+    }
+    flow_.append(std::move(copy), homes.planar.buffer, array.row_major(array.all()));
+  }
+
+  NodeId append(Node node, BufferId buffer) {
+    node.is_temporary |= flow_.buffers[buffer].interleaving.has_value();
+    const Affine at = node.result;
+    return flow_.append(std::move(node), buffer, at);
+  }
+
+  void define(Node node, const std::optional<Interleaving>& wished) {
+    const BufferId buffer = node.buffer;
+    Homes& homes = homes_[buffer];
+    const BufferId other = wished ? add_home(buffer, wished) : none;
+    if (wished && try_move(node, result, other)) {
+      homes.planar = {};
+      homes.interleaved = {other, append(std::move(node), other)};
+      homes.was_made_interleaved = true;
+    } else {
+      homes.is_uniform = node.is_fill();
+      homes.planar = {buffer, append(std::move(node), buffer)};
+    }
+  }
+
+  /// The first piece to be written settles the layout of a padded or joined tensor, unless a convolution
+  /// awaits it.
+  void settle(const Node& piece, std::optional<Interleaving> wished) {
+    Homes& homes = homes_[piece.buffer];
+    if (homes.convolution != none) {
+      const Convolution& reader = convolutions_[homes.convolution].value();
+      wished = is_wide(reader) ? wish(old_nodes_[homes.convolution], reader.image, reader.axes) : std::nullopt;
+    }
+    if (!wished) return;
+    const BufferId other = add_home(piece.buffer, wished);
+    if (homes.planar.maker == none) {
+      flow_.buffers[other].is_blank = true;
+    } else {
+      append(flow_.nodes[homes.planar.maker], other);
+    }
+    homes.interleaved = {other};
+    homes.was_made_interleaved = true;
+  }
+
+  void update(Node node, const std::optional<Interleaving>& wished) {
+    Homes& homes = homes_[node.buffer];
+    const bool may_follow = !node.is_sequential();
+    if (std::exchange(homes.is_uniform, false) && may_follow) settle(node, wished);
+    if (may_follow && homes.was_made_interleaved && find(node, result) &&
+        try_move(node, result, homes.interleaved.buffer)) {
+      homes.planar = {};
+      homes.interleaved.maker = none;
+      append(std::move(node), homes.interleaved.buffer);
+      return;
+    }
+    make_planar(node.buffer, node.op);
+    homes.planar.maker = none;
+    homes.interleaved = {};
+    homes.was_made_interleaved = false;
+    append(std::move(node), homes.planar.buffer);
+  }
+
+  Dataflow& flow_;
+  const ir::Target& target_;
+  bool results_may_stay_;
+  bool has_work_ = false;
+  std::vector<Homes> homes_;                              ///< For each of the program's buffers.
+  std::vector<std::optional<Convolution>> convolutions_;  ///< For each of its nodes.
+  std::vector<Node> old_nodes_;
+};
+
+}  // namespace
+
+void interleave_channels(Dataflow& flow, const ir::Target& target, bool results_may_stay) {
+  if (target.min_interleaved_channels > 0) Interleaver(flow, target, results_may_stay).run();
+}
+
+}  // namespace frit::fusion
