@@ -61,7 +61,14 @@ class Process:
 class FritBench:
     def __init__(self, name: str, arguments: Command, saved: Path, options: argparse.Namespace) -> None:
         self.name = name
-        self.command = [options.frit_bench, "workloads", name, "--json", *arguments, *["--small"] * options.small]
+        self.command = [
+            options.frit_bench,
+            "workloads",
+            name,
+            "--json",
+            *arguments,
+            *["--small"] * options.small,
+        ]
         self.first: Result = output_of([*self.command, "--save", saved])[name]
 
     def take_turn(self) -> Result:
@@ -100,7 +107,9 @@ class Workloads(Suite):
         super().__init__(options)
         self.names, self.related = WORKLOADS, RELATED
         self.peers = {
-            name: peer.package for name, peer in PEERS.items() if options.device != "cpu" or not peer.needs_gpu
+            name: peer.package
+            for name, peer in PEERS.items()
+            if options.device != "cpu" or not peer.needs_gpu
         }
 
     def start(self, name: str, saved: Path, stack: ExitStack) -> dict[str, System]:
@@ -121,7 +130,15 @@ class TorchSuite(Suite):
 
     def start(self, name: str, saved: Path, stack: ExitStack) -> dict[str, System]:
         def command(system: str) -> Command:
-            return [sys.executable, HERE / "torch_systems.py", system, name, "--saved", saved, *self.arguments()]
+            return [
+                sys.executable,
+                HERE / "torch_systems.py",
+                system,
+                name,
+                "--saved",
+                saved,
+                *self.arguments(),
+            ]
 
         engines = {"onnxruntime", "openvino"} & set(self.options.peers)
         kind = output_of([*command("reference"), *["--exports"] * bool(engines)])

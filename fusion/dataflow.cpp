@@ -47,7 +47,8 @@ class DataflowBuilder {
     for (int slot = 0; slot < window.slot_count(); ++slot) {
       flow_.final_buffers.push_back(flow_.add_buffer(sizes.input(window.slots[slot].bytes)));
       Buffer& buffer = flow_.buffers.back();
-      buffer.is_blank = window.slots[slot].is_temporary != 0;
+      buffer.is_new = window.slots[slot].is_new != 0;
+      buffer.is_blank = window.slots[slot].is_temporary();
       if (!buffer.is_blank) buffer.incoming_slot = slot;
     }
     for (const auto [data, slot, dtype] : window.interleaved) {

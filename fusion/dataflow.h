@@ -30,6 +30,7 @@ struct Buffer {
   int incoming_slot = none;  ///< The slot whose memory it is at the start.
   int outgoing_slot = none;  ///< The slot that must hold it at the end.
   bool is_blank = false;     ///< It starts with no value, and is written in parts, if at all.
+  bool is_new = false;       ///< Likewise, but it may be the memory of a slot that lives on.
   std::optional<Interleaving> interleaving;
 
   bool is_short_lived() const { return incoming_slot == none && outgoing_slot == none; }

@@ -124,7 +124,7 @@ ir::OperandRecord Pieces::renumber(ir::OperandRecord operand, ir::Window& piece,
     slots_.push_back(operand.slot);
     ir::SlotRecord& slot = piece.slots.emplace_back(whole_.slots[operand.slot]);
     if (slot.fate == ir::Fate::dies && life.last_op >= end) slot.fate = ir::Fate::lives;
-    if (slot.fate != ir::Fate::dies || life.first_op < next_op_) slot.is_temporary = 0;
+    if (slot.fate != ir::Fate::dies || life.first_op < next_op_) slot.is_new = 0;
     piece.integers.push_back(whole_.integers[std::exchange(slot.bytes, piece.integers.size())]);
   }
   operand.slot = static_cast<std::uint16_t>(life.slot_in_piece);

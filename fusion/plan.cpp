@@ -118,7 +118,8 @@ class PlanWriter {
 
     std::vector view = {sizes_.place_of(size_of(load.dtype)), sizes_.place_of(load.at.offset)};
     for (const int axis : list_axes(right.across | right.depth)) {
-      view.insert(view.end(), {sizes_.place_of(draft.space.extents[axis]), sizes_.place_of(load.at.strides[axis])});
+      view.insert(view.end(),
+                  {sizes_.place_of(draft.space.extents[axis]), sizes_.place_of(load.at.strides[axis])});
     }
     auto weight = std::ranges::find_if(plan_.weights, [&](const Plan::Weight& known) {
       return known.slot == buffer.incoming_slot && known.view == view;

@@ -69,8 +69,7 @@ class PlanCache {
 
   static bool same_key(const ir::Window& a, const ir::Window& b) {
     return a.integers.size() == b.integers.size() && a.is_cut_short == b.is_cut_short &&
-           a.interleaved == b.interleaved &&
-           bytes_of(std::span(a.ops)) == bytes_of(std::span(b.ops)) &&
+           a.interleaved == b.interleaved && bytes_of(std::span(a.ops)) == bytes_of(std::span(b.ops)) &&
            bytes_of(std::span(a.slots)) == bytes_of(std::span(b.slots));
   }
 

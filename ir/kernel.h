@@ -128,7 +128,8 @@ struct Kernel {
   int inner_rank = 0;
   Loop loop;
   /// An upper bound on the product of the inner extents, or on a chain's columns, from `Target::row_classes`;
-  /// 0 if there is none. Columns have one only if they fold a sliding window, in one pass that stores nothing.
+  /// 0 if there is none. Columns have one only if they fold a sliding window, in one pass that stores
+  /// nothing.
   int row_bound = 0;
   /// In a chain, the same for its widths, from `Target::width_classes`.
   int width_bound = 0;

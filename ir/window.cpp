@@ -41,7 +41,7 @@ bool Window::swells(const OpRecord& op) const {
 
 Window Window::select(std::span<const int> chosen) const {
   Window selection = {{}, slots, integers, scalars};
-  for (SlotRecord& slot : selection.slots) slot.is_temporary = 0;  // The other ops may run first.
+  for (SlotRecord& slot : selection.slots) slot.is_new = 0;  // The other ops may run first.
   for (const int op : chosen) {
     selection.ops.push_back(ops[op]);
     selection.numbers.push_back(number_of(op));

@@ -56,8 +56,10 @@ enum class Fate : std::uint16_t {
 struct SlotRecord {
   std::uint32_t bytes = 0;  ///< Where the storage's size is in `Window::integers`.
   Fate fate = Fate::lives;
-  /// Set if it dies, and holds nothing before the window either. As wide as it is, it leaves no padding.
-  std::uint16_t is_temporary = 0;
+  /// Set if it is known to hold nothing before the window. As wide as it is, it leaves no padding.
+  std::uint16_t is_new = 0;
+
+  bool is_temporary() const { return is_new != 0 && fate == Fate::dies; }
 };
 
 /// A slot that an earlier window left interleaved.

@@ -162,7 +162,8 @@ void spread_phases(const Tensor& source, const Tensor& weight, const Tensor& ima
   const std::int64_t tap_step = stride / std::gcd(stride, window.dilation[axis]);
   const std::int64_t phases = std::min(stride, length);
   // Every phase then has a tap.
-  const bool shares = stride >= min_stride_to_share && std::ranges::count(window.dilation, 1) == window.rank() &&
+  const bool shares = stride >= min_stride_to_share &&
+                      std::ranges::count(window.dilation, 1) == window.rank() &&
                       std::ranges::equal(window.kernel, window.stride, std::greater_equal());
   for (std::int64_t first = 0, count = 0; first < phases; first += count) {
     const Phase phase(window, axis, first, length);
@@ -177,7 +178,8 @@ void spread_phases(const Tensor& source, const Tensor& weight, const Tensor& ima
       ++count;
     }
     Loops loops = shared;
-    loops.push_back({count, {0, weight.layout().strides[image_axis + 1], image.layout().strides[image_axis]}});
+    loops.push_back(
+        {count, {0, weight.layout().strides[image_axis + 1], image.layout().strides[image_axis]}});
     spread_phases(slice(source, image_axis, margin[axis] + phase.first_window),
                   slice(weight, image_axis + 1, phase.last_tap, to_end, -tap_step), positions, window, margin,
                   loops);

@@ -58,7 +58,8 @@ Binding::Memory Binding::bind(const Subject& subject) {
     }
   }
   for (const auto& [slot, left] : plan.interleaved) {
-    memory.interleavings.push_back({subject.registers[left.channels], subject.registers[left.area], left.dtype});
+    memory.interleavings.push_back(
+        {subject.registers[left.channels], subject.registers[left.area], left.dtype});
   }
   finish(subject, memory);
   return memory;
@@ -128,7 +129,8 @@ void Binding::pass_packed_weights(const Subject& subject, Memory& memory) {
     PackedWeights::Copy copy =
         weights_.find(*subject.batch.storages[weight.slot], view_, launches_[weight.launch], subject.rail);
     if (!copy) continue;
-    for (const int argument : weight.arguments) arguments_[argument] = reinterpret_cast<ir::Word>(copy->data());
+    for (const int argument : weight.arguments)
+      arguments_[argument] = reinterpret_cast<ir::Word>(copy->data());
     memory.weights.push_back(std::move(copy));
   }
 }

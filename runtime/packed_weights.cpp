@@ -44,7 +44,8 @@ PackedWeights::Copy PackedWeights::find(streams::Storage& storage, std::span<con
                                         const devices::Launch& launch, devices::Rail rail) {
   if (!is_on_ || storage.contents.adopted || storage.contents.is_exposed) return nullptr;
   Matrices& matrices = matrices_of(storage);
-  auto matrix = std::ranges::find_if(matrices, [&](const Matrix& known) { return std::ranges::equal(known.view, view); });
+  auto matrix = std::ranges::find_if(
+      matrices, [&](const Matrix& known) { return std::ranges::equal(known.view, view); });
   if (matrix == matrices.end()) {
     if (matrices.size() == max_matrices_of_a_storage) matrices.clear();
     matrix = matrices.insert(matrices.end(), {{view.begin(), view.end()}});

@@ -108,12 +108,15 @@ Failures PlanRunner::finish(Run& run) {
 
 /// The window, with a mark on each slot that is interleaved. The verifier knows only planar ones.
 const ir::Window& PlanRunner::as_it_lies(const ir::Window& window, Slots slots) {
-  const auto is_interleaved = [](const streams::Storage* storage) { return storage->contents.interleaving.has_value(); };
+  const auto is_interleaved = [](const streams::Storage* storage) {
+    return storage->contents.interleaving.has_value();
+  };
   if (std::ranges::none_of(slots, is_interleaved) && !inspector_.verifies()) return window;
   marked_ = window;
   marked_.is_cut_short &= !inspector_.verifies();
   for (int slot = 0; slot < window.slot_count(); ++slot) {
-    if (const auto& interleaving = slots[slot]->contents.interleaving) marked_.mark_interleaved(slot, *interleaving);
+    if (const auto& interleaving = slots[slot]->contents.interleaving)
+      marked_.mark_interleaved(slot, *interleaving);
   }
   return marked_;
 }

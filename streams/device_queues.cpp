@@ -87,7 +87,8 @@ TensorHandle DeviceQueues::validate_and_append(Queue& queue, Hold hold, const Op
     return enqueue_through_copy(queue, op, input, dtype, layout);
   }
   dtype = signature.result_dtype;
-  if (op.code == OpCode::contract && queue.window.should_close_before(op)) hold.last_closed = cut_short(queue);
+  if (op.code == OpCode::contract && queue.window.should_close_before(op))
+    hold.last_closed = cut_short(queue);
   TensorHandle result;
   while (!queue.window.try_append(op, signature, layout, result)) [[unlikely]] {
     hold.lock.unlock();

@@ -16,12 +16,14 @@ constexpr std::size_t max_spare_batches = 8;
 constexpr auto patience_per_load = std::chrono::microseconds(32);
 
 thread_local bool serving = false;
+thread_local bool is_server_thread = false;
 
 }  // namespace
 
 Dispatcher::Dispatcher(StoragePool& pool, Server& server) : pool_(pool), server_(server) {
   spare_.reserve(max_spare_batches);
   thread_ = std::thread([this] {
+    is_server_thread = true;
     Lock lock(mutex_);
     work_until(lock, work_arrived_, [&] { return stopped_.load(); }, never);
   });
@@ -31,6 +33,8 @@ Dispatcher::Dispatcher(StoragePool& pool, Server& server) : pool_(pool), server_
 template <class Condition>
 bool Dispatcher::work_until(Lock& lock, std::condition_variable& news, const Condition& is_done,
                             Deadline deadline) {
+  const int callers = is_server_thread ? 0 : 1;
+  bool may_help = !is_server_thread;
   while (!is_done()) {
     if (has_passed(deadline)) return false;
     Deadline wake = deadline;
@@ -39,14 +43,29 @@ bool Dispatcher::work_until(Lock& lock, std::condition_variable& news, const Con
     } else if (running_ == nullptr) {
       if (run_next(lock)) continue;
       wake = std::min(wake, backlog_.next_look().value_or(never));
+    } else if (may_help) {
+      may_help = help_with_turn(lock, deadline);
+      continue;
     }
+    crew_.asleep += callers;
     if (wake == never) {
       news.wait(lock);
     } else {
       news.wait_until(lock, wake);
     }
+    crew_.asleep -= callers;
+    may_help = !is_server_thread;
   }
   return true;
+}
+
+/// Returns false if the running turn has no tasks to share.
+bool Dispatcher::help_with_turn(Lock& lock, Deadline deadline) {
+  const std::uint64_t turn = turns_;
+  lock.unlock();
+  const bool was_useful = crew_.help([&] { return turns_ == turn && !has_passed(deadline); });
+  lock.lock();
+  return was_useful;
 }
 
 /// Returns false if the deadline came first. `is_done` is called under the mutex.
@@ -55,7 +74,9 @@ bool Dispatcher::help_until(const Condition& is_done, Interruption interruption,
   bool has_happened = false;
   const auto help = [&](Deadline pause) {
     Lock lock(mutex_);
+    ++crew_.waiting;
     has_happened = work_until(lock, work_finished_, is_done, std::min(pause, deadline));
+    --crew_.waiting;
     if (running_ == nullptr && (!line_.empty() || backlog_.next_look())) wake();
     return has_happened || has_passed(deadline);
   };
@@ -260,6 +281,7 @@ bool Dispatcher::run(Lock& lock, Ticket ticket, Batch& batch, Deadline pause, bo
   lock.unlock();
 
   const DefaultFloatEnvironment environment;
+  const Crew::Lead lead(is_server_thread ? &crew_ : nullptr, batch.window.is_cut_short);
   serving = true;
   const bool is_finished = server_.take_turn(batch, pause);
   if (is_excerpt) batch.window.clear();
@@ -269,6 +291,7 @@ bool Dispatcher::run(Lock& lock, Ticket ticket, Batch& batch, Deadline pause, bo
   lock.lock();
   running_ = nullptr;
   running_ticket_ = 0;
+  ++turns_;
   return is_finished;
 }
 

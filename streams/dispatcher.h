@@ -11,6 +11,7 @@
 
 #include "streams/backlog.h"
 #include "streams/line.h"
+#include "support/crew.h"
 #include "support/process.h"
 #include "support/waiting.h"
 
@@ -100,6 +101,7 @@ class Dispatcher {
   bool work_until(Lock& lock, std::condition_variable& news, const Condition& is_done, Deadline deadline);
   template <class Condition>
   bool help_until(const Condition& is_done, Interruption interruption, Deadline deadline = never);
+  bool help_with_turn(Lock& lock, Deadline deadline);
   [[noreturn]] void fail_not_running() const;
   Ticket newest();
   void settle(Ticket last, bool is_last);
@@ -125,6 +127,8 @@ class Dispatcher {
   std::int64_t allowed_load_ = usual_load;
   std::thread::id exiting_thread_;
   Deadline kept_out_until_;
+  Crew crew_;
+  std::atomic<std::uint64_t> turns_ = 0;  ///< That have ended.
   std::atomic<bool> stopped_ = false;
   std::thread thread_;
 };

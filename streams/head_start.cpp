@@ -1,7 +1,6 @@
 #include "streams/head_start.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <frit/tensor.h>
 
@@ -10,8 +9,8 @@
 namespace frit::streams {
 namespace {
 
-inline long tune(const char* name, long value) { const char* text = getenv(name); return text ? atol(text) : value; } //TUNE
-const int min_weights = tune("T_WEIGHTS", 8);
+/// Fewer would start the device sooner, but each window costs the host some microseconds.
+constexpr int min_weights = 4;
 constexpr int min_ops = 48;
 
 }  // namespace

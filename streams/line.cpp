@@ -14,7 +14,7 @@ constexpr int max_ahead = 64;
 /// Without the temporaries that no other batch knows, which are most of a window's slots.
 auto shared_uses_of(const Batch& batch) {
   const auto is_shared = [&batch](int slot) {
-    return batch.window.slots[slot].is_temporary == 0 || batch.storages[slot]->uses >= Storage::one_batch;
+    return !batch.window.slots[slot].is_temporary() || batch.storages[slot]->uses >= Storage::one_batch;
   };
   return std::views::iota(0, batch.window.slot_count()) | std::views::filter(is_shared) |
          std::views::transform([&batch](int slot) { return use_of(batch, slot); });

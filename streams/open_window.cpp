@@ -243,7 +243,8 @@ bool OpenWindow::has_reached_bound() {
 
 bool OpenWindow::should_close_before(const OperationIr& product) {
   const auto is_new_weight = [&](int input) {
-    return is_weight(product, input) && find_slot(*Storage::of(product.inputs[input].tensor().handle())) == no_slot;
+    return is_weight(product, input) &&
+           find_slot(*Storage::of(product.inputs[input].tensor().handle())) == no_slot;
   };
   return pool_.device().type == DeviceType::cpu && (is_new_weight(0) || is_new_weight(1)) &&
          head_start_.cuts_before_weight(batch_->window);
@@ -270,6 +271,7 @@ void OpenWindow::release_claims() {
     Storage& storage = *batch_->storages[slot];
     const std::uint64_t claim = claim_of(slot);
     const std::uint64_t uses = storage.uses.load(std::memory_order_acquire);
+    batch_->window.slots[slot].is_new = claims_[slot].had_memory || storage.pinned ? 0 : 1;
     ir::Fate& fate = batch_->window.slots[slot].fate;
     if (storage.pinned) {
       fate = ir::Fate::pinned;
@@ -277,7 +279,6 @@ void OpenWindow::release_claims() {
     } else if (uses % Storage::one_batch == claim) {
       // Its claim is never given up, which keeps it from the pool until this batch retires.
       fate = ir::Fate::dies;
-      batch_->window.slots[slot].is_temporary = claims_[slot].had_memory ? 0 : 1;
       continue;
     }
     storage.uses.fetch_add(Storage::one_batch - claim, std::memory_order_release);
@@ -307,7 +308,7 @@ void OpenWindow::close(Tape& tape) {
     const std::uint64_t uses = storage.uses.load(std::memory_order_acquire);
     if (!claims_[slot].had_memory && uses == claim_of(slot)) {
       slots[slot].fate = ir::Fate::dies;
-      slots[slot].is_temporary = 1;
+      slots[slot].is_new = 1;
     } else if (!claims_[slot].had_memory && is_exclusive(slot) && uses < Storage::one_batch) {
       kept.outputs.push_back(slot);
       storage.contents.fault = not_replayed;  // No batch has it, so the server is not looking.

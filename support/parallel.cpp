@@ -11,6 +11,7 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
+#include "support/crew.h"
 #include "support/error.h"
 #include "support/float_environment.h"
 #include "support/settings.h"
@@ -56,6 +57,7 @@ struct Pool {
   explicit Pool(int threads) : threads(threads), arena(threads) {}
 
   int threads;
+  bool takes_all_cores = threads == tbb::info::default_concurrency();
   tbb::task_arena arena;
 };
 
@@ -96,6 +98,7 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& t
     for (std::int64_t index = 0; index < count; ++index) task(index);
     return;
   }
+  if (pool.takes_all_cores && Crew::try_run(count, task, pool.threads)) return;
   ForkAndJoin group;
   const auto run = [&](std::int64_t index) {
     const ForkAndJoin::Task member(group);

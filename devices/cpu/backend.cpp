@@ -59,17 +59,18 @@ class CpuBackend : public Backend {
     const auto [channels, area, dtype] = interleaving;
     std::vector<std::byte> image(channels * area * size_of(dtype));
     for (; !block.empty(); block = block.subspan(image.size())) {
-      std::ranges::copy(block.first(image.size()), image.begin());
-      cpu::transpose_for(hardware_.vector_unit, size_of(dtype))(image.data(), channels, block.data(), area, area, channels);
+      std::copy_n(block.data(), image.size(), image.data());
+      cpu::transpose_for(hardware_.vector_unit, size_of(dtype))(image.data(), channels, block.data(), area,
+                                                                area, channels);
     }
   }
 
   void upload(Rail /*rail*/, void* destination, std::span<const std::byte> source) override {
-    std::ranges::copy(source, static_cast<std::byte*>(destination));
+    std::copy_n(source.data(), source.size(), static_cast<std::byte*>(destination));
   }
 
   void download(Rail /*rail*/, std::span<std::byte> destination, const void* source) override {
-    std::copy_n(static_cast<const std::byte*>(source), destination.size(), destination.begin());
+    std::copy_n(static_cast<const std::byte*>(source), destination.size(), destination.data());
   }
 
   void wait(Rail /*rail*/) override {}

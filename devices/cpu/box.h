@@ -104,6 +104,20 @@ class Blocks {
   std::int64_t count_ = 0;
 };
 
+/// Lists how far an access is from the box's corner at each point of some axes, in row-major order.
+inline void list_offsets(const ir::Kernel& kernel, Arguments arguments, int access, const Box& box,
+                         ir::AxisMask axes, std::int64_t* offsets) {
+  offsets[0] = 0;
+  for (std::int64_t known = 1; axes != 0; axes ^= 1U << last_bit(axes)) {
+    const auto stride = static_cast<std::int64_t>(arguments[kernel.stride_argument(access, last_bit(axes))]);
+    const std::int64_t end = known * box.extents[last_bit(axes)];
+    for (std::int64_t first = known, step = stride; first < end; first += known, step += stride) {
+      for (std::int64_t i = 0; i < known; ++i) offsets[first + i] = offsets[i] + step;
+    }
+    known = end;
+  }
+}
+
 /// The base that an instruction's access would have if the kernel's space began at the box.
 inline ir::Word base_at(const ir::Kernel& kernel, Arguments arguments, const ir::Instruction& user,
                         const Box& box) {

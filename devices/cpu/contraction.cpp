@@ -16,11 +16,9 @@ constexpr std::int64_t max_rows_shallow = 192;
 constexpr std::int64_t max_columns = 512;
 constexpr std::int64_t max_panels = max_columns / 4;
 constexpr std::int64_t strip_rows = 48;
-inline long tune(const char* name, long value) { const char* text = getenv(name); return text ? atol(text) : value; } //TUNE
-const std::int64_t packed_strip_rows = tune("T_STRIP", 144);
-const std::int64_t packed_runs = tune("T_RUNS", 4);
-const std::int64_t prefetches = tune("T_PF", 1);
-const std::int64_t packed_columns = tune("T_COLS", 512);
+/// Packed panels come straight from memory, so it is a strip of A that has to stay in cache beside them.
+constexpr std::int64_t packed_strip_rows = 72;
+constexpr std::int64_t max_runs_per_packed_block = 2;
 /// When sums are carried from one block of depth to the next, all a task's rows of C are in scratch.
 constexpr std::int64_t max_carried_rows = 8 * strip_rows;
 /// In multiply-adds: some ten microseconds.
@@ -94,23 +92,29 @@ class BlockedProduct {
   Blocks depth_blocks() const {
     const bool is_shallow = (packed_ == nullptr && whole_.points(dot_.rows) <= max_rows_shallow) ||
                             !parts_.left.runs_along_depth();
-    return is_shallow ? runs_ : runs_.joined(whole_, packed_ ? packed_runs : max_runs_per_block);
+    return is_shallow
+               ? runs_
+               : runs_.joined(whole_, packed_ != nullptr ? max_runs_per_packed_block : max_runs_per_block);
   }
 
   // Narrower blocks of B cost little, while more blocks of rows each pack B again. If it is packed already,
   // tasks divide the longer side, so that the shorter is what they all read.
-  bool divides_rows() const { return packed_ != nullptr && whole_.points(dot_.rows) > whole_.points(dot_.columns); }
+  bool divides_rows() const {
+    return packed_ != nullptr && whole_.points(dot_.rows) > whole_.points(dot_.columns);
+  }
 
   Blocks column_blocks(std::int64_t cache_bytes) const {
     const std::int64_t panel = parts_.micro.panel_width;
     const std::int64_t fitting = cache_bytes / (depths_.max_points() * parts_.micro.element_bytes);
-    const std::int64_t share = ceil_divide(whole_.points(dot_.columns), divides_rows() ? 1 : tasks_per_batch());
-    const std::int64_t widest = std::min({fitting, round_up(share, divides_rows() ? panel : 1), packed_ ? packed_columns : max_columns});
+    const std::int64_t share =
+        ceil_divide(whole_.points(dot_.columns), divides_rows() ? 1 : tasks_per_batch());
+    const std::int64_t widest = std::min({fitting, round_up(share, divides_rows() ? panel : 1), max_columns});
     return {whole_, dot_.columns, std::max(widest / panel * panel, panel), panel};
   }
 
   Blocks row_blocks(int threads) const {
-    const std::int64_t tasks = divides_rows() ? tasks_per_batch() : std::min<std::int64_t>(tasks_per_batch(), threads);
+    const std::int64_t tasks =
+        divides_rows() ? tasks_per_batch() : std::min<std::int64_t>(tasks_per_batch(), threads);
     const std::int64_t tallest = ceil_divide(whole_.points(dot_.rows), ceil_divide(tasks, columns_.count()));
     return {whole_, dot_.rows, carries_sums() ? std::min(tallest, max_carried_rows) : tallest,
             parts_.micro.tile_rows};
@@ -131,7 +135,8 @@ class BlockedProduct {
     const std::int64_t count = ceil_divide(block.points(dot_.columns), width);
     for (std::int64_t i = 0; i < count; ++i) panels[i] = panels_.at(packed_, first + (i * width), depth);
     const std::int64_t end = depth + block.points(dot_.folded);
-    return panels_.at(packed_, end < whole_.points(dot_.folded) ? first : first + ((count - 1) * width), end).data;
+    return panels_.at(packed_, end < whole_.points(dot_.folded) ? first : first + ((count - 1) * width), end)
+        .data;
   }
 
   void run_task(std::int64_t task) const {
@@ -143,7 +148,8 @@ class BlockedProduct {
     const std::int64_t c_stride = round_up(columns, micro.panel_width) + micro.lanes;
     const std::int64_t c_rows = carries_sums() ? box.points(dot_.rows) : strips.max_points();
     const std::int64_t c_bytes = round_up(c_rows * c_stride * micro.element_bytes, 64);
-    const std::int64_t b_bytes = packed_ != nullptr ? 0 : parts_.right.scratch_bytes(columns, depths_.max_points());
+    const std::int64_t b_bytes =
+        packed_ != nullptr ? 0 : parts_.right.scratch_bytes(columns, depths_.max_points());
     const std::int64_t a_bytes = parts_.left.scratch_bytes(strips.max_points(), depths_.max_points());
     std::byte* const c = thread_scratch(c_bytes + b_bytes + std::max(a_bytes, b_bytes));
     std::byte* const b = c + c_bytes;
@@ -171,7 +177,7 @@ class BlockedProduct {
                                  .c = static_cast<std::byte*>(sums.data),
                                  .c_stride = c_stride,
                                  .accumulates = step > 0,
-                                 .b_next = number == 0 && prefetches ? next : nullptr};
+                                 .b_next = number == 0 ? next : nullptr};
         micro.multiply(product, runs_.max_points());
         if (step + 1 == depths_.count()) {
           strip.lay_out(dot_.rows, c_stride, sums.strides);
@@ -208,17 +214,19 @@ class Contraction : public Routine {
   }
 
   void run(Arguments arguments, int threads) const override {
-    const std::int64_t tasks = task_count(arguments, threads, tasks_per_thread);
     const auto* packed =
         reinterpret_cast<const std::byte*>(kernel().takes_packed ? arguments[kernel().packed_argument()] : 0);
     // Not a thread's scratch: while this thread waits for its tasks, it may take on another launch's.
     std::unique_ptr<CacheLine[]> own;  // NOLINT(modernize-avoid-c-arrays)
     if (packed == nullptr && parts_.right.is_scattered()) {
       const Panels panels(kernel(), parts_.dot, parts_.micro, arguments);
-      own = std::make_unique_for_overwrite<CacheLine[]>(ceil_divide(panels.bytes(), sizeof(CacheLine)));  // NOLINT(modernize-avoid-c-arrays)
+      own = std::make_unique_for_overwrite<CacheLine[]>(
+          ceil_divide(panels.bytes(), sizeof(CacheLine)));  // NOLINT(modernize-avoid-c-arrays)
       panels.pack(own[0].bytes.data(), threads);
       packed = own[0].bytes.data();
     }
+    // With nothing for each to pack, smaller tasks cost nothing.
+    const std::int64_t tasks = task_count(arguments, threads, tasks_per_thread * (packed != nullptr ? 2 : 1));
     BlockedProduct(kernel(), parts_, cache_bytes_, arguments, packed, tasks, threads).run();
   }
 

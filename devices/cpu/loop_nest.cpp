@@ -285,8 +285,8 @@ class Scheduler {
     Value spill_start;
   };
 
-  /// Map and columns: runs along the last outer axis. Whole lines get a loop of their own, in which an address
-  /// costs one addition, since a line may be as short as a pixel's channels.
+  /// Map and columns: runs along the last outer axis. Whole lines get a loop of their own, in which an
+  /// address costs one addition, since a line may be as short as a pixel's channels.
   void for_each_segment(Point& point, Value begin, Value end) {
     const Value zero = builder_.index(0);
     const int lane_axis = frame_.lane_axis;
@@ -302,7 +302,8 @@ class Scheduler {
         left.set(left.get() - length);
       } else {
         const Value first_line = point.coordinates[lane_axis - 1];
-        const Value end_line = select(equal(length, frame_.extent(lane_axis)), frame_.extent(lane_axis - 1), zero);
+        const Value end_line =
+            select(equal(length, frame_.extent(lane_axis)), frame_.extent(lane_axis - 1), zero);
         const Variable line(first_line);
         const Variable goes_on(builder_.constant(true, DType::boolean));
         builder_.loop_while([&] { return goes_on.get(); },

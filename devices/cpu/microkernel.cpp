@@ -23,6 +23,8 @@ struct RegisterTiles {
   const T* a;
   std::int64_t a_row_stride;
   std::int64_t a_depth_stride;
+  const std::int64_t* a_offsets;
+  const std::int64_t* a_depth_offsets;
   const T* b;
   std::int64_t b_depth_stride;
   T* c;
@@ -38,16 +40,19 @@ struct Lanes {
   static constexpr int count = Bytes / sizeof(T);
 };
 
-template <class T, int Bytes, int Rows, int Vectors>
+template <class T, int Bytes, int Rows, int Vectors, bool Listed>
 [[gnu::always_inline]] inline void multiply_first_tile(RegisterTiles<T>& tile) {
   using Vector = typename Lanes<T, Bytes>::Vector;
   constexpr std::int64_t lanes = Lanes<T, Bytes>::count;
   Vector sums[Rows][Vectors] =
       {};  // NOLINT(modernize-avoid-c-arrays): a template argument loses the attribute
-  const T* a = tile.a;
+  std::array<const T*, Rows> rows;
+#pragma GCC unroll 8
+  for (int r = 0; r < Rows; ++r) rows[r] = tile.a + (Listed ? tile.a_offsets[r] : r * tile.a_row_stride);
   const T* b = tile.b;
 #pragma GCC unroll 2
-  for (std::int64_t left = tile.depth; left > 0; --left, a += tile.a_depth_stride, b += tile.b_depth_stride) {
+  for (std::int64_t step = 0; step < tile.depth; ++step, b += tile.b_depth_stride) {
+    const std::int64_t at = Listed ? tile.a_depth_offsets[step] : step * tile.a_depth_stride;
     __builtin_prefetch(tile.ahead, 0, 2);
     tile.ahead += tile.ahead_step;
     Vector row[Vectors];  // NOLINT(modernize-avoid-c-arrays)
@@ -56,7 +61,7 @@ template <class T, int Bytes, int Rows, int Vectors>
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) sums[r][v] += a[r * tile.a_row_stride] * row[v];
+      for (int v = 0; v < Vectors; ++v) sums[r][v] += rows[r][at] * row[v];
     }
   }
   const auto place = [&](int i) {
@@ -75,11 +80,15 @@ template <class T, int Bytes, int Rows, int Vectors>
 }
 
 // It works on a copy, which the compiler knows that no store changes.
-template <class T, int Bytes, int Rows, int Vectors>
+template <class T, int Bytes, int Rows, int Vectors, bool Listed>
 [[gnu::always_inline]] inline void multiply_tiles(RegisterTiles<T> tiles) {
-  for (; tiles.count > 0;
-       --tiles.count, tiles.a += Rows * tiles.a_row_stride, tiles.c += Rows * tiles.c_row_stride) {
-    multiply_first_tile<T, Bytes, Rows, Vectors>(tiles);
+  for (; tiles.count > 0; --tiles.count, tiles.c += Rows * tiles.c_row_stride) {
+    multiply_first_tile<T, Bytes, Rows, Vectors, Listed>(tiles);
+    if constexpr (Listed) {
+      tiles.a_offsets += Rows;
+    } else {
+      tiles.a += Rows * tiles.a_row_stride;
+    }
   }
 }
 
@@ -88,9 +97,9 @@ template <class T, int Bytes, int Rows, int Vectors>
   struct Name {                                                       \
     static constexpr int bytes = 4 * (instruction_set).lanes;         \
     static constexpr auto units = (instruction_set).matrix_units;     \
-    template <class T, int Rows, int Vectors>                         \
+    template <class T, int Rows, int Vectors, bool Listed>            \
     __VA_ARGS__ static void multiply(const RegisterTiles<T>& tiles) { \
-      multiply_tiles<T, bytes, Rows, Vectors>(tiles);                 \
+      multiply_tiles<T, bytes, Rows, Vectors, Listed>(tiles);         \
     }                                                                 \
   }
 
@@ -109,19 +118,23 @@ struct Multiplier {
   static constexpr int vectors = unit.columns / lanes;
 
   /// Every tile up to the unit's, by rows and then by vectors.
+  template <bool Listed>
   static constexpr auto tiles = []<int... Shape>(std::integer_sequence<int, Shape...>) {
-    return std::array{&Unit::template multiply<T, (Shape / vectors) + 1, (Shape % vectors) + 1>...};
+    return std::array{&Unit::template multiply<T, (Shape / vectors) + 1, (Shape % vectors) + 1, Listed>...};
   }(std::make_integer_sequence<int, unit.rows * vectors>());
 
   static void multiply(const Product& product, std::int64_t run) {
     const Matrix& a = product.a;
-    const std::int64_t tile_rows = even_block(product.rows, unit.rows, 1);
-    const std::int64_t whole_tiles = product.rows / tile_rows;
-    const std::int64_t last_rows = product.rows % tile_rows;
+    const bool is_listed = a.offsets != nullptr;
+    const auto& kernels = is_listed ? tiles<true> : tiles<false>;
+    // A tile of a row or two would wait for its own sums, so they differ by one row at most.
+    const std::int64_t tile_count = ceil_divide(product.rows, unit.rows);
+    const std::int64_t least_rows = product.rows / tile_count;
+    const std::int64_t taller_tiles = product.rows % tile_count;
     RegisterTiles<T> work = {
         .a_row_stride = a.stride, .a_depth_stride = a.depth_stride, .c_row_stride = product.c_stride};
     if (product.b_next != nullptr) {
-      work.ahead_step = std::min(cache_line, ceil_divide(unit.columns * sizeof(T), ceil_divide(product.rows, tile_rows)));
+      work.ahead_step = std::min(cache_line, ceil_divide(unit.columns * sizeof(T), tile_count));
     }
     const Panel* panel = product.b.data();
     for (std::int64_t column = 0; column < product.columns; column += unit.columns, ++panel) {
@@ -131,22 +144,25 @@ struct Multiplier {
         work.depth = std::min(run, product.depth - first);
         work.b = reinterpret_cast<const T*>(panel->data) + ((product.b_first + first) * panel->depth_stride);
         work.accumulates = product.accumulates || first > 0;
-        const std::byte* ahead = reinterpret_cast<const std::byte*>(work.b);
-        if (product.b_next != nullptr) {
-          const bool is_last_panel = column + unit.columns >= product.columns;
-          ahead = first + run < product.depth ? reinterpret_cast<const std::byte*>(work.b + (run * work.b_depth_stride))
-                  : is_last_panel             ? product.b_next
-                                              : panel[1].data;
+        work.ahead = reinterpret_cast<const std::byte*>(work.b);
+        if (product.b_next != nullptr && first + run < product.depth) {
+          work.ahead += run * work.b_depth_stride * sizeof(T);
+        } else if (product.b_next != nullptr) {
+          work.ahead = column + unit.columns < product.columns ? panel[1].data : product.b_next;
         }
         const auto multiply_from = [&](std::int64_t row, std::int64_t rows, std::int64_t count) {
           work.count = count;
-          work.ahead = ahead + (row / tile_rows * work.depth * work.ahead_step);
           work.a = reinterpret_cast<const T*>(a.data) + (row * a.stride) + (first * a.depth_stride);
+          if (is_listed) {
+            work.a_offsets = a.offsets + row;
+            work.a_depth_offsets = a.depth_offsets + first;
+          }
           work.c = reinterpret_cast<T*>(product.c) + (row * product.c_stride) + column;
-          tiles[((rows - 1) * vectors) + used - 1](work);
+          kernels[((rows - 1) * vectors) + used - 1](work);
+          work.ahead += count * work.depth * work.ahead_step;
         };
-        multiply_from(0, tile_rows, whole_tiles);
-        if (last_rows > 0) multiply_from(product.rows - last_rows, last_rows, 1);
+        if (taller_tiles > 0) multiply_from(0, least_rows + 1, taller_tiles);
+        multiply_from(taller_tiles * (least_rows + 1), least_rows, tile_count - taller_tiles);
       }
     }
   }

@@ -18,6 +18,9 @@ struct Matrix {
   const std::byte* data = nullptr;
   std::int64_t stride = 0;
   std::int64_t depth_stride = 0;
+  /// The windows of a left input have no strides, but an offset for each row and for each step of the depth.
+  const std::int64_t* offsets = nullptr;
+  const std::int64_t* depth_offsets = nullptr;
 
   Matrix from(std::int64_t across, std::int64_t deep, std::int64_t element_bytes) const {
     return {data + (((across * stride) + (deep * depth_stride)) * element_bytes), stride, depth_stride};

@@ -9,6 +9,8 @@ namespace {
 constexpr std::int64_t max_rows_unpacked = 12;
 /// Nor does it save anything where all the lines of a panel stay in the nearest cache as they lie.
 constexpr std::int64_t max_bytes_unpacked = 24 << 10;
+/// Lines that lie a multiple of this apart fall in the same few cache sets.
+constexpr std::int64_t aliasing_bytes = 1024;
 /// The most lanes that a prologue's last vector can run past the end of a line.
 constexpr std::int64_t max_overrun = 64;
 
@@ -25,7 +27,7 @@ Packer::Packer(const ir::Kernel& kernel, ir::ValueId dot, int side, const Microk
     if (is_scattered_) return;
   }
   const bool is_matrix = std::has_single_bit(input_.across) && std::has_single_bit(input_.depth);
-  if (is_bare_ && is_matrix && (side == 0 || input_.runs_along_depth)) return;
+  if (is_bare_ && (side == 0 || (is_matrix && input_.runs_along_depth))) return;
 
   const std::vector<int> axes = input_.runs_along_depth ? axes_of({input_.across, input_.depth})
                                                         : axes_of({input_.depth, input_.across});
@@ -42,7 +44,8 @@ std::int64_t Packer::padded(std::int64_t across) const {
 
 std::int64_t Packer::scratch_bytes(std::int64_t across, std::int64_t depth) const {
   const std::int64_t elements = ((round_up(across, micro_->panel_width) + max_overrun) * depth) + max_overrun;
-  return round_up(elements * micro_->element_bytes, 64);
+  return round_up(
+      std::max<std::int64_t>(elements * micro_->element_bytes, (across + depth) * sizeof(std::int64_t)), 64);
 }
 
 /// If it is bare, and the axes on either side of the box run on as one.
@@ -77,9 +80,28 @@ Matrix Packer::evaluate(Arguments arguments, const Box& box, std::byte* tile, st
   return matrix;
 }
 
+Matrix Packer::listed(Arguments arguments, const Box& box, std::byte* scratch) const {
+  const ir::Instruction& load = kernel_->code[input_.value];
+  auto* const offsets = reinterpret_cast<std::int64_t*>(scratch);
+  std::int64_t* const depth_offsets = offsets + box.points(input_.across);
+  list_offsets(*kernel_, arguments, load.slot, box, input_.across, offsets);
+  list_offsets(*kernel_, arguments, load.slot, box, input_.depth, depth_offsets);
+  return {.data = reinterpret_cast<const std::byte*>(base_at(*kernel_, arguments, load, box)),
+          .offsets = offsets,
+          .depth_offsets = depth_offsets};
+}
+
 Matrix Packer::left(Arguments arguments, const Box& box, std::byte* scratch) const {
-  if (const std::optional<Matrix> matrix = as_it_lies(arguments, box)) return *matrix;
-  return evaluate(arguments, box, scratch, padded(box.points(input_.across)));
+  const std::int64_t bytes = micro_->element_bytes;
+  const std::int64_t rows = box.points(input_.across);
+  if (!is_bare_) return evaluate(arguments, box, scratch, padded(rows));
+  const std::optional<Matrix> matrix = as_it_lies(arguments, box);
+  if (!matrix) return listed(arguments, box, scratch);
+  if (matrix->stride != 1 || matrix->depth_stride * bytes % aliasing_bytes != 0) return *matrix;
+  for (std::int64_t step = 0; step < box.points(input_.depth); ++step) {
+    std::memcpy(scratch + (step * padded(rows) * bytes), matrix->from(0, step, bytes).data, rows * bytes);
+  }
+  return {scratch, 1, padded(rows)};
 }
 
 void Packer::right(Arguments arguments, const Box& box, std::int64_t rows, std::span<Panel> panels,

@@ -33,6 +33,7 @@ class Packer {
 
  private:
   std::optional<Matrix> as_it_lies(Arguments arguments, const Box& box) const;
+  Matrix listed(Arguments arguments, const Box& box, std::byte* scratch) const;
   Matrix evaluate(Arguments arguments, const Box& box, std::byte* tile, std::int64_t pitch) const;
   std::int64_t padded(std::int64_t across) const;
 

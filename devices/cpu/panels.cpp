@@ -20,7 +20,8 @@ Panels::Panels(const ir::Kernel& kernel, const ir::Instruction& dot, const Micro
     : kernel_(kernel), dot_(dot), micro_(micro), arguments_(arguments) {}
 
 std::int64_t Panels::stride(int axis) const {
-  return static_cast<std::int64_t>(arguments_[kernel_.stride_argument(kernel_.code[dot_.inputs[1]].slot, axis)]);
+  return static_cast<std::int64_t>(
+      arguments_[kernel_.stride_argument(kernel_.code[dot_.inputs[1]].slot, axis)]);
 }
 
 std::vector<Panels::Line> Panels::lines_in_memory_order() const {
@@ -72,7 +73,8 @@ void Panels::pack_panel(std::byte* packed, std::int64_t column, std::span<const 
     if (across == 1) {
       std::memcpy(turned, source + (first * bytes), width * bytes);
     } else {
-      micro_.transpose(source + (first * bytes), across, turned, pitch, width, lines[count - 1].offset - first + 1);
+      micro_.transpose(source + (first * bytes), across, turned, pitch, width,
+                       lines[count - 1].offset - first + 1);
     }
     for (const Line& line : lines.first(count)) {
       std::memcpy(panel + (line.depth * pitch * bytes), turned + ((line.offset - first) * pitch * bytes),

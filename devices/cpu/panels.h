@@ -7,19 +7,21 @@
 
 namespace frit::devices::cpu {
 
-/// The whole right input of a kernel that `takes_packed`, in the order in which the microkernels read it: panel
-/// after panel, each over all the depth. That order follows from the matrix alone, so one copy serves any
-/// number of rows, and any epilogue.
+/// The whole right input of a kernel that `takes_packed`, in the order in which the microkernels read it:
+/// panel after panel, each over all the depth. That order follows from the matrix alone, so one copy serves
+/// any number of rows, and any epilogue.
 class Panels {
  public:
-  Panels(const ir::Kernel& kernel, const ir::Instruction& dot, const Microkernels& micro, Arguments arguments);
+  Panels(const ir::Kernel& kernel, const ir::Instruction& dot, const Microkernels& micro,
+         Arguments arguments);
 
   std::int64_t bytes() const { return round_up(columns_, micro_.lanes) * depth_ * micro_.element_bytes; }
   void pack(std::byte* packed, int threads) const;
 
   /// The panel that begins at a column, from a depth on.
   Panel at(const std::byte* packed, std::int64_t column, std::int64_t depth) const {
-    return {packed + (((column * depth_) + (depth * pitch_at(column))) * micro_.element_bytes), pitch_at(column)};
+    return {packed + (((column * depth_) + (depth * pitch_at(column))) * micro_.element_bytes),
+            pitch_at(column)};
   }
 
  private:
@@ -29,7 +31,9 @@ class Panels {
     std::int64_t depth;
   };
 
-  std::int64_t width_at(std::int64_t column) const { return std::min<std::int64_t>(micro_.panel_width, columns_ - column); }
+  std::int64_t width_at(std::int64_t column) const {
+    return std::min<std::int64_t>(micro_.panel_width, columns_ - column);
+  }
   std::int64_t pitch_at(std::int64_t column) const { return round_up(width_at(column), micro_.lanes); }
   std::int64_t stride(int axis) const;
   std::vector<Line> lines_in_memory_order() const;

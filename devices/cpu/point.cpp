@@ -50,7 +50,8 @@ Value Point::along_lanes(int access, Value start) const {
 }
 
 Value Point::position(int access, DType dtype) const {
-  return along_lanes(access, convert(argument(kernel().base_argument(access)) + offset_of(access), dtype));
+  const Value start = argument(kernel().base_argument(access)) + offset_of(access);
+  return along_lanes(access, convert(inner_offsets.empty() ? start : start + inner_offsets[access], dtype));
 }
 
 // The part that is constant in the innermost loop is added first, so that it is hoisted.
@@ -60,10 +61,10 @@ Pointer Point::address_of(const ir::Instruction& instruction, Value moved_by) co
   Pointer address =
       frame_->builder.pointer(base, codegen::memory_dtype(instruction.dtype)) + offset_of(access);
   if (moved_by) address = address + moved_by;
-  if (lane_stride(access) == Stride::unit && (!moved_by || moved_by.lanes() == 1)) {
-    return address + coordinates[frame_->lane_axis];
-  }
-  return address + along_lanes(access, frame_->builder.index(0));
+  const bool is_run = lane_stride(access) == Stride::unit && (!moved_by || moved_by.lanes() == 1);
+  address =
+      address + (is_run ? coordinates[frame_->lane_axis] : along_lanes(access, frame_->builder.index(0)));
+  return inner_offsets.empty() ? address : address + inner_offsets[access];
 }
 
 Value Point::load(ValueId id, Value moved_by, Value guard) const {

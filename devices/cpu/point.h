@@ -40,6 +40,8 @@ class Point final : public codegen::Site {
   Value mask;     ///< The lanes that are inside the loop's range; none means all.
   Value is_full;  ///< With a mask, whether all its lanes are true; none if they never are.
   Value spill_index;
+  /// If set, how far the inner axes move each access. Their coordinates are then 0.
+  std::span<const Value> inner_offsets;
 
   void run(ValueId id) { values_[id] = evaluate(id); }
   Value value(ValueId id) override;

@@ -16,12 +16,13 @@ namespace {
 using codegen::Variable;
 
 constexpr std::string_view function_name = "fold_windows";
-/// Each fold has a tile, after the one before it. Its rows are `pitch` elements apart.
+/// Each fold has a tile, after the one before it. Its rows are `pitch` elements apart. `offsets` has a list
+/// for each access, with an entry for each point of the window.
 using FoldFunction = void(const ir::Word* arguments, const Box* box, std::byte* tiles, std::int64_t pitch,
-                          std::int64_t tile_bytes);
+                          std::int64_t tile_bytes, const std::int64_t* offsets);
 
-/// Enough to hide the latency of a multiply-add, and few enough for each row's address to have a register.
-constexpr int max_rows_at_once = 8;
+/// With two vectors each, enough to hide the latency of a multiply-add.
+constexpr int max_rows_at_once = 4;
 /// Of one row's code. Above it, there is enough to overlap within a row.
 constexpr int max_unrolled_cost = 16;
 constexpr std::int64_t tile_points = 4096;
@@ -32,7 +33,9 @@ constexpr int tasks_per_thread = 8;
 struct Parts {
   /// The kernel must outlive it.
   explicit Parts(const ir::Kernel& kernel)
-      : row_axis(kernel.outer_rank - 2), lane_axis(kernel.outer_rank - 1), epilogue(kernel, {row_axis, lane_axis}) {
+      : row_axis(kernel.outer_rank - 2),
+        lane_axis(kernel.outer_rank - 1),
+        epilogue(kernel, {row_axis, lane_axis}) {
     for (ValueId id = 0; id < kernel.value_count(); ++id) {
       if (!kernel.code[id].reduces()) continue;
       const auto tile = static_cast<int>(folds.size());
@@ -50,13 +53,17 @@ struct Parts {
 
 class FoldWriter {
  public:
-  FoldWriter(codegen::Builder& builder, const ir::Kernel& kernel, const Parts& parts, const Hardware& hardware)
+  FoldWriter(codegen::Builder& builder, const ir::Kernel& kernel, const Parts& parts,
+             const Hardware& hardware)
       : builder_(builder),
         kernel_(kernel),
         parts_(parts),
         code_(ir::slice(kernel, parts.folds)),
-        frame_{.builder = builder, .kernel = kernel, .varies = ir::varying_axes(kernel), .lane_axis = parts.lane_axis},
-        rows_(ir::cost_of(kernel, code_) <= max_unrolled_cost ? max_rows_at_once : 2) {
+        frame_{.builder = builder,
+               .kernel = kernel,
+               .varies = ir::varying_axes(kernel),
+               .lane_axis = parts.lane_axis},
+        rows_(ir::cost_of(kernel, code_) <= max_unrolled_cost ? max_rows_at_once : 1) {
     int widest = 4;
     for (const ValueId id : code_) widest = std::max(widest, size_of(kernel.code[id].dtype));
     lanes_ = hardware.properties.vector_lanes * 4 / widest;
@@ -69,61 +76,83 @@ class FoldWriter {
     const Pointer box = builder_.pointer(parameters[1], DType::i64);
     const Value height = (box + (ir::max_axes + parts_.row_axis)).load();
     const Value width = (box + (ir::max_axes + parts_.lane_axis)).load();
+    tiles_ = builder_.pointer(parameters[2], DType::u8);
+    pitch_ = bit_cast(parameters[3], DType::i64);
+    tile_bytes_ = bit_cast(parameters[4], DType::i64);
+    offsets_ = builder_.pointer(parameters[5], DType::i64);
+    const Value zero = builder_.index(0);
     Point corner(frame_);
-    corner.lanes = lanes_;
-    for (int axis = 0; axis < kernel_.outer_rank; ++axis) corner.coordinates[axis] = (box + axis).load();
+    points_ = builder_.index(1);
+    for (int axis = 0; axis < kernel_.rank(); ++axis) {
+      corner.coordinates[axis] = axis < kernel_.outer_rank ? (box + axis).load() : zero;
+      if (axis >= kernel_.outer_rank) points_ = points_ * frame_.extent(axis);
+    }
 
-    builder_.loop(builder_.index(0), height, builder_.index(rows_), [&](Value row) {
-      builder_.loop(builder_.index(0), width, builder_.index(lanes_), [&](Value column) {
-        Point first = corner;
-        first.coordinates[parts_.lane_axis] = corner.coordinates[parts_.lane_axis] + column;
-        first.mask = builder_.lane_numbers(lanes_, DType::i32) < convert(width - column, DType::i32);
-        // Beyond the last row, the last is folded again.
-        std::vector<Point> points(rows_, first);
+    // Rows are the inner loop, since their windows overlap and their weights are the same.
+    const auto fold_from = [&](Value column, int lanes, Value mask) {
+      builder_.loop(zero, height, builder_.index(rows_), [&](Value row) {
+        std::vector<Point> points(rows_, corner);
         for (int i = 0; i < rows_; ++i) {
-          points[i].coordinates[parts_.row_axis] = corner.coordinates[parts_.row_axis] + lesser(row + i, height - 1);
+          points[i].lanes = lanes;
+          points[i].mask = mask;
+          points[i].coordinates[parts_.lane_axis] = corner.coordinates[parts_.lane_axis] + column;
+          // Beyond the last row, the last is folded again.
+          points[i].coordinates[parts_.row_axis] =
+              corner.coordinates[parts_.row_axis] + lesser(row + i, height - 1);
         }
-        const Value pitch = bit_cast(parameters[3], DType::i64);
-        fold(points, builder_.pointer(parameters[2], DType::u8), bit_cast(parameters[4], DType::i64),
-             (row * pitch) + column, pitch);
+        fold(points, (row * pitch_) + column);
       });
+    };
+    const Value tail = width - (width & ((2 * lanes_) - 1));
+    builder_.loop(zero, tail, builder_.index(2 * lanes_),
+                  [&](Value column) { fold_from(column, 2 * lanes_, {}); });
+    builder_.loop(tail, width, builder_.index(lanes_), [&](Value column) {
+      fold_from(column, lanes_,
+                builder_.lane_numbers(lanes_, DType::i32) < convert(width - column, DType::i32));
     });
   }
 
  private:
-  void fold(const std::vector<Point>& points, Pointer tiles, Value tile_bytes, Value place, Value pitch) {
-    sums_.assign(rows_, {});
-    for (std::vector<Variable>& sums : sums_) {
-      for (const ValueId id : parts_.folds) sums.emplace_back(splat(identity_of(kernel_.code[id], builder_), lanes_));
+  using Sums = std::vector<Variable>;  ///< A row's, for each fold.
+
+  /// Leaves the rows' folds in their tiles, from `place` on.
+  void fold(const std::vector<Point>& rows, Value place) {
+    std::vector<Sums> sums(rows_);
+    for (Sums& own : sums) {
+      for (const ValueId id : parts_.folds)
+        own.emplace_back(splat(identity_of(kernel_.code[id], builder_), rows[0].lanes));
     }
-    walk(points, kernel_.outer_rank);
+    builder_.loop(builder_.index(0), points_, [&](Value point) { add_terms(rows, point, sums); });
     for (int fold = 0; fold < std::ssize(parts_.folds); ++fold) {
       const DType dtype = kernel_.code[parts_.folds[fold]].dtype;
-      const Pointer first = (tiles + (tile_bytes * fold)).as(codegen::memory_dtype(dtype)) + place;
-      for (int i = 0; i < rows_; ++i) (first + (pitch * i)).store(codegen::to_memory(sums_[i][fold].get(), dtype));
+      const Pointer first = (tiles_ + (tile_bytes_ * fold)).as(codegen::memory_dtype(dtype)) + place;
+      for (int i = 0; i < rows_; ++i)
+        (first + (pitch_ * i)).store(codegen::to_memory(sums[i][fold].get(), dtype));
     }
   }
 
-  void walk(std::vector<Point> points, int axis) {
-    if (axis < kernel_.rank()) {
-      builder_.loop(builder_.index(0), frame_.extent(axis), [&](Value index) {
-        for (Point& point : points) point.coordinates[axis] = index;
-        walk(points, axis + 1);
-      });
-      return;
+  void add_terms(std::vector<Point> rows, Value point, std::span<const Sums> sums) {
+    std::vector<Value> offsets;
+    for (int access = 0; access < std::ssize(kernel_.accesses); ++access) {
+      const auto moves = [](ir::Stride stride) { return stride != ir::Stride::zero; };
+      const auto strides =
+          std::span(kernel_.accesses[access].strides).subspan(kernel_.outer_rank, kernel_.inner_rank);
+      offsets.push_back(std::ranges::any_of(strides, moves) ? (offsets_ + (points_ * access) + point).load()
+                                                            : builder_.index(0));
     }
     for (int i = 0; i < rows_; ++i) {
+      rows[i].inner_offsets = offsets;
       for (const ValueId id : code_) {
         if (kernel_.code[id].reduces()) continue;
         if (i > 0 && !has_bit(frame_.varies[id], parts_.row_axis)) {
-          points[i].define(id, points[0].value(id));
+          rows[i].define(id, rows[0].value(id));
         } else {
-          points[i].run(id);
+          rows[i].run(id);
         }
       }
-      points[i].mask = {};  // Nothing reads the other lanes of the tile.
-      for (std::size_t fold = 0; fold < sums_[i].size(); ++fold) {
-        sums_[i][fold].set(points[i].fold(parts_.folds[fold], sums_[i][fold].get()));
+      rows[i].mask = {};  // Nothing reads the other lanes of the tile.
+      for (std::size_t fold = 0; fold < sums[i].size(); ++fold) {
+        sums[i][fold].set(rows[i].fold(parts_.folds[fold], sums[i][fold].get()));
       }
     }
   }
@@ -135,7 +164,11 @@ class FoldWriter {
   Frame frame_;
   int rows_;
   int lanes_;
-  std::vector<std::vector<Variable>> sums_;  ///< For each row, and each fold.
+  Pointer tiles_;
+  Value pitch_;
+  Value tile_bytes_;
+  Pointer offsets_;
+  Value points_;  ///< Of a window.
 };
 
 class SlidingWindows : public Routine {
@@ -153,12 +186,20 @@ class SlidingWindows : public Routine {
     const Box whole = Box::of(kernel(), arguments);
     Extents block;
     block.fill(1);
-    const std::int64_t pitch = even_block(whole.extents[parts_.lane_axis], max_columns, lanes_);
-    const std::int64_t rows = even_block(whole.extents[parts_.row_axis], tile_points / pitch, max_rows_at_once);
+    const std::int64_t pitch = even_block(whole.extents[parts_.lane_axis], max_columns, 2 * lanes_);
+    const std::int64_t rows =
+        even_block(whole.extents[parts_.row_axis], tile_points / pitch, max_rows_at_once);
     block[parts_.lane_axis] = pitch;
     block[parts_.row_axis] = rows;
     std::int64_t blocks = 1;
-    for (int axis = 0; axis <= parts_.lane_axis; ++axis) blocks *= ceil_divide(whole.extents[axis], block[axis]);
+    for (int axis = 0; axis <= parts_.lane_axis; ++axis)
+      blocks *= ceil_divide(whole.extents[axis], block[axis]);
+
+    const std::int64_t points = whole.points(kernel().inner_axes());
+    std::vector<std::int64_t> offsets(points * kernel().accesses.size());
+    for (int access = 0; access < std::ssize(kernel().accesses); ++access) {
+      list_offsets(kernel(), arguments, access, whole, kernel().inner_axes(), &offsets[access * points]);
+    }
 
     const std::int64_t tile_bytes = rows * pitch * static_cast<std::int64_t>(sizeof(ir::Word));
     const std::int64_t tasks = std::min(task_count(arguments, threads, tasks_per_thread), blocks);
@@ -174,7 +215,7 @@ class SlidingWindows : public Routine {
         Box box = whole;
         std::int64_t digits = number;
         for (int axis = parts_.lane_axis; axis >= 0; --axis) box.take_block(axis, block[axis], digits);
-        fold_(arguments.data(), &box, scratch, pitch, tile_bytes);
+        fold_(arguments.data(), &box, scratch, pitch, tile_bytes, offsets.data());
         parts_.epilogue.run(arguments, box, tiles, nullptr);
       }
     });
@@ -192,8 +233,9 @@ class SlidingWindows : public Routine {
 std::string compile_sliding_windows(const ir::Kernel& kernel, const Hardware& hardware) {
   Parts parts(kernel);
   codegen::Builder builder(hardware.machine);
-  builder.define(function_name, 5,
-                 [&](std::span<const Value> parameters) { FoldWriter(builder, kernel, parts, hardware).emit(parameters); });
+  builder.define(function_name, 6, [&](std::span<const Value> parameters) {
+    FoldWriter(builder, kernel, parts, hardware).emit(parameters);
+  });
   TileKernel::define(std::array{&parts.epilogue}, builder, hardware);
   return builder.compile();
 }

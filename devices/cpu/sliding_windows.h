@@ -14,7 +14,9 @@
 
 namespace frit::devices::cpu {
 
-inline bool slides(const ir::Kernel& kernel) { return kernel.form == ir::Form::columns && kernel.row_bound != 0; }
+inline bool slides(const ir::Kernel& kernel) {
+  return kernel.form == ir::Form::columns && kernel.row_bound != 0;
+}
 
 std::string compile_sliding_windows(const ir::Kernel& kernel, const Hardware& hardware);
 std::unique_ptr<Routine> load_sliding_windows(const ir::Kernel& kernel, const std::string& code,

@@ -111,7 +111,8 @@ void TileKernel::run(Arguments arguments, const Box& box, std::span<const Tile> 
   function_(own, 0, points, scratch, scratch_rows_ > 0 ? row_bytes(box) : 0, 0);
 }
 
-void TileKernel::define(std::span<TileKernel* const> kernels, codegen::Builder& builder, const Hardware& hardware) {
+void TileKernel::define(std::span<TileKernel* const> kernels, codegen::Builder& builder,
+                        const Hardware& hardware) {
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     define_kernel(builder, function_name(i), kernels[i]->kernel_, hardware, kernels[i]->options);
   }

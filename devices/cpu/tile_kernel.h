@@ -53,7 +53,8 @@ class TileKernel {
   }
   void run(Arguments arguments, const Box& box, std::span<const Tile> tiles, std::byte* scratch) const;
 
-  static void define(std::span<TileKernel* const> kernels, codegen::Builder& builder, const Hardware& hardware);
+  static void define(std::span<TileKernel* const> kernels, codegen::Builder& builder,
+                     const Hardware& hardware);
   /// An object file with all of them, and nothing else.
   static std::string compile(std::span<TileKernel* const> kernels, const Hardware& hardware);
   static void attach(std::span<TileKernel* const> kernels, const codegen::LoadedObject& object);

@@ -7,49 +7,81 @@
 namespace frit::devices::cpu {
 namespace {
 
-/// Interleaving the first half of the rows with the second, log2(lanes) times over, transposes a square.
+template <class T, int Lanes>
+struct VectorOf {
+  using Type [[gnu::vector_size(Lanes * sizeof(T))]] = T;
+};
+
+/// The lanes of 128 bits. Shuffles are cheap within such a block, and loads can place whole ones.
+template <class T>
+constexpr int block = 16 / sizeof(T);
+
+/// Each block of the vector comes from another line.
 template <class T, std::size_t... Lane>
-[[gnu::always_inline]] inline void transpose_square(const T* from, std::int64_t from_stride, T* to,
-                                                    std::int64_t to_stride,
-                                                    std::index_sequence<Lane...> /*lanes*/) {
-  constexpr int lanes = sizeof...(Lane);
-  constexpr int half = lanes / 2;
-  using Vector [[gnu::vector_size(lanes * sizeof(T))]] = T;
-  Vector rows[lanes];  // NOLINT(modernize-avoid-c-arrays): a template argument loses the attribute
-  (std::memcpy(&rows[Lane], from + (static_cast<std::int64_t>(Lane) * from_stride), sizeof(Vector)), ...);
-#pragma GCC unroll 4
-  for (int width = 1; width < lanes; width *= 2) {
-    Vector mixed[lanes];  // NOLINT(modernize-avoid-c-arrays)
-#pragma GCC unroll 8
-    for (int r = 0; r < half; ++r) {
-      mixed[2 * r] = __builtin_shufflevector(rows[r], rows[r + half], ((Lane / 2) + (Lane % 2 * lanes))...);
-      mixed[(2 * r) + 1] =
-          __builtin_shufflevector(rows[r], rows[r + half], (half + (Lane / 2) + (Lane % 2 * lanes))...);
-    }
-    ((rows[Lane] = mixed[Lane]), ...);
+[[gnu::always_inline]] inline void load_blocks(typename VectorOf<T, sizeof...(Lane)>::Type& vector,
+                                               const T* from, std::int64_t stride,
+                                               std::index_sequence<Lane...> /*lanes*/) {
+  constexpr int half = sizeof...(Lane) / 2;
+  if constexpr (half < block<T>) {
+    std::memcpy(&vector, from, sizeof vector);
+  } else {
+    typename VectorOf<T, half>::Type low;
+    typename VectorOf<T, half>::Type high;
+    load_blocks(low, from, stride, std::make_index_sequence<half>());
+    load_blocks(high, from + (half / block<T> * stride), stride, std::make_index_sequence<half>());
+    vector = __builtin_shufflevector(low, high, Lane...);
   }
-  (std::memcpy(to + (static_cast<std::int64_t>(Lane) * to_stride), &rows[Lane], sizeof(Vector)), ...);
 }
 
-/// In the largest squares that fit. The last of each row and column overlaps the one before it.
+/// Turns a block of each of as many rows as there are lanes. Interleaving the first half of a square's rows
+/// with the second, log2(side) times over, transposes it.
+template <class T, std::size_t... Lane>
+[[gnu::always_inline]] inline void transpose_blocks(const T* from, std::int64_t from_stride, T* to,
+                                                    std::int64_t to_stride,
+                                                    std::index_sequence<Lane...> lanes) {
+  constexpr int side = block<T>;
+  constexpr int half = side / 2;
+  constexpr auto zipped = [](std::size_t lane) {
+    return (lane / side * side) + (lane % side / 2) + (lane % 2 * sizeof...(Lane));
+  };
+  using Vector = typename VectorOf<T, sizeof...(Lane)>::Type;
+  Vector rows[side];  // NOLINT(modernize-avoid-c-arrays): a template argument loses the attribute
+#pragma GCC unroll 16
+  for (int r = 0; r < side; ++r) load_blocks(rows[r], from + (r * from_stride), side * from_stride, lanes);
+#pragma GCC unroll 4
+  for (int width = 1; width < side; width *= 2) {
+    Vector mixed[side];  // NOLINT(modernize-avoid-c-arrays)
+#pragma GCC unroll 8
+    for (int r = 0; r < half; ++r) {
+      mixed[2 * r] = __builtin_shufflevector(rows[r], rows[r + half], zipped(Lane)...);
+      mixed[(2 * r) + 1] = __builtin_shufflevector(rows[r], rows[r + half], (half + zipped(Lane))...);
+    }
+#pragma GCC unroll 16
+    for (int r = 0; r < side; ++r) rows[r] = mixed[r];
+  }
+#pragma GCC unroll 16
+  for (int r = 0; r < side; ++r) std::memcpy(to + (r * to_stride), &rows[r], sizeof(Vector));
+}
+
+/// With the widest vectors that fit. The last step along each side overlaps the one before it.
 template <class T, int Lanes>
 [[gnu::always_inline]] inline void transpose_matrix(const T* from, std::int64_t from_stride, T* to,
                                                     std::int64_t to_stride, std::int64_t rows,
                                                     std::int64_t columns) {
-  if constexpr (Lanes * sizeof(T) < 16) {
+  if constexpr (Lanes < block<T>) {
     for (std::int64_t row = 0; row < rows; ++row) {
       for (std::int64_t column = 0; column < columns; ++column) {
         std::memcpy(to + (column * to_stride) + row, from + (row * from_stride) + column, sizeof(T));
       }
     }
-  } else if (rows < Lanes || columns < Lanes) {
+  } else if (rows < Lanes || columns < block<T>) {
     transpose_matrix<T, Lanes / 2>(from, from_stride, to, to_stride, rows, columns);
   } else {
     for (std::int64_t next_row = 0; next_row < rows; next_row += Lanes) {
-      for (std::int64_t next_column = 0; next_column < columns; next_column += Lanes) {
+      for (std::int64_t next_column = 0; next_column < columns; next_column += block<T>) {
         const std::int64_t row = std::min(next_row, rows - Lanes);
-        const std::int64_t column = std::min(next_column, columns - Lanes);
-        transpose_square(from + (row * from_stride) + column, from_stride, to + (column * to_stride) + row,
+        const std::int64_t column = std::min(next_column, columns - block<T>);
+        transpose_blocks(from + (row * from_stride) + column, from_stride, to + (column * to_stride) + row,
                          to_stride, std::make_index_sequence<Lanes>());
       }
     }

@@ -52,6 +52,15 @@ ir::Kernel straighten(ir::Kernel kernel) {
   return kernel;
 }
 
+/// Whether it only moves elements, and one side runs along its last axis.
+bool is_copy(const ir::Kernel& kernel) {
+  const auto runs_along = [&](const ir::Access& access) {
+    return access.strides[kernel.rank() - 1] == Stride::unit;
+  };
+  return kernel.code.size() == 2 && kernel.code[0].is_plain_load() &&
+         kernel.code[0].dtype == kernel.code[1].dtype && std::ranges::any_of(kernel.accesses, runs_along);
+}
+
 class TransposingMap : public Routine {
  public:
   TransposingMap(const ir::Kernel& kernel, const std::string& code, const Hardware& hardware)
@@ -108,6 +117,14 @@ class TransposingMap : public Routine {
       if (!access.has_access()) continue;
       own[kernel().base_argument(access.slot)] = base_at(kernel(), arguments, access, box);
     }
+    if (is_copy_) {  // The other access takes the place of the scratch.
+      const Turned& turned = turned_.front();
+      const int other = 1 - turned.access.slot;
+      std::copy_n(&arguments[kernel().stride_argument(other, 0)], last_ + 1,
+                  &own[kernel().stride_argument(turned.access.slot, 0)]);
+      return turn(turned, arguments, own, 0, own[kernel().base_argument(turned.access.slot)],
+                  own[kernel().base_argument(other)]);
+    }
     const std::int64_t bytes = round_up(size * static_cast<std::int64_t>(sizeof(ir::Word)), 64);
     std::byte* scratch = thread_scratch(bytes * std::ssize(turned_));
     for (const Turned& turned : turned_) {
@@ -157,6 +174,7 @@ class TransposingMap : public Routine {
   std::vector<Turned> turned_;
   std::unique_ptr<Routine> straight_;
   VectorUnit unit_;
+  bool is_copy_ = is_copy(kernel());
   int last_ = kernel().rank() - 1;
 };
 

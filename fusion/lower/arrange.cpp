@@ -117,7 +117,8 @@ void arrange_axes(Draft& draft, Cluster::Kind kind) {
     draft.kernel.form = ir::Form::map;
   } else if (is_tiled && arrange_tiles(draft, kind == Cluster::Kind::sealed)) {
     draft.kernel.form = ir::Form::contraction;
-  } else if (is_sequential || (space.outer() != 0 && (!along_memory || has_many_short_rows() || slides_along_longer_lines()))) {
+  } else if (is_sequential || (space.outer() != 0 &&
+                               (!along_memory || has_many_short_rows() || slides_along_longer_lines()))) {
     draft.kernel.form = ir::Form::columns;
   } else {
     draft.kernel.form = ir::Form::rows;

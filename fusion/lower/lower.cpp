@@ -16,7 +16,8 @@ int first_class_for(Size size, std::span<const int> classes) {
 
 bool folds_a_window(const Draft& draft) {
   const ir::Kernel& kernel = draft.kernel;
-  if (kernel.form != ir::Form::columns || kernel.outer_rank < 2 || kernel.loop.end != ir::no_value) return false;
+  if (kernel.form != ir::Form::columns || kernel.outer_rank < 2 || kernel.loop.end != ir::no_value)
+    return false;
   const ir::Stages stages = ir::order_stages(kernel, false);
   const auto only_folds = [&](ir::ValueId id) {
     return kernel.code[id].step != ir::Step::store && kernel.code[id].step != ir::Step::scan;
@@ -32,7 +33,9 @@ void offer_packing(Draft& draft) {
   const ir::ValueId dot = ir::first_reduction(draft.kernel);
   const ir::DotInput right(draft.kernel, dot, 1);
   const ir::Instruction& load = draft.kernel.code[right.value];
-  if (!load.is_plain_load() || load.dtype != draft.kernel.code[dot].dtype || !std::has_single_bit(right.across)) return;
+  if (!load.is_plain_load() || load.dtype != draft.kernel.code[dot].dtype ||
+      !std::has_single_bit(right.across))
+    return;
   const Affine& at = draft.references[load.slot].at;
   if ((draft.space.all() & ~at.broadcast_axes()) != (right.across | right.depth) ||
       draft.space.overlapping_axes(at) != 0) {

@@ -25,15 +25,16 @@ std::optional<Interleaving> ImageAxes::interleaving_for(const Space& space, cons
   const AxisMask own_pixels = varying & pixels;
   if (own_pixels == 0 || within_a_channel(space, own_pixels, channels, at) != own_pixels) return std::nullopt;
   const Size area = least_stride(space, channels, at);
-  const Size image = (varying & images) != 0 ? least_stride(space, varying & images, at) : bytes / size_of(dtype);
+  const Size image =
+      (varying & images) != 0 ? least_stride(space, varying & images, at) : bytes / size_of(dtype);
   if (image < area * min_channels || image % area != 0 || bytes % (image * size_of(dtype)) != 0) {
     return std::nullopt;
   }
   return Interleaving{image / area, area, dtype};
 }
 
-std::optional<Convolution> Convolution::of(const Node& node) {
-  if (node.code != OpCode::contract) return std::nullopt;
+std::optional<Convolution> Convolution::of(const Node& node, const ir::Target& target) {
+  if (node.code != OpCode::contract || target.min_interleaved_channels == 0) return std::nullopt;
   const Space& space = node.space;
   const auto varying = [&](const Affine& at) { return space.all() & ~at.broadcast_axes(); };
   for (const int which : {0, 1}) {
@@ -50,9 +51,13 @@ std::optional<Convolution> Convolution::of(const Node& node) {
     const AxisMask rest = varying(image) & varying(output) & ~varying(weights);
     const AxisMask pixels = windows | within_a_channel(space, rest, channels & varying(image), image) |
                             within_a_channel(space, rest, channels & varying(output), output);
-    const ImageAxes axes = {pixels, rest & ~pixels};
+    ImageAxes axes = {pixels, rest & ~pixels};
+    // The colours of a first layer are too few, so the weight's gradient has them among its taps.
+    const AxisMask colours = channels & ~varying(output);
+    if (gives_weights && space.count(colours) < target.min_interleaved_channels) axes.pixels |= colours;
     const AxisList lanes = space.by_stride(axes.channels_of(space, node.result), node.result);
-    return Convolution{axes, which, gives_weights, lanes.empty() ? 1 : space.extents[lanes.back()]};
+    return Convolution{axes, which, gives_weights,
+                       !lanes.empty() && space.extents[lanes.back()] >= target.min_interleaved_channels};
   }
   return std::nullopt;
 }

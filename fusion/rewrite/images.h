@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "fusion/dataflow.h"
+#include "ir/target.h"
 
 // Tells the pixels of a node from its channels. Nothing in a window says "image": it all follows from the
 // strides of a convolution, which is a contraction whose input overlaps itself.
@@ -25,12 +26,13 @@ struct ImageAxes {
 };
 
 struct Convolution {
-  static std::optional<Convolution> of(const Node& node);
+  static std::optional<Convolution> of(const Node& node, const ir::Target& target);
 
   ImageAxes axes;
   int image;           ///< The input that overlaps itself.
   bool gives_weights;  ///< Its result varies along the taps, as a weight's gradient does.
-  Size lanes;          ///< The extent of the result's last axis of channels; 1 if it has none.
+  /// Its result has enough channels for the lanes. One with groups of a few is better off with pixels there.
+  bool is_wide;
 };
 
 }  // namespace frit::fusion

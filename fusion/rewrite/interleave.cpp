@@ -1,6 +1,7 @@
 #include "fusion/rewrite/interleave.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "fusion/cluster.h"
 #include "fusion/rewrite/images.h"
@@ -58,18 +59,20 @@ class Interleaver {
       : flow_(flow), target_(target), results_may_stay_(results_may_stay) {
     for (BufferId id = 0; id < std::ssize(flow.buffers); ++id) {
       const Buffer& buffer = flow.buffers[id];
-      homes_.push_back(buffer.interleaving ? Homes{.interleaved = {id}, .was_made_interleaved = true}
-                                           : Homes{.planar = {id}, .is_uniform = buffer.is_blank});
+      homes_.push_back(buffer.interleaving
+                           ? Homes{.interleaved = {id}, .was_made_interleaved = true}
+                           : Homes{.planar = {id}, .is_uniform = buffer.is_blank || buffer.is_new});
       has_work_ |= buffer.interleaving.has_value();
     }
     for (NodeId id = 0; id < flow.node_count(); ++id) {
       const Node& node = flow.nodes[id];
-      const auto& found = convolutions_.emplace_back(node.is_dead ? std::nullopt : Convolution::of(node));
+      const auto& found =
+          convolutions_.emplace_back(node.is_dead ? std::nullopt : Convolution::of(node, target));
       if (!node.is_dead) homes_[node.buffer].last_writer = id;
       if (!found || !node.inputs[found->image].reads_memory()) continue;
       NodeId& first = homes_[node.inputs[found->image].source].convolution;
       if (first == none) first = id;
-      has_work_ = has_work_ || is_wide(*found);
+      has_work_ = has_work_ || found->is_wide;
     }
   }
 
@@ -88,16 +91,15 @@ class Interleaver {
       if (id == none) id = homes.interleaved.buffer;
       flow_.buffers[id].outgoing_slot = slot;
     }
-    for (Node& node : flow_.nodes) node.followers.clear();
-    find_dependencies(flow_);
+    // A copy of a weight would otherwise come between a padding and its convolution, and end their band.
+    std::vector<NodeId> order(flow_.nodes.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_partition(order,
+                                  [&](NodeId id) { return std::ranges::binary_search(early_copies_, id); });
+    flow_.reorder(order);
   }
 
  private:
-  /// A narrow one, as with groups of a few channels, is better off with pixels along the lanes.
-  bool is_wide(const Convolution& convolution) const {
-    return convolution.lanes >= target_.min_interleaved_channels;
-  }
-
   std::optional<Interleaving> wish(const Node& node, int which, ImageAxes axes) const {
     const Input& own = which == result ? Input{.dtype = node.dtype, .source = node.buffer, .at = node.result}
                                        : node.inputs[which];
@@ -110,8 +112,10 @@ class Interleaver {
     const std::optional<Convolution>& convolution = convolutions_[id];
     const bool is_tiled = node.reduces() && reduction_traits(node, id, target_).is_tiled;
     const bool stays_planar =
-        node.is_sequential() || node.code == OpCode::gather || (convolution && !is_wide(*convolution));
-    const ImageAxes axes = stays_planar ? ImageAxes() : convolution ? convolution->axes : axes_from_inputs(node);
+        node.is_sequential() || node.code == OpCode::gather || (convolution && !convolution->is_wide);
+    const ImageAxes axes = stays_planar  ? ImageAxes()
+                           : convolution ? convolution->axes
+                                         : axes_from_inputs(node);
 
     // The wishes come first, since a split renumbers the axes.
     std::array<std::optional<Interleaving>, 3> wishes;
@@ -145,7 +149,8 @@ class Interleaver {
     InlineVector<int, 3> leaders;
     for (int i = 0; i < node.inputs.size(); ++i) {
       const Input& input = node.inputs[i];
-      if (input.reads_memory() && homes_[input.source].was_made_interleaved && find(node, i)) leaders.push_back(i);
+      if (input.reads_memory() && homes_[input.source].was_made_interleaved && find(node, i))
+        leaders.push_back(i);
     }
     // One input's splits renumber the axes of another.
     ImageAxes axes;
@@ -172,7 +177,8 @@ class Interleaver {
   /// Moves an operand into an interleaved buffer, unless that would leave it with no strides.
   bool try_move(Node& node, int which, BufferId buffer) const {
     const std::optional<Placement> placement = locate(node, which, flow_.buffers[buffer]);
-    if (placement) operand(node, which) = placement->pull_back(interleaved_places(array_of(flow_.buffers[buffer])));
+    if (placement)
+      operand(node, which) = placement->pull_back(interleaved_places(array_of(flow_.buffers[buffer])));
     return placement.has_value();
   }
 
@@ -180,7 +186,8 @@ class Interleaver {
     Input& input = node.inputs[which];
     const BufferId buffer = input.source;
     Homes& homes = homes_[buffer];
-    if (wished && !homes.interleaved && reads_much(node, input)) copy_interleaved(buffer, *wished, node.op, input);
+    if (wished && !homes.interleaved && reads_much(node, input))
+      copy_interleaved(buffer, *wished, node.op, input);
     const bool follows = may_follow && (homes.was_made_interleaved || wished) && find(node, which) &&
                          try_move(node, which, homes.interleaved.buffer);
     if (!follows) make_planar(buffer, node.op);
@@ -204,10 +211,13 @@ class Interleaver {
     Homes& homes = homes_[buffer];
     homes.interleaved = {add_home(buffer, interleaving)};
     const Space array = array_of(flow_.buffers[homes.interleaved.buffer]);
-    const Input source = {Input::Kind::memory, interleaving.dtype, homes.planar.buffer, array.row_major(array.all()),
-                          reading.producer != none ? homes.planar.maker : none};
-    flow_.append({.op = op, .dtype = source.dtype, .space = array, .inputs = {source}, .is_temporary = true},
-                 homes.interleaved.buffer, interleaved_places(array));
+    const Input source = {Input::Kind::memory, interleaving.dtype, homes.planar.buffer,
+                          array.row_major(array.all()), reading.producer != none ? homes.planar.maker : none};
+    const NodeId copy = flow_.append(
+        {.op = op, .dtype = source.dtype, .space = array, .inputs = {source}, .is_temporary = true},
+        homes.interleaved.buffer, interleaved_places(array));
+    if (homes.last_writer == none && known_at_most(flow_.buffers[buffer].bytes, Buffer::small_bytes))
+      early_copies_.push_back(copy);
   }
 
   /// `op` is the one that needs it.
@@ -222,7 +232,8 @@ class Interleaver {
     Node copy = {.op = op, .dtype = source.dtype, .space = array, .inputs = {source}, .is_temporary = true};
     if (homes.interleaved.maker != none) {  // The copy then writes what the op's destination is to hold.
       copy.op = old_nodes_[homes.last_writer].op;
-      copy.is_temporary = old_nodes_[homes.last_writer].is_temporary || old_nodes_[homes.last_writer].in_place;
+      copy.is_temporary =
+          old_nodes_[homes.last_writer].is_temporary || old_nodes_[homes.last_writer].in_place;
     }
     flow_.append(std::move(copy), homes.planar.buffer, array.row_major(array.all()));
   }
@@ -253,7 +264,7 @@ class Interleaver {
     Homes& homes = homes_[piece.buffer];
     if (homes.convolution != none) {
       const Convolution& reader = convolutions_[homes.convolution].value();
-      wished = is_wide(reader) ? wish(old_nodes_[homes.convolution], reader.image, reader.axes) : std::nullopt;
+      wished = reader.is_wide ? wish(old_nodes_[homes.convolution], reader.image, reader.axes) : std::nullopt;
     }
     if (!wished) return;
     const BufferId other = add_home(piece.buffer, wished);
@@ -291,6 +302,7 @@ class Interleaver {
   std::vector<Homes> homes_;                              ///< For each of the program's buffers.
   std::vector<std::optional<Convolution>> convolutions_;  ///< For each of its nodes.
   std::vector<Node> old_nodes_;
+  std::vector<NodeId> early_copies_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "fusion/cluster.h"
 #include "fusion/rewrite/edit.h"
+#include "fusion/rewrite/images.h"
 #include "fusion/traits.h"
 
 namespace frit::fusion {
@@ -17,6 +18,11 @@ constexpr int max_piece_cost = 8;
 /// Shorter lines waste more than a launch costs, unless there are few of them.
 constexpr int min_line = 8;
 constexpr int max_with_short_lines = 1 << 12;
+
+/// A plain load is then turned in registers, and a guarded one cannot be.
+bool is_transposed(const Affine& at) {
+  return std::ranges::count(at.strides, 1) > 0 && abs(at.strides.back()) > 1;
+}
 
 /// Where a write lies in its buffer, which is seen as an array with an axis for each of the write's own. If
 /// the write skips elements, the array has a last axis more, of which it takes one index.
@@ -101,7 +107,10 @@ class Overlayer {
     for (Node& node : flow_.nodes) {
       for (Input& input : node.inputs) {
         const auto top = input.kind == Input::Kind::memory ? tops_.find(input.source) : tops_.end();
-        if (top != tops_.end() && flow_.nodes[top->second].dtype == input.dtype) input.producer = top->second;
+        if (top != tops_.end() && flow_.nodes[top->second].dtype == input.dtype &&
+            !needs_memory(node, input.source)) {
+          input.producer = top->second;
+        }
       }
     }
     std::move(edit_).apply();
@@ -140,6 +149,12 @@ class Overlayer {
     return flow_.nodes[assembly.fill].is_fill();
   }
 
+  /// Whether a reader takes the buffer's elements where they lie, which it could not through a guard.
+  bool needs_memory(const Node& reader, BufferId buffer) const {
+    if (const auto convolution = Convolution::of(reader, target_)) return convolution->is_wide;
+    return reader.is_copy() && flow_.buffers[buffer].interleaving && is_transposed(reader.inputs[0].at);
+  }
+
   bool is_worth_it(BufferId id, const Assembly& assembly, std::span<const Piece> pieces) const {
     const Size elements = pieces[0].box.array.count();
     // A reader's lanes would lie along the array's last axis.
@@ -149,6 +164,7 @@ class Overlayer {
     // A product evaluates its inputs once for a whole tile, and another reduction once for each window.
     const auto fuses = [&](NodeId reader) {
       const Node& node = flow_.nodes[reader];
+      if (needs_memory(node, id)) return false;
       if (!node.reduces()) return node.kind() == ir::OpKind::elementwise;
       const Traits traits = reduction_traits(node, reader, target_);
       return traits.is_tiled ? !traits.is_for_library && assembly.fill != none
@@ -207,12 +223,10 @@ class Overlayer {
     piece.box = *box;
     for (const auto& member : piece.cluster->members) {
       for (int i = 0; i < member->inputs.size(); ++i) {
-        const Sizes& strides = member->inputs[i].strides;
         const bool is_loaded =
             member->sources[i] == nullptr && flow_.nodes[member->node].inputs[i].reads_memory();
         if (!is_loaded) continue;
-        // A guarded load cannot be turned in registers, as a transposed copy can.
-        if (std::ranges::count(strides, 1) > 0 && abs(strides.back()) > 1) return std::nullopt;
+        if (is_transposed(member->inputs[i])) return std::nullopt;
         const NodeId source = flow_.nodes[member->node].inputs[i].producer;
         piece.has_costly_source |=
             source != none && !flow_.nodes[source].must_store && readers_[source].size() == 1;

@@ -41,13 +41,16 @@ class Network {
   }
 
  private:
-  std::int64_t pick(std::int64_t least, std::int64_t most) { return least + (random_() % (most - least + 1)); }
+  std::int64_t pick(std::int64_t least, std::int64_t most) {
+    return least + (random_() % (most - least + 1));
+  }
   Tensor fresh(const Dims& shape) { return sample(shape, DType::f32, static_cast<int>(pick(0, 999))); }
 
   Tensor convolve(const Tensor& x) {
     const std::int64_t channels = x.size(1);
     const std::int64_t groups = pick(0, 2) == 0 ? channels : 1 + (channels % 2 == 0 ? pick(0, 1) : 0);
-    const std::int64_t outputs = groups == channels ? channels : groups * (pick(0, 4) == 0 ? 3 : pick(16, 18));
+    const std::int64_t outputs =
+        groups == channels ? channels : groups * (pick(0, 4) == 0 ? 3 : pick(16, 18));
     const Dims kernel = {pick(1, 3), pick(1, 3)};
     const ConvolutionOptions options = {.stride = {pick(1, 2), pick(1, 2)},
                                         .padding = {kernel[0] - 1, kernel[1] / 2 * 2},
@@ -102,11 +105,13 @@ TEST_CASE("convolutions of many channels in other ranks and dtypes", "[device][f
   for (const DType dtype : {DType::f32, DType::f64, DType::bf16, DType::i32}) {
     check_against_reference(
         [&] {
-          const Tensor line = convolution(sample({2, 17, 21}, dtype), sample({18, 17, 5}, dtype, 1), {}, {.stride = {2}});
+          const Tensor line =
+              convolution(sample({2, 17, 21}, dtype), sample({18, 17, 5}, dtype, 1), {}, {.stride = {2}});
           const Tensor volume = sample({1, 16, 3, 4, 5}, dtype);
-          return Tensors{max_pool(line, {3}, {.stride = {1}}), max_pool_indices(line, {3}),
-                         convolution(volume, sample({16, 1, 2, 3, 3}, dtype, 2), {}, {.padding = {1}, .groups = 16}),
-                         transposed_convolution(volume, sample({16, 17, 1, 2, 3}, dtype, 3), {}, {.stride = {2}})};
+          return Tensors{
+              max_pool(line, {3}, {.stride = {1}}), max_pool_indices(line, {3}),
+              convolution(volume, sample({16, 1, 2, 3, 3}, dtype, 2), {}, {.padding = {1}, .groups = 16}),
+              transposed_convolution(volume, sample({16, 17, 1, 2, 3}, dtype, 3), {}, {.stride = {2}})};
         },
         is_float(dtype) ? tolerance_for(dtype) : 0);
   }
@@ -126,7 +131,8 @@ TEST_CASE("windows of every width are folded at every length", "[device][fusion]
   }
 }
 
-TEST_CASE("an image that outlives its window is as its strides say, to whatever comes next", "[device][images]") {
+TEST_CASE("an image that outlives its window is as its strides say, to whatever comes next",
+          "[device][images]") {
   const Tensor x = sample({2, 16, 5, 7});
   const Values expected = values(convolved(x));
   const auto left_over = [&] {

@@ -83,6 +83,7 @@ TEST_CASE("which results are held is part of the key", "[device][fusion]") {
 }
 
 TEST_CASE("two long chains of writes merge step by step", "[device][fusion][large]") {
+  const StreamGuard with_no_history(Stream::named("two long chains"));
   const Tensor source = counting({64, 4});
   const Tensor first = empty_like(source);
   const Tensor second = empty_like(source);
@@ -100,6 +101,7 @@ TEST_CASE("two long chains of writes merge step by step", "[device][fusion][larg
 TEST_CASE("a loop that never syncs settles on a few windows", "[device][fusion][large]") {
   const int period = GENERATE(7, 97, 1009);
   CAPTURE(period);
+  const StreamGuard with_no_history(Stream::named("period " + std::to_string(period)));
   Tensor x = vector({0, 0}, DType::i32);
   const int rounds = 60'000 / period;
   const Stats work = count_from_cold([&] {

@@ -29,12 +29,12 @@ TEST_CASE("channels stay interleaved from one convolution to the next", "[planne
   const View first = ops.apply(maximum, {convolve(ops, ops.input({16, 14, 14}), 24), 0.0});
   const View y = convolve(ops, ops.apply(exp, {convolve(ops, first, 32)}));
   const Planned planned = ops.plan({y}, interleaving_target());
-  // The copies are of the image, the depthwise weights and the result.
-  REQUIRE(planned.forms() == "map contraction contraction map columns map");
+  // The copies of the image and of the depthwise weights share a launch. The last is of the result.
+  REQUIRE(planned.forms() == "map contraction contraction columns map");
   CHECK(planned.extents(1) == Dims{12, 12, 24, 3, 3, 16});
   CHECK(planned.extents(2) == Dims{10, 10, 32, 3, 3, 24});
-  CHECK(planned.extents(4) == Dims{8, 8, 32, 3, 3});
-  CHECK(planned.kernel(4).row_bound == 64);
+  CHECK(planned.extents(3) == Dims{8, 8, 32, 3, 3});
+  CHECK(planned.kernel(3).row_bound == 64);
   CHECK(planned.plan.weights.size() == 2);
   CHECK(planned.plan.interleaved.empty());
 
@@ -43,9 +43,23 @@ TEST_CASE("channels stay interleaved from one convolution to the next", "[planne
 
 TEST_CASE("few channels stay planar", "[planner]") {
   Sketch ops;
-  const Planned planned = ops.plan({convolve(ops, convolve(ops, ops.input({3, 40, 40}), 4))}, interleaving_target());
+  const Planned planned =
+      ops.plan({convolve(ops, convolve(ops, ops.input({3, 40, 40}), 4))}, interleaving_target());
   REQUIRE(planned.forms() == "contraction columns");
   CHECK(planned.extents(1) == Dims{4, 36, 36, 3, 3});
+}
+
+TEST_CASE("padding is stored for a convolution with many channels, and fused into one with few",
+          "[planner]") {
+  const auto forms = [](std::int64_t outputs) {
+    Sketch ops;
+    const View padded = ops.empty({3, 30, 30});
+    ops.assign(padded, 0.0);
+    ops.assign(padded.sliced(1, 1, 29).sliced(2, 1, 29), ops.input({3, 28, 28}));
+    return ops.plan({convolve(ops, padded, outputs)}, interleaving_target()).forms();
+  };
+  CHECK(forms(24) == "map contraction map");
+  CHECK(forms(4) == "contraction");
 }
 
 TEST_CASE("a window that is cut short leaves its images interleaved for the next", "[planner]") {

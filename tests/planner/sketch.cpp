@@ -74,7 +74,7 @@ std::string Planned::forms() const {
 View Sketch::input(const Dims& shape, DType dtype) {
   const View view = empty(shape, dtype);
   window_.slots.back().fate = ir::Fate::lives;
-  window_.slots.back().is_temporary = 0;
+  window_.slots.back().is_new = 0;
   return view;
 }
 

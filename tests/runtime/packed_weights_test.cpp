@@ -128,7 +128,8 @@ TEST_CASE("a graph's replay sees its own writes to a weight", "[packed][graphs]"
 TEST_CASE("adopted memory is never packed", "[packed]") {
   if (device().type != DeviceType::cpu) return;
   std::vector<float> memory(weight_bytes / 4, 1);
-  const Layer layer({client().register_tensor_handle({memory.data(), weight_bytes}), DType::f32, Layout::contiguous({160, 70})});
+  const Layer layer({client().register_tensor_handle({memory.data(), weight_bytes}), DType::f32,
+                     Layout::contiguous({160, 70})});
   CHECK(layer.warm_up() == 0);
   memory[7] = 9;
   CHECK(layer.run() == layer.expected());

@@ -148,7 +148,8 @@ TEST_CASE("a network's first layers start while the next are issued", "[streams]
   const auto windows = [&](std::size_t distinct) {
     Tensor x = ones({2, 8}, DType::f32, device());
     const Stats work = count([&] {
-      for (std::size_t i = 0; i < weights.size(); ++i) x = maximum(matmul(x, weights[i % distinct]) + 1, 0) * 2 / 2 + 0;
+      for (std::size_t i = 0; i < weights.size(); ++i)
+        x = maximum(matmul(x, weights[i % distinct]) + 1, 0) * 2 / 2 + 0;
       return std::vector<Tensor>{};
     });
     CHECK(values(x) == Values(16, 41));

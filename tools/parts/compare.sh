@@ -29,5 +29,7 @@ command_compare() {
     add_to_python_path jax "$jax"
   fi
   cd "$caller"
+  # Each system of each case is a process, and torch takes five times as long to import without bytecode.
+  unset PYTHONDONTWRITEBYTECODE
   PYTHONPATH=$python_path PYTHONPYCACHEPREFIX=$cache/bytecode exec "$torch_environment/bin/python" "$root/bench/compare.py" "$@"
 }
