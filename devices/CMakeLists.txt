@@ -4,7 +4,8 @@ frit_add_folder(frit_devices codegen/gpu)
 frit_add_folder(frit_devices codegen/math)
 frit_add_folder(frit_devices cpu)
 target_link_libraries(frit_devices PRIVATE frit_llvm TBB::tbb)
-set_source_files_properties(cpu/microkernel.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(cpu/microkernel.cpp cpu/winograd_transforms.cpp
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 # See codegen/spirv_turn.cpp.
 frit_ask_llvm(llvm_folder --libdir)

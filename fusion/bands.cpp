@@ -86,6 +86,8 @@ class BandFinder {
       return false;
     }
     if (draft.kernel.form != ir::Form::contraction) return draft.kernel.loop.end == ir::no_value;
+    // Slices of one image would move its tiles, and so change its sums.
+    if (draft.kernel.uses_winograd && draft.kernel.outer_rank == 3) return false;
     Size shared_bytes = 0;
     for (const Reference& reference : draft.references) {
       const AxisMask varying = draft.space.all() & ~reference.at.broadcast_axes();

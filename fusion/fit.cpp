@@ -53,6 +53,8 @@ Refusal Fitter::fit_elementwise(NodeId id, const Use& use, bool is_stored) const
   // Every index is checked, whichever results are used.
   if (!is_whole && (is_stored || node.code == OpCode::gather)) return not_covered;
 
+  if (traits_[use.reader->node].input_in_memory == use.input) return repeated;
+
   if (use.cluster().kind == Cluster::Kind::chain) {
     // Each value is computed over its reader's own axes, which are never all of them.
     const bool repeats = !is_whole || (broadcast & use.reader->axes()) != 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "fusion/rewrite/images.h"
 #include "support/arithmetic.h"
 
 namespace frit::fusion {
@@ -18,7 +19,12 @@ Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target) {
     traits.is_for_library =
         traits.is_tiled && target.library_takes(node.dtype, std::popcount(space.inner), space.count());
   }
-  if (traits.is_tiled) return {.is_tiled = true, .is_for_library = traits.is_for_library};
+  if (traits.is_tiled) {
+    const std::optional<Convolution> convolution = Convolution::of(node, target);
+    return {.is_tiled = true,
+            .is_for_library = traits.is_for_library,
+            .input_in_memory = convolution && convolution->is_wide ? convolution->image : none};
+  }
 
   // A kernel with several passes cannot be split, so it must have enough parallel work as it is.
   const Size row = space.count(space.inner);

@@ -25,6 +25,8 @@ struct Traits {
   bool may_revisit_row = false;  ///< One kernel may reduce a row and then pass over it again.
   bool is_tiled = false;         ///< A contraction in which both inputs are reused.
   bool is_for_library = false;
+  /// An input whose windows it reads where they lie. With a prologue, it would have to copy each.
+  int input_in_memory = none;
 };
 
 Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target);

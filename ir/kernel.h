@@ -140,6 +140,9 @@ struct Kernel {
   /// A contraction whose right input is one matrix, plainly loaded, for all batches. Its last scalar is the
   /// address of what `Backend::pack` made of that matrix, or else 0.
   bool takes_packed = false;
+  /// Such a contraction of f32 that may use Winograd's method. Its left input is plainly loaded too. Its axes
+  /// are any images, two of pixels, one of columns, and a window of 3 x 3 pixels' neighbouring channels.
+  bool uses_winograd = false;
   int scalar_count = 0;
   std::vector<Access> accesses;
   std::vector<Instruction> code;

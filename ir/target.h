@@ -66,6 +66,8 @@ struct Target {
   int min_interleaved_channels = 0;
   /// If not 0, a sliding window of up to this many points is folded in registers.
   int max_window_points = 0;
+  /// The fewest channels, in and out, of a convolution by Winograd's method. 0 means that there is none.
+  int min_winograd_channels = 0;
 
   bool has_f64 = true;
 

@@ -7,7 +7,6 @@
 
 #include "support/deadline.h"
 #include "support/float_environment.h"
-#include "support/parallel.h"
 
 namespace frit {
 namespace {
@@ -57,7 +56,7 @@ Crew::Lead::Lead(Crew* crew, bool expects_host) {
 
 Crew::Lead::~Lead() { led_crew = nullptr; }
 
-bool Crew::try_run(std::int64_t count, const Task& task, int threads) {
+bool Crew::try_run(std::int64_t count, const Task& task, const Spread& spread) {
   Crew* const crew = led_crew;
   if (crew == nullptr || !(crew->waiting == 0 ? is_host_expected : crew->waiting > crew->asleep))
     return false;
@@ -70,7 +69,7 @@ bool Crew::try_run(std::int64_t count, const Task& task, int threads) {
     led_crew = crew;
   };
   try {
-    parallel_for(std::min<std::int64_t>(threads - 1, count), [&](std::int64_t) {
+    spread([&](std::int64_t) {
       while (loop.run_one(false)) {
       }
     });

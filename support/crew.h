@@ -14,6 +14,7 @@ namespace frit {
 class Crew {
  public:
   using Task = std::function<void(std::int64_t)>;
+  using Spread = std::function<void(const Task& work)>;
 
   /// While it lives, this thread's `parallel_for` goes through a crew, if one is given.
   class Lead {
@@ -25,9 +26,9 @@ class Crew {
     Lead& operator=(const Lead&) = delete;
   };
 
-  /// Runs the tasks on one thread fewer than there are, and on the host if it comes. Returns false, with none
-  /// run, unless this thread leads a crew whose host can be counted on.
-  static bool try_run(std::int64_t count, const Task& task, int threads);
+  /// Runs the tasks on the threads that `spread` gives work to, and on the host if it comes. Returns false,
+  /// with none run, unless this thread leads a crew whose host can be counted on.
+  static bool try_run(std::int64_t count, const Task& task, const Spread& spread);
 
   /// Takes tasks while `goes_on`. Returns false if none came for a while, and the caller had better sleep.
   bool help(const std::function<bool()>& goes_on);

@@ -98,7 +98,10 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& t
     for (std::int64_t index = 0; index < count; ++index) task(index);
     return;
   }
-  if (pool.takes_all_cores && Crew::try_run(count, task, pool.threads)) return;
+  const auto on_all_but_one = [&](const Crew::Task& work) {
+    parallel_for(std::min<std::int64_t>(pool.threads - 1, count), work);
+  };
+  if (pool.takes_all_cores && Crew::try_run(count, task, on_all_but_one)) return;
   ForkAndJoin group;
   const auto run = [&](std::int64_t index) {
     const ForkAndJoin::Task member(group);

@@ -1,8 +1,8 @@
 find_package(Catch2 2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# Internals that tests call. They are second copies beside libfrit's, so none may hold state.
-add_library(frit_internals STATIC ../support/settings.cpp)
+# Internals that tests call. They are second copies beside libfrit's, so they share no state with it.
+add_library(frit_internals STATIC ../support/crew.cpp ../support/settings.cpp)
 frit_set_options(frit_internals)
 target_link_libraries(frit_internals PRIVATE frit_testing frit_fusion fmt::fmt)
 

@@ -25,10 +25,6 @@ constexpr std::int64_t max_carried_rows = 8 * strip_rows;
 constexpr std::int64_t min_task_work = 1 << 20;
 constexpr int tasks_per_thread = 4;
 
-struct alignas(64) CacheLine {
-  std::array<std::byte, 64> bytes;
-};
-
 /// A contraction kernel taken apart.
 struct Parts {
   /// The kernel must outlive it.
@@ -214,17 +210,11 @@ class Contraction : public Routine {
   }
 
   void run(Arguments arguments, int threads) const override {
-    const auto* packed =
-        reinterpret_cast<const std::byte*>(kernel().takes_packed ? arguments[kernel().packed_argument()] : 0);
-    // Not a thread's scratch: while this thread waits for its tasks, it may take on another launch's.
-    std::unique_ptr<CacheLine[]> own;  // NOLINT(modernize-avoid-c-arrays)
-    if (packed == nullptr && parts_.right.is_scattered()) {
-      const Panels panels(kernel(), parts_.dot, parts_.micro, arguments);
-      own = std::make_unique_for_overwrite<CacheLine[]>(
-          ceil_divide(panels.bytes(), sizeof(CacheLine)));  // NOLINT(modernize-avoid-c-arrays)
-      panels.pack(own[0].bytes.data(), threads);
-      packed = own[0].bytes.data();
-    }
+    const Panels panels(kernel(), parts_.dot, parts_.micro, arguments);
+    std::optional<PackedMatrix> whole;
+    if (kernel().takes_packed && (panels.given() != nullptr || parts_.right.is_scattered()))
+      whole.emplace(panels, threads);
+    const std::byte* const packed = whole ? whole->data() : nullptr;
     // With nothing for each to pack, smaller tasks cost nothing.
     const std::int64_t tasks = task_count(arguments, threads, tasks_per_thread * (packed != nullptr ? 2 : 1));
     BlockedProduct(kernel(), parts_, cache_bytes_, arguments, packed, tasks, threads).run();

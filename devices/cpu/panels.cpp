@@ -95,4 +95,12 @@ void Panels::pack(std::byte* packed, int threads) const {
   });
 }
 
+PackedMatrix::PackedMatrix(const Panels& panels, int threads) : data_(panels.given()) {
+  if (data_ != nullptr) return;
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays)
+  own_ = std::make_unique_for_overwrite<CacheLine[]>(ceil_divide(panels.bytes(), sizeof(CacheLine)));
+  panels.pack(own_[0].bytes.data(), threads);
+  data_ = own_[0].bytes.data();
+}
+
 }  // namespace frit::devices::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "devices/cpu/box.h"
@@ -17,6 +18,10 @@ class Panels {
 
   std::int64_t bytes() const { return round_up(columns_, micro_.lanes) * depth_ * micro_.element_bytes; }
   void pack(std::byte* packed, int threads) const;
+  /// What the launch was given of that, or null.
+  const std::byte* given() const {
+    return reinterpret_cast<const std::byte*>(arguments_[kernel_.packed_argument()]);
+  }
 
   /// The panel that begins at a column, from a depth on.
   Panel at(const std::byte* packed, std::int64_t column, std::int64_t depth) const {
@@ -46,6 +51,23 @@ class Panels {
   Box whole_ = Box::of(kernel_, arguments_);
   std::int64_t columns_ = whole_.points(dot_.columns);
   std::int64_t depth_ = whole_.points(dot_.folded);
+};
+
+/// The panels that a launch was given, or else a copy of its own. That is no thread's scratch: while a thread
+/// waits for its tasks, it may take on another launch's.
+class PackedMatrix {
+ public:
+  PackedMatrix(const Panels& panels, int threads);
+
+  const std::byte* data() const { return data_; }
+
+ private:
+  struct alignas(64) CacheLine {
+    std::array<std::byte, 64> bytes;
+  };
+
+  const std::byte* data_;
+  std::unique_ptr<CacheLine[]> own_;  // NOLINT(modernize-avoid-c-arrays)
 };
 
 }  // namespace frit::devices::cpu

@@ -83,6 +83,7 @@ std::vector<Draft> lower(Dataflow& flow, const Cluster& cluster, const ir::Targe
     for (Draft& draft : split_loop(std::move(each), target, flow)) {
       set_bounds(draft, target);
       if (target.packs_weights && draft.kernel.form == ir::Form::contraction) offer_packing(draft);
+      if (target.min_winograd_channels > 0 && draft.kernel.takes_packed) choose_winograd(draft, target);
       kernels.push_back(std::move(draft));
     }
   }

@@ -18,6 +18,9 @@ Draft emit(const Dataflow& flow, const Cluster& cluster, const ir::Target& targe
 /// For any kernel but a chain.
 void arrange_axes(Draft& draft, Cluster::Kind kind);
 
+/// For a contraction that `takes_packed`.
+void choose_winograd(Draft& draft, const ir::Target& target);
+
 // For a chain.
 /// Fails, and leaves the draft in no useful state, if the plane depends on its statistics in any other way.
 bool make_softmax_online(Draft& chain);

@@ -11,6 +11,8 @@
 namespace frit {
 namespace {
 
+void here(const Crew::Task& work) { work(0); }
+
 /// A host that waits, and never tires of helping.
 std::jthread host_of(Crew& crew) {
   return std::jthread([&crew](const std::stop_token& stop) {
@@ -20,7 +22,7 @@ std::jthread host_of(Crew& crew) {
 
 TEST_CASE("a server shares its loops only with a host that is coming, or is there and awake", "[streams]") {
   Crew crew;
-  const auto is_shared = [] { return Crew::try_run(4, [](std::int64_t) {}, 2); };
+  const auto is_shared = [] { return Crew::try_run(4, [](std::int64_t) {}, here); };
   CHECK_FALSE(is_shared());
   for (const bool expects_host : {false, true}) {
     const Crew::Lead lead(&crew, expects_host);
@@ -47,7 +49,7 @@ TEST_CASE("a server and its host run each task once, from either end", "[streams
       runners[index] = std::this_thread::get_id();
       ++runs;
     };
-    REQUIRE(Crew::try_run(count, task, 2));
+    REQUIRE(Crew::try_run(count, task, here));
     CHECK(runs == count);
     CHECK(runners.front() == std::this_thread::get_id());
     CHECK(runners.back() == host.get_id());
@@ -67,8 +69,8 @@ TEST_CASE("what the host's task throws reaches the server", "[streams]") {
     }
     while (!has_begun) std::this_thread::yield();
   };
-  CHECK_THROWS_AS(Crew::try_run(2, task, 2), std::length_error);
-  CHECK(Crew::try_run(2, [](std::int64_t) {}, 2));
+  CHECK_THROWS_AS(Crew::try_run(2, task, here), std::length_error);
+  CHECK(Crew::try_run(2, [](std::int64_t) {}, here));
 }
 
 TEST_CASE("a host that gets no task gives up", "[streams]") {

@@ -64,7 +64,13 @@ Value math::minimum(Value a, Value b) {
 Value math::maximum(Value a, Value b) {
   if (!is_float(a.dtype())) return a.dtype() == DType::boolean ? a | b : greater(a, b);
   if (has_extremes(a)) return ieee_maximum(a, b);
+  if (a.lanes() < b.lanes()) std::swap(a, b);
   const Format format(a);
+  if (b.lanes() < a.lanes()) {  // As in ReLU. What follows from the bound alone is then outside the loop.
+    const Value bound = bits_of(b);
+    const Value kept = bound | (format.sign_mask() - 1);
+    return format.from_bits((bits_of(greater(b, a)) & kept) | select(is_nan(b), bound, 0));
+  }
   const Value one = bits_of(greater(a, b));
   const Value other = bits_of(greater(b, a));
   return format.from_bits((one | other) ^ ((one ^ other) & format.sign_mask()));
