@@ -25,6 +25,10 @@ Values slice(const Kernel& kernel, std::span<const ValueId> roots, std::span<con
 /// A rough count of the simple instructions that the values cost at one point.
 int cost_of(const Kernel& kernel, std::span<const ValueId> values);
 
+inline std::array<DType, 2> input_dtypes(const Kernel& kernel, const Instruction& dot) {
+  return {kernel.code[dot.inputs[0]].dtype, kernel.code[dot.inputs[1]].dtype};
+}
+
 /// One input of a matrix product.
 struct DotInput {
   /// `side` is 0 for the left input and 1 for the right.

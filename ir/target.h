@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -11,15 +12,23 @@ namespace frit::ir {
 
 /// A way in which a device multiplies matrices: a tile of the result that stays in one thread's registers.
 struct MatrixUnit {
-  DType dtype;  ///< Of the sums. The inputs are widened to it as they are packed.
+  DType dtype;  ///< Of the sums.
   int rows;
   int columns;  ///< Also the width of the panels that the right input is packed in.
+  /// Narrower ones are packed in groups along the depth, each of the size of a sum, as dot instructions take
+  /// them. Inputs that no unit takes are widened as they are packed.
+  std::array<DType, 2> inputs = {dtype, dtype};
 };
 
 /// Null if there is none.
-constexpr const MatrixUnit* find_unit(std::span<const MatrixUnit> units, DType dtype) {
-  const auto found = std::ranges::find(units, dtype, &MatrixUnit::dtype);
+constexpr const MatrixUnit* find_unit(std::span<const MatrixUnit> units, DType dtype,
+                                      std::array<DType, 2> inputs) {
+  const auto found = std::ranges::find_if(
+      units, [&](const MatrixUnit& unit) { return unit.dtype == dtype && unit.inputs == inputs; });
   return found == units.end() ? nullptr : &*found;
+}
+constexpr const MatrixUnit* find_unit(std::span<const MatrixUnit> units, DType dtype) {
+  return find_unit(units, dtype, {dtype, dtype});
 }
 
 /// The facts about a device that shape a plan.

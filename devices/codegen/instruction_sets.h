@@ -71,6 +71,11 @@ inline constexpr InstructionSet avx2 = {
 inline constexpr InstructionSet avx512 = {
     .lanes = 16, .instructions = {.ldexp = true, .min_masked_bytes = 1}, .matrix_units = vector_tiles(16, 4)};
 
+/// What extensions of AVX-512 add, in the same tiles.
+inline constexpr ir::MatrixUnit avx512_bf16 = {DType::f32, 6, 64, {DType::bf16, DType::bf16}};
+inline constexpr std::array<ir::MatrixUnit, 2> avx512_vnni = {
+    {{DType::i32, 6, 64, {DType::u8, DType::i8}}, {DType::i32, 6, 64, {DType::i8, DType::i8}}}};
+
 inline constexpr InstructionSet neon = {
     .lanes = 4, .instructions = {.min_masked_bytes = 16}, .matrix_units = vector_tiles(4, 4)};
 

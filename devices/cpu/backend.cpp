@@ -83,12 +83,13 @@ class CpuBackend : public Backend {
   cpu::Panels panels_of(const Launch& launch) const {
     const ir::Kernel& kernel = static_cast<const cpu::Routine*>(launch.executable)->kernel();
     const ir::Instruction& dot = kernel.code[ir::first_reduction(kernel)];
-    return {kernel, dot, cpu::microkernels_for(hardware_, dot.dtype), launch.arguments};
+    return {kernel, dot, cpu::microkernels_for(hardware_, dot.dtype, ir::input_dtypes(kernel, dot)),
+            launch.arguments};
   }
 
   cpu::Hardware hardware_ = cpu::detect_hardware();
   ir::Target target_ = {
-      .matrix_units = hardware_.machine.set->matrix_units,
+      .matrix_units = hardware_.matrix_units,
       .row_classes = {hardware_.properties.vector_lanes, 2 * hardware_.properties.vector_lanes},
       .packs_weights = true,
       .min_interleaved_channels = std::max(hardware_.properties.vector_lanes, 8),

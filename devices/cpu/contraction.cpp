@@ -31,7 +31,7 @@ struct Parts {
   Parts(const ir::Kernel& kernel, const Hardware& hardware)
       : id(ir::first_reduction(kernel)),
         dot(kernel.code[id]),
-        micro(microkernels_for(hardware, dot.dtype)),
+        micro(microkernels_for(hardware, dot.dtype, ir::input_dtypes(kernel, dot))),
         left(kernel, id, 0, micro),
         right(kernel, id, 1, micro),
         epilogue(kernel, axes_of({dot.rows, dot.columns})) {
@@ -58,11 +58,11 @@ class BlockedProduct {
  public:
   /// It aims at `tasks` tasks, for `threads` threads. `packed` is all of B as `Panels`, or null.
   BlockedProduct(const ir::Kernel& kernel, const Parts& parts, std::int64_t cache_bytes, Arguments arguments,
-                 const std::byte* packed, std::int64_t tasks, int threads)
+                 const Panels& panels, const std::byte* packed, std::int64_t tasks, int threads)
       : parts_(parts),
         arguments_(arguments),
         packed_(packed),
-        panels_(kernel, parts.dot, parts.micro, arguments),
+        panels_(panels),
         whole_(Box::of(kernel, arguments)),
         batch_axes_(kernel.outer_axes() & ~dot_.rows & ~dot_.columns),
         wanted_tasks_(tasks),
@@ -80,6 +80,7 @@ class BlockedProduct {
   }
 
  private:
+  std::int64_t depth_of(const Box& box) const { return parts_.micro.elements(box.points(dot_.folded)); }
   bool carries_sums() const { return depths_.count() > 1; }
   std::int64_t tasks_per_batch() const { return ceil_divide(wanted_tasks_, whole_.points(batch_axes_)); }
 
@@ -87,7 +88,7 @@ class BlockedProduct {
   // depth, each step touches a new cache line, and they must all stay in L1.
   Blocks depth_blocks() const {
     const bool is_shallow = (packed_ == nullptr && whole_.points(dot_.rows) <= max_rows_shallow) ||
-                            !parts_.left.runs_along_depth();
+                            !parts_.left.runs_along_depth() || runs_.max_points() % parts_.micro.group != 0;
     return is_shallow
                ? runs_
                : runs_.joined(whole_, packed_ != nullptr ? max_runs_per_packed_block : max_runs_per_block);
@@ -101,7 +102,7 @@ class BlockedProduct {
 
   Blocks column_blocks(std::int64_t cache_bytes) const {
     const std::int64_t panel = parts_.micro.panel_width;
-    const std::int64_t fitting = cache_bytes / (depths_.max_points() * parts_.micro.element_bytes);
+    const std::int64_t fitting = cache_bytes / (depths_.max_points() * parts_.micro.term_bytes());
     const std::int64_t share =
         ceil_divide(whole_.points(dot_.columns), divides_rows() ? 1 : tasks_per_batch());
     const std::int64_t widest = std::min({fitting, round_up(share, divides_rows() ? panel : 1), max_columns});
@@ -130,9 +131,8 @@ class BlockedProduct {
     const std::int64_t first = block.start[last_bit(dot_.columns)];
     const std::int64_t count = ceil_divide(block.points(dot_.columns), width);
     for (std::int64_t i = 0; i < count; ++i) panels[i] = panels_.at(packed_, first + (i * width), depth);
-    const std::int64_t end = depth + block.points(dot_.folded);
-    return panels_.at(packed_, end < whole_.points(dot_.folded) ? first : first + ((count - 1) * width), end)
-        .data;
+    const std::int64_t end = depth + depth_of(block);
+    return panels_.at(packed_, end < panels_.depth() ? first : first + ((count - 1) * width), end).data;
   }
 
   void run_task(std::int64_t task) const {
@@ -158,7 +158,7 @@ class BlockedProduct {
       const std::byte* next = nullptr;
       if (packed_ != nullptr) {
         next = find_panels(block, depth, panels);
-        depth += block.points(dot_.folded);
+        depth += depth_of(block);
       } else {
         parts_.right.right(arguments_, block, whole_.points(dot_.rows), panels, b, staging);
       }
@@ -167,14 +167,14 @@ class BlockedProduct {
         const Box strip = strips.block(block, number);
         const Product product = {.rows = strip.points(dot_.rows),
                                  .columns = columns,
-                                 .depth = strip.points(dot_.folded),
+                                 .depth = depth_of(strip),
                                  .a = parts_.left.left(arguments_, strip, staging),
                                  .b = panels,
                                  .c = static_cast<std::byte*>(sums.data),
                                  .c_stride = c_stride,
                                  .accumulates = step > 0,
                                  .b_next = number == 0 ? next : nullptr};
-        micro.multiply(product, runs_.max_points());
+        micro.multiply(product, micro.elements(runs_.max_points()));
         if (step + 1 == depths_.count()) {
           strip.lay_out(dot_.rows, c_stride, sums.strides);
           strip.lay_out(dot_.columns, 1, sums.strides);
@@ -189,11 +189,11 @@ class BlockedProduct {
   const ir::Instruction& dot_ = parts_.dot;
   Arguments arguments_;
   const std::byte* packed_;
-  Panels panels_;
+  const Panels& panels_;
   Box whole_;
   ir::AxisMask batch_axes_;
   std::int64_t wanted_tasks_;
-  Blocks runs_{whole_, dot_.folded, Microkernels::max_run};
+  const Blocks& runs_ = panels_.runs();
   Blocks depths_ = depth_blocks();
   Blocks columns_;
   Blocks rows_;
@@ -217,7 +217,7 @@ class Contraction : public Routine {
     const std::byte* const packed = whole ? whole->data() : nullptr;
     // With nothing for each to pack, smaller tasks cost nothing.
     const std::int64_t tasks = task_count(arguments, threads, tasks_per_thread * (packed != nullptr ? 2 : 1));
-    BlockedProduct(kernel(), parts_, cache_bytes_, arguments, packed, tasks, threads).run();
+    BlockedProduct(kernel(), parts_, cache_bytes_, arguments, panels, packed, tasks, threads).run();
   }
 
  private:

@@ -46,12 +46,24 @@ std::int64_t cache_bytes(int level, std::int64_t fallback) {
   return fallback;
 }
 
+bool has_feature(const codegen::Machine& machine, std::string_view feature) {
+  return machine.features.find(feature) != std::string::npos;
+}
+
 VectorUnit best_vector_unit(const codegen::Machine& machine) {
-  const auto has = [&](std::string_view feature) {
-    return machine.features.find(feature) != std::string::npos;
-  };
+  const auto has = [&](std::string_view feature) { return has_feature(machine, feature); };
   if (has("+avx512bw") && has("+avx512dq") && has("+avx512vl")) return VectorUnit::avx512;
   return has("+avx2") && has("+fma,") && has("+f16c") ? VectorUnit::avx2 : VectorUnit::baseline;
+}
+
+std::vector<ir::MatrixUnit> matrix_units_of(const codegen::Machine& machine) {
+  std::vector units(machine.set->matrix_units.begin(), machine.set->matrix_units.end());
+  if (has_feature(machine, "+avx512vnni"))
+    units.insert(units.end(), sets::avx512_vnni.begin(), sets::avx512_vnni.end());
+  // On Intel's processors, this instruction takes longer than the two multiply-adds that it stands for.
+  if (has_feature(machine, "+avx512bf16") && machine.processor.starts_with("znver"))
+    units.push_back(sets::avx512_bf16);
+  return units;
 }
 
 }  // namespace
@@ -67,6 +79,7 @@ Hardware detect_hardware() {
     hardware.machine = {nullptr, allowed == VectorUnit::avx2 ? "x86-64-v3" : "x86-64", ""};
   }
   hardware.machine.set = instruction_sets.at(static_cast<std::size_t>(hardware.vector_unit));
+  hardware.matrix_units = matrix_units_of(hardware.machine);
 
   DeviceProperties& properties = hardware.properties;
   properties.name = cpu_info("model name", hardware.machine.processor);

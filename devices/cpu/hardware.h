@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include <frit/introspection.h>
 
@@ -13,6 +14,7 @@ enum class VectorUnit : std::uint8_t { baseline, avx2, avx512 };
 struct Hardware {
   codegen::Machine machine;
   VectorUnit vector_unit = VectorUnit::baseline;
+  std::vector<ir::MatrixUnit> matrix_units;
   DeviceProperties properties;
 
   /// What a thread can expect to find in its own cache again.

@@ -7,9 +7,12 @@
 
 #include "devices/cpu/hardware.h"
 #include "devices/cpu/transpose.h"
+#include "support/arithmetic.h"
 
 // The innermost loops of a matrix product. They do not depend on what is fused around them, so they are
-// compiled ahead of time, for each matrix unit of each instruction set. Strides count elements.
+// compiled ahead of time, for each matrix unit of each instruction set. Strides count elements, which have
+// the size of a sum. So does the depth: an element of a narrow input is a group of terms, filled up with
+// zeros.
 
 namespace frit::devices::cpu {
 
@@ -49,7 +52,7 @@ struct Product {
 };
 
 struct Microkernels {
-  /// The most terms that are summed in registers before they are added to `c`.
+  /// The most elements that are summed in registers before they are added to `c`.
   static constexpr std::int64_t max_run = 256;
 
   int element_bytes;
@@ -57,14 +60,27 @@ struct Microkernels {
   int tile_rows;
   int panel_width;
 
-  /// Takes the depth in runs of `run` terms.
+  /// Takes the depth in runs of `run` elements.
   void (*multiply)(const Product& product, std::int64_t run);
   /// Multiplies each row of `c` by its factor.
   void (*scale_rows)(const Product& product, const std::byte* factors);
   Transpose* transpose;
+
+  std::array<DType, 2> inputs;
+  int group = 1;  ///< The terms in an element.
+  /// Makes `depth` lines of elements, each from the next `group` lines of terms. A line is `pitch` long,
+  /// which is whole vectors. `to` may be one line of elements before `from`.
+  void (*zip)(const std::byte* from, std::byte* to, std::int64_t pitch, std::int64_t depth) = nullptr;
+  Transpose* transpose_terms;
+
+  int term_bytes() const { return element_bytes / group; }
+  std::int64_t elements(std::int64_t terms) const { return ceil_divide(terms, group); }
 };
 
-/// For the dtype of one of the matrix units.
-Microkernels microkernels_for(const Hardware& hardware, DType dtype);
+/// For sums of the dtype of one of the matrix units. If none takes those inputs, they get that dtype too.
+Microkernels microkernels_for(const Hardware& hardware, DType dtype, std::array<DType, 2> inputs);
+inline Microkernels microkernels_for(const Hardware& hardware, DType dtype) {
+  return microkernels_for(hardware, dtype, {dtype, dtype});
+}
 
 }  // namespace frit::devices::cpu

@@ -19,7 +19,7 @@ constexpr std::int64_t max_overrun = 64;
 Packer::Packer(const ir::Kernel& kernel, ir::ValueId dot, int side, const Microkernels& micro)
     : kernel_(&kernel), micro_(&micro), input_(kernel, dot, side) {
   const ir::Instruction& source = kernel.code[input_.value];
-  const DType dtype = kernel.code[dot].dtype;
+  const DType dtype = micro.inputs[side];
   is_bare_ = source.is_plain_load() && source.dtype == dtype;
   if (side == 1 && kernel.takes_packed) {
     const ir::Stride across = kernel.accesses[source.slot].strides[last_bit(input_.across)];
@@ -27,7 +27,7 @@ Packer::Packer(const ir::Kernel& kernel, ir::ValueId dot, int side, const Microk
     if (is_scattered_) return;
   }
   const bool is_matrix = std::has_single_bit(input_.across) && std::has_single_bit(input_.depth);
-  if (is_bare_ && (side == 0 || (is_matrix && input_.runs_along_depth))) return;
+  if (is_bare_ && micro.group == 1 && (side == 0 || (is_matrix && input_.runs_along_depth))) return;
 
   const std::vector<int> axes = input_.runs_along_depth ? axes_of({input_.across, input_.depth})
                                                         : axes_of({input_.depth, input_.across});
@@ -43,14 +43,28 @@ std::int64_t Packer::padded(std::int64_t across) const {
 }
 
 std::int64_t Packer::scratch_bytes(std::int64_t across, std::int64_t depth) const {
+  if (micro_->group > 1) ++depth;  // For zipping.
   const std::int64_t elements = ((round_up(across, micro_->panel_width) + max_overrun) * depth) + max_overrun;
   return round_up(
       std::max<std::int64_t>(elements * micro_->element_bytes, (across + depth) * sizeof(std::int64_t)), 64);
 }
 
-/// If it is bare, and the axes on either side of the box run on as one.
+/// Whether it is bare, and memory holds whole groups of its terms.
+bool Packer::lies_in_elements(Arguments arguments, const Box& box) const {
+  if (!is_bare_ || micro_->group == 1) return is_bare_;
+  const ir::Instruction& load = kernel_->code[input_.value];
+  const int last = last_bit(input_.depth);
+  const auto stride = [&](int axis) { return arguments[kernel_->stride_argument(load.slot, axis)]; };
+  const auto is_whole = [&](int axis) {
+    return (axis == last ? box.extents[axis] : stride(axis)) % micro_->group == 0;
+  };
+  return stride(last) == 1 && std::ranges::all_of(axes_of({input_.across, input_.depth}), is_whole) &&
+         base_at(*kernel_, arguments, load, box) % micro_->element_bytes == 0;
+}
+
+/// If the axes on either side of the box run on as one.
 std::optional<Matrix> Packer::as_it_lies(Arguments arguments, const Box& box) const {
-  if (!is_bare_) return std::nullopt;
+  if (!lies_in_elements(arguments, box)) return std::nullopt;
   const ir::Instruction& load = kernel_->code[input_.value];
   bool is_even = true;
   const auto stride_of = [&](ir::AxisMask axes) {
@@ -65,19 +79,33 @@ std::optional<Matrix> Packer::as_it_lies(Arguments arguments, const Box& box) co
     return stride(last);
   };
   const Matrix matrix = {reinterpret_cast<const std::byte*>(base_at(*kernel_, arguments, load, box)),
-                         stride_of(input_.across), stride_of(input_.depth)};
+                         stride_of(input_.across) / micro_->group, stride_of(input_.depth)};
   return is_even ? std::optional(matrix) : std::nullopt;
 }
 
 /// Runs the prologue, in the direction that the input runs. If that is across, its lines lie `pitch` apart.
 Matrix Packer::evaluate(Arguments arguments, const Box& box, std::byte* tile, std::int64_t pitch) const {
-  const Matrix matrix =
-      input_.runs_along_depth ? Matrix{tile, box.points(input_.depth), 1} : Matrix{tile, 1, pitch};
-  Tile to = {tile};
-  box.lay_out(input_.across, matrix.stride, to.strides);
-  box.lay_out(input_.depth, matrix.depth_stride, to.strides);
+  const std::int64_t group = micro_->group;
+  const std::int64_t terms = box.points(input_.depth);
+  const std::int64_t depth = micro_->elements(terms);
+  const std::int64_t bytes = micro_->term_bytes();
+  const bool zips = group > 1 && !input_.runs_along_depth;
+  std::byte* const lines = zips ? tile + (pitch * micro_->element_bytes) : tile;
+  Tile to = {lines};
+  box.lay_out(input_.across, input_.runs_along_depth ? depth * group : 1, to.strides);
+  box.lay_out(input_.depth, input_.runs_along_depth ? 1 : pitch, to.strides);
   prologue_.value().run(arguments, box, {to});
-  return matrix;
+
+  const std::int64_t missing = (depth * group) - terms;
+  if (zips) {
+    std::memset(lines + (terms * pitch * bytes), 0, missing * pitch * bytes);
+    micro_->zip(lines, tile, pitch, depth);
+  } else if (missing > 0) {
+    for (std::int64_t line = 0; line < box.points(input_.across); ++line) {
+      std::memset(lines + (((line * depth * group) + terms) * bytes), 0, missing * bytes);
+    }
+  }
+  return input_.runs_along_depth ? Matrix{tile, depth, 1} : Matrix{tile, 1, pitch};
 }
 
 Matrix Packer::listed(Arguments arguments, const Box& box, std::byte* scratch) const {
@@ -86,6 +114,12 @@ Matrix Packer::listed(Arguments arguments, const Box& box, std::byte* scratch) c
   std::int64_t* const depth_offsets = offsets + box.points(input_.across);
   list_offsets(*kernel_, arguments, load.slot, box, input_.across, offsets);
   list_offsets(*kernel_, arguments, load.slot, box, input_.depth, depth_offsets);
+  if (const int group = micro_->group; group > 1) {
+    for (std::int64_t& offset : std::span(offsets, depth_offsets)) offset /= group;
+    const std::int64_t depth = micro_->elements(box.points(input_.depth));
+    for (std::int64_t step = 0; step < depth; ++step)
+      depth_offsets[step] = depth_offsets[step * group] / group;
+  }
   return {.data = reinterpret_cast<const std::byte*>(base_at(*kernel_, arguments, load, box)),
           .offsets = offsets,
           .depth_offsets = depth_offsets};
@@ -94,11 +128,11 @@ Matrix Packer::listed(Arguments arguments, const Box& box, std::byte* scratch) c
 Matrix Packer::left(Arguments arguments, const Box& box, std::byte* scratch) const {
   const std::int64_t bytes = micro_->element_bytes;
   const std::int64_t rows = box.points(input_.across);
-  if (!is_bare_) return evaluate(arguments, box, scratch, padded(rows));
+  if (!lies_in_elements(arguments, box)) return evaluate(arguments, box, scratch, padded(rows));
   const std::optional<Matrix> matrix = as_it_lies(arguments, box);
   if (!matrix) return listed(arguments, box, scratch);
   if (matrix->stride != 1 || matrix->depth_stride * bytes % aliasing_bytes != 0) return *matrix;
-  for (std::int64_t step = 0; step < box.points(input_.depth); ++step) {
+  for (std::int64_t step = 0; step < micro_->elements(box.points(input_.depth)); ++step) {
     std::memcpy(scratch + (step * padded(rows) * bytes), matrix->from(0, step, bytes).data, rows * bytes);
   }
   return {scratch, 1, padded(rows)};
@@ -108,7 +142,7 @@ void Packer::right(Arguments arguments, const Box& box, std::int64_t rows, std::
                    std::byte* packed, std::byte* staging) const {
   const std::int64_t bytes = micro_->element_bytes;
   const std::int64_t columns = box.points(input_.across);
-  const std::int64_t depth = box.points(input_.depth);
+  const std::int64_t depth = micro_->elements(box.points(input_.depth));
   std::optional<Matrix> whole = as_it_lies(arguments, box);
   // A panel of several axes is no box, so the prologue does all panels at once, side by side.
   const bool is_whole = !std::has_single_bit(input_.across) && (!whole || !input_.runs_along_depth);

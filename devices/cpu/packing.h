@@ -32,6 +32,7 @@ class Packer {
              std::byte* packed, std::byte* staging) const;
 
  private:
+  bool lies_in_elements(Arguments arguments, const Box& box) const;
   std::optional<Matrix> as_it_lies(Arguments arguments, const Box& box) const;
   Matrix listed(Arguments arguments, const Box& box, std::byte* scratch) const;
   Matrix evaluate(Arguments arguments, const Box& box, std::byte* tile, std::int64_t pitch) const;
@@ -40,7 +41,7 @@ class Packer {
   const ir::Kernel* kernel_;
   const Microkernels* micro_;
   ir::DotInput input_;
-  bool is_bare_;  ///< It is nothing but a load, of the dtype of the sums.
+  bool is_bare_;  ///< It is nothing but a load, of the dtype that the microkernels take.
   bool is_scattered_ = false;
   std::optional<TileKernel> prologue_;
 };

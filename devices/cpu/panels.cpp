@@ -17,7 +17,9 @@ constexpr std::int64_t min_task_bytes = 64 << 10;
 
 Panels::Panels(const ir::Kernel& kernel, const ir::Instruction& dot, const Microkernels& micro,
                Arguments arguments)
-    : kernel_(kernel), dot_(dot), micro_(micro), arguments_(arguments) {}
+    : kernel_(kernel), dot_(dot), micro_(micro), arguments_(arguments) {
+  for (std::int64_t run = 0; run < runs_.count(); ++run) depth_ += micro.elements(terms_of(run));
+}
 
 std::int64_t Panels::stride(int axis) const {
   return static_cast<std::int64_t>(
@@ -30,7 +32,7 @@ std::vector<Panels::Line> Panels::lines_in_memory_order() const {
   std::vector<int> axes = axes_of({dot_.folded});
   std::ranges::sort(axes, {}, [&](int axis) { return std::abs(stride(axis)); });
 
-  std::vector<Line> lines(depth_);
+  std::vector<Line> lines(whole_.points(dot_.folded));
   std::int64_t known = 1;
   for (const int axis : axes) {
     const std::int64_t extent = whole_.extents[axis];
@@ -44,21 +46,34 @@ std::vector<Panels::Line> Panels::lines_in_memory_order() const {
     }
     known *= extent;
   }
+  if (micro_.group == 1) return lines;
+
+  std::vector<std::int64_t> places;
+  for (std::int64_t run = 0, place = 0; run < runs_.count(); ++run) {
+    for (std::int64_t term = terms_of(run); term > 0; --term) places.push_back(place++);
+    place = round_up(place, micro_.group);
+  }
+  for (Line& line : lines) line.depth = places[line.depth];
   return lines;
 }
 
 // Lines that lie near each other are turned together, with whatever lies between them, and then dealt out.
 // That serves a transposed matrix, and the taps of a convolution's weights in any order or with any step.
 void Panels::pack_panel(std::byte* packed, std::int64_t column, std::span<const Line> lines) const {
-  const std::int64_t bytes = micro_.element_bytes;
+  const std::int64_t bytes = micro_.term_bytes();
   const std::int64_t across = stride(last_bit(dot_.columns));
   const std::int64_t width = width_at(column);
   const std::int64_t pitch = pitch_at(column);
   const auto* source =
       reinterpret_cast<const std::byte*>(base_at(kernel_, arguments_, kernel_.code[dot_.inputs[1]], {})) +
       (column * across * bytes);
-  std::byte* const panel = packed + (column * depth_ * bytes);
-  std::byte* const turned = thread_scratch(max_turned_lines * pitch * bytes);
+  std::byte* const panel = packed + (column * depth_ * micro_.element_bytes);
+  const bool zips = micro_.group > 1;
+  const std::int64_t unzipped_bytes = zips ? depth_ * pitch * micro_.element_bytes : 0;
+  std::byte* const scratch = thread_scratch(unzipped_bytes + (max_turned_lines * pitch * bytes));
+  std::byte* const turned = scratch + unzipped_bytes;
+  std::byte* const dealt = zips ? scratch : panel;
+  if (std::ssize(lines) != depth_ * micro_.group) std::memset(dealt, 0, unzipped_bytes);
   // Whatever was in the unused lanes might be subnormal, and slow.
   if (width != pitch) std::memset(turned, 0, max_turned_lines * pitch * bytes);
 
@@ -73,15 +88,16 @@ void Panels::pack_panel(std::byte* packed, std::int64_t column, std::span<const 
     if (across == 1) {
       std::memcpy(turned, source + (first * bytes), width * bytes);
     } else {
-      micro_.transpose(source + (first * bytes), across, turned, pitch, width,
-                       lines[count - 1].offset - first + 1);
+      micro_.transpose_terms(source + (first * bytes), across, turned, pitch, width,
+                             lines[count - 1].offset - first + 1);
     }
     for (const Line& line : lines.first(count)) {
-      std::memcpy(panel + (line.depth * pitch * bytes), turned + ((line.offset - first) * pitch * bytes),
+      std::memcpy(dealt + (line.depth * pitch * bytes), turned + ((line.offset - first) * pitch * bytes),
                   pitch * bytes);
     }
     lines = lines.subspan(count);
   }
+  if (zips) micro_.zip(dealt, panel, pitch, depth_);
 }
 
 void Panels::pack(std::byte* packed, int threads) const {

@@ -16,6 +16,9 @@ class Panels {
   Panels(const ir::Kernel& kernel, const ir::Instruction& dot, const Microkernels& micro,
          Arguments arguments);
 
+  /// The stretches of the depth that are summed in registers. Each is whole elements.
+  const Blocks& runs() const { return runs_; }
+  std::int64_t depth() const { return depth_; }
   std::int64_t bytes() const { return round_up(columns_, micro_.lanes) * depth_ * micro_.element_bytes; }
   void pack(std::byte* packed, int threads) const;
   /// What the launch was given of that, or null.
@@ -30,10 +33,10 @@ class Panels {
   }
 
  private:
-  /// One step of the depth.
+  /// One term of the depth.
   struct Line {
     std::int64_t offset;  ///< In the source.
-    std::int64_t depth;
+    std::int64_t depth;   ///< In terms, with those that fill up a run.
   };
 
   std::int64_t width_at(std::int64_t column) const {
@@ -41,6 +44,7 @@ class Panels {
   }
   std::int64_t pitch_at(std::int64_t column) const { return round_up(width_at(column), micro_.lanes); }
   std::int64_t stride(int axis) const;
+  std::int64_t terms_of(std::int64_t run) const { return runs_.block(whole_, run).points(dot_.folded); }
   std::vector<Line> lines_in_memory_order() const;
   void pack_panel(std::byte* packed, std::int64_t column, std::span<const Line> lines) const;
 
@@ -50,7 +54,8 @@ class Panels {
   Arguments arguments_;
   Box whole_ = Box::of(kernel_, arguments_);
   std::int64_t columns_ = whole_.points(dot_.columns);
-  std::int64_t depth_ = whole_.points(dot_.folded);
+  Blocks runs_{whole_, dot_.folded, Microkernels::max_run * micro_.group, micro_.group};
+  std::int64_t depth_ = 0;
 };
 
 /// The panels that a launch was given, or else a copy of its own. That is no thread's scratch: while a thread

@@ -29,13 +29,15 @@ bool folds_a_window(const Draft& draft) {
          std::ranges::any_of(draft.references, slides);
 }
 
-void offer_packing(Draft& draft) {
+void offer_packing(Draft& draft, const ir::Target& target) {
   const ir::ValueId dot = ir::first_reduction(draft.kernel);
   const ir::DotInput right(draft.kernel, dot, 1);
   const ir::Instruction& load = draft.kernel.code[right.value];
-  if (!load.is_plain_load() || load.dtype != draft.kernel.code[dot].dtype ||
-      !std::has_single_bit(right.across))
-    return;
+  const ir::Instruction& product = draft.kernel.code[dot];
+  const bool keeps_its_dtype =
+      load.dtype == product.dtype ||
+      find_unit(target.matrix_units, product.dtype, ir::input_dtypes(draft.kernel, product)) != nullptr;
+  if (!load.is_plain_load() || !keeps_its_dtype || !std::has_single_bit(right.across)) return;
   const Affine& at = draft.references[load.slot].at;
   if ((draft.space.all() & ~at.broadcast_axes()) != (right.across | right.depth) ||
       draft.space.overlapping_axes(at) != 0) {
@@ -82,7 +84,7 @@ std::vector<Draft> lower(Dataflow& flow, const Cluster& cluster, const ir::Targe
   for (Draft& each : arranged) {
     for (Draft& draft : split_loop(std::move(each), target, flow)) {
       set_bounds(draft, target);
-      if (target.packs_weights && draft.kernel.form == ir::Form::contraction) offer_packing(draft);
+      if (target.packs_weights && draft.kernel.form == ir::Form::contraction) offer_packing(draft, target);
       if (target.min_winograd_channels > 0 && draft.kernel.takes_packed) choose_winograd(draft, target);
       kernels.push_back(std::move(draft));
     }
