@@ -89,6 +89,7 @@ struct Node {
   bool reduces() const { return kind() == ir::OpKind::reduce || kind() == ir::OpKind::contract; }
   bool is_copy() const { return code == OpCode::cast && inputs[0].dtype == dtype; }
   bool is_fill() const { return is_copy() && inputs[0].kind == Input::Kind::scalar; }
+  bool is_indexed() const { return kind() == ir::OpKind::gather || kind() == ir::OpKind::scatter; }
   bool is_sequential() const { return kind() == ir::OpKind::scan || kind() == ir::OpKind::scatter; }
   Size result_count() const { return space.count(reduces() ? space.outer() : space.all()); }
 };

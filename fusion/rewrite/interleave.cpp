@@ -1,6 +1,7 @@
 #include "fusion/rewrite/interleave.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "fusion/cluster.h"
@@ -13,6 +14,22 @@ namespace {
 constexpr int result = -1;  ///< In place of an input's number.
 
 Affine& operand(Node& node, int which) { return which == result ? node.result : node.inputs[which].at; }
+
+int indexed_operand(const Node& node) { return node.code == OpCode::gather ? 0 : result; }
+
+/// Gives a gather or a scatter a last axis, over the elements that its index may pick. They can then be
+/// found and moved as those of any other operand are.
+void unfold_index(Node& node) {
+  InlineVector<Affine*, 4> affines = {&node.result};
+  for (Input& input : node.inputs) affines.push_back(&input.at);
+  node.space.append(node.indexed_extent, false, affines);
+  operand(node, indexed_operand(node)).strides.back() = node.indexed_stride;
+}
+
+void fold_index(Node& node) {
+  node.indexed_stride = std::exchange(operand(node, indexed_operand(node)).strides.back(), 0);
+  node.space.extents.back() = 1;
+}
 
 /// The planar array that a buffer stands for.
 Space array_of(const Buffer& buffer) {
@@ -27,6 +44,8 @@ Affine interleaved_places(const Space& array) {
 /// Finds an operand in the array of an interleaved buffer. It splits the node's axes where it has to.
 std::optional<Placement> locate(Node& node, int which, const Buffer& buffer) {
   Cluster cluster = {.space = node.space};
+  // A scatter has to keep the order of its writes.
+  if (node.is_indexed()) cluster.fixed_rank = 1 + std::popcount(node.space.inner);
   const Member& member = cluster.add(none, node, Placement::identity(node.space.rank()));
   std::optional<Placement> placement = cluster.locate(operand(node, which), array_of(buffer).extents);
   node.space = cluster.space;
@@ -111,18 +130,17 @@ class Interleaver {
     Node node = old_nodes_[id];
     const std::optional<Convolution>& convolution = convolutions_[id];
     const bool is_tiled = node.reduces() && reduction_traits(node, id, target_).is_tiled;
-    const bool stays_planar =
-        node.is_sequential() || node.code == OpCode::gather || (convolution && !convolution->is_wide);
-    const ImageAxes axes = stays_planar  ? ImageAxes()
-                           : convolution ? convolution->axes
-                                         : axes_from_inputs(node);
+    if (node.is_indexed()) unfold_index(node);
+    const std::optional<ImageAxes> found = axes_of(node, convolution);
+    const bool stays_planar = !found;
+    const ImageAxes axes = found.value_or(ImageAxes());
 
     // The wishes come first, since a split renumbers the axes.
     std::array<std::optional<Interleaving>, 3> wishes;
     for (int i = 0; i < node.inputs.size(); ++i) {
       // A copy turns its input as it goes, and a product as it packs.
       const bool turns_it = node.is_copy() || (is_tiled && !(convolution && convolution->image == i));
-      if (node.inputs[i].kind == Input::Kind::memory && !turns_it) wishes[i] = wish(node, i, axes);
+      if (node.inputs[i].reads_memory() && !turns_it) wishes[i] = wish(node, i, axes);
     }
     const std::optional<Interleaving> result_wish = wish(node, result, axes);
 
@@ -133,7 +151,7 @@ class Interleaver {
     }
     const BufferId buffer = node.buffer;
     if (node.in_place) {
-      update(std::move(node), result_wish);
+      update(std::move(node), !stays_planar, result_wish);
     } else {
       define(std::move(node), result_wish);
     }
@@ -143,6 +161,21 @@ class Interleaver {
     if (gives_weights || (is_due && !results_may_stay_)) make_planar(buffer, old_nodes_[id].op);
     // What reads a weight's gradient reads the weight too, and an optimiser's state.
     if (gives_weights) homes = {.planar = homes.planar, .last_writer = homes.last_writer};
+  }
+
+  /// Nothing if the node stays planar.
+  std::optional<ImageAxes> axes_of(Node& node, const std::optional<Convolution>& convolution) const {
+    if (convolution) return convolution->is_wide ? std::optional(convolution->axes) : std::nullopt;
+    if (node.kind() == ir::OpKind::scan) return std::nullopt;
+    ImageAxes axes = axes_from_inputs(node);
+    if (!node.is_indexed()) return axes;
+
+    // It follows if its index picks among pixels, as in resampling and in the gradient of pooling.
+    const int indexed = indexed_operand(node);
+    const AxisMask picking = operand(node, indexed).broadcast_axes() | (1U << (node.space.rank() - 1));
+    if ((axes.pixels & picking) == 0) return std::nullopt;
+    axes = {axes.pixels | picking, axes.images & ~picking};
+    return wish(node, indexed, axes) ? std::optional(axes) : std::nullopt;
   }
 
   ImageAxes axes_from_inputs(Node& node) const {
@@ -239,6 +272,7 @@ class Interleaver {
   }
 
   NodeId append(Node node, BufferId buffer) {
+    if (node.is_indexed()) fold_index(node);
     node.is_temporary |= flow_.buffers[buffer].interleaving.has_value();
     const Affine at = node.result;
     return flow_.append(std::move(node), buffer, at);
@@ -277,9 +311,8 @@ class Interleaver {
     homes.was_made_interleaved = true;
   }
 
-  void update(Node node, const std::optional<Interleaving>& wished) {
+  void update(Node node, bool may_follow, const std::optional<Interleaving>& wished) {
     Homes& homes = homes_[node.buffer];
-    const bool may_follow = !node.is_sequential();
     if (std::exchange(homes.is_uniform, false) && may_follow) settle(node, wished);
     if (may_follow && homes.was_made_interleaved && find(node, result) &&
         try_move(node, result, homes.interleaved.buffer)) {

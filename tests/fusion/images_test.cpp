@@ -117,6 +117,47 @@ TEST_CASE("convolutions of many channels in other ranks and dtypes", "[device][f
   }
 }
 
+TEST_CASE("gathers and scatters along every axis of an image", "[device][fusion][images]") {
+  // The first and the last of the axes that are flattened into the indexed one.
+  const auto [first, last] = GENERATE(table<int, int>({{0, 0}, {1, 1}, {2, 2}, {3, 3}, {2, 3}, {1, 3}}));
+  const DType dtype = GENERATE(DType::f32, DType::bf16);
+  CAPTURE(first, last, dtype);
+  check_against_reference(
+      [&, first = first, last = last] {
+        const Tensor image = convolved(sample({2, 3, 5, 7}, dtype));
+        const Tensor x = flatten(image, first, last);
+        const std::int64_t length = x.size(first);
+        const Tensor picks = sample_indices(x.shape(), length);
+        const Tensor sums = zeros_like(x);
+        scatter_add(sums, first, picks, x);
+        const Tensor latest = x + 1;
+        scatter(latest, first, where(x > 1, picks, 0), x);
+        return Tensors{gather(x, first, picks), index_select(x, first, sample_indices({2, 3}, length)),
+                       gather(sample(x.shape()), first, where(x > 1, picks, 0)), latest,
+                       reshape(sums, image.shape()) * image};
+      },
+      tolerance_for(dtype));
+}
+
+TEST_CASE("resampling and the gradient of pooling keep channels interleaved", "[fusion][images]") {
+  if (device().type != DeviceType::cpu) return;
+  const Tensor x = channels_last(sample({2, 16, 12, 12}));
+  const Tensor weight = sample({16, 16, 3, 3}, DType::f32, 1);
+  const Tensor twice = cast(arange(20) / 2, DType::i64);
+  const auto kernels_around = [&](const std::function<Tensor(const Tensor&)>& layer) {
+    return kernels([&] { return convolution(layer(convolution(x, weight)), weight); });
+  };
+  client().sync();
+  const std::int64_t plain = kernels_around(std::identity());
+  CHECK(kernels_around([&](const Tensor& y) { return index_select(y, 3, twice); }) == plain + 1);
+  CHECK(kernels_around([](const Tensor& y) {
+          Tensor placed = zeros_like(y);
+          scatter_add(flatten(placed, 2), 2, flatten(max_pool_indices(y, {2}), 2),
+                      flatten(max_pool(y, {2}), 2));
+          return placed;
+        }) == plain + 3);
+}
+
 TEST_CASE("windows of every width are folded at every length", "[device][fusion][images]") {
   for (const std::int64_t taps : {2, 7, 11, 12}) {
     for (const std::int64_t length : {13, 29}) {

@@ -1,8 +1,10 @@
 // Convolutions of 3 x 3 windows with enough channels for Winograd's method.
 
 #include <cmath>
+#include <iostream>
 #include <limits>
 
+#include "tests/harness/child.h"
 #include "tests/harness/samples.h"
 
 namespace frit::test {
@@ -64,6 +66,21 @@ TEST_CASE("other windows, few channels and small images are summed plainly", "[f
   CHECK(kernels({1, 32, 18, 18}, {32, 32, 3, 6}, {}) == 0);
   CHECK(kernels({1, 31, 18, 18}, {32, 31, 3, 3}, {}) == 0);
   CHECK(kernels({1, 32, 6, 6}, {32, 32, 3, 3}, {}) == 0);
+}
+
+TEST_CASE("child: a 3 x 3 convolution", "[.child]") {
+  const auto program = [] { return Tensors{convolution(sample({1, 32, 18, 18}), sample({32, 32, 3, 3}))}; };
+  std::cout << "by Winograd's method: " << winograd_kernels(program) << '\n';
+}
+
+TEST_CASE("FRIT_WINOGRAD turns the method off", "[settings][winograd]") {
+  if (device().type != DeviceType::cpu) return;
+  const auto output = [](const std::string& value) {
+    return run_child("child: a 3 x 3 convolution", {"FRIT_WINOGRAD=" + value}).output;
+  };
+  CHECK_THAT(output("on"), Catch::Contains("by Winograd's method: 1"));
+  CHECK_THAT(output("off"), Catch::Contains("by Winograd's method: 0"));
+  CHECK_THAT(output("maybe"), Catch::Contains("FRIT_WINOGRAD: 'maybe' is not valid"));
 }
 
 TEST_CASE("a NaN or an infinity reaches only the windows that hold it", "[device][fusion][winograd]") {

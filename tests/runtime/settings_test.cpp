@@ -52,7 +52,7 @@ TEST_CASE("settings accept what people type", "[settings]") {
 
 TEST_CASE("a bad setting is named, with what is valid", "[device][settings]") {
   const std::string variable = GENERATE("FRIT_FUSION", "FRIT_VERIFY", "FRIT_EXPLAIN", "FRIT_PHASE_TIMING",
-                                        "FRIT_KERNEL_CACHE", "FRIT_PACK_WEIGHTS", "FRIT_WINOGRAD");
+                                        "FRIT_KERNEL_CACHE", "FRIT_PACK_WEIGHTS");
   const ChildResult child = run_chain({variable + "=maybe"});
   CHECK(child.status == 1);
   CHECK_THAT(child.output, Contains(variable + ": 'maybe' is not valid; use one of 1, true, on,"));

@@ -69,4 +69,4 @@ def test_packing_takes_one_copy_of_the_weights(setting):
         print((torch.frit.memory_allocated() - before) / sum(each.nbytes for each in model.parameters()))
     """
     copies = float(run_python(program, FRIT_PACK_WEIGHTS=setting, FRIT_BACKEND="cpu"))
-    assert copies == pytest.approx(setting == "on", abs=0.01)
+    assert copies == pytest.approx(1 if setting == "on" else 0, abs=0.02)  # Blocks are rounded up.
