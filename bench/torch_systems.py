@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 import torch
 import turns
-from models import MODELS, RELATED_MODELS, step
 from numpy.typing import NDArray
 from single_ops import OPS, RANDOM_OPS, RELATED_OPS
 
@@ -32,10 +31,36 @@ def widened(x: torch.Tensor) -> torch.Tensor:
     return x.float() if x.is_floating_point() else x
 
 
+def step(kind: str, model: Any, x: torch.Tensor, device: str) -> Callable[[], torch.Tensor]:
+    """One unit of work. It starts and ends with host tensors, so that all of it is timed."""
+    model.to(device).train(kind == "train")
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+
+    def infer() -> torch.Tensor:
+        with torch.no_grad():
+            return model(x.to(device)).cpu()
+
+    def decode() -> torch.Tensor:
+        return model.generate(
+            x.to(device), min_new_tokens=16, max_new_tokens=16, do_sample=False, pad_token_id=0
+        ).cpu()
+
+    def train() -> torch.Tensor:
+        loss = model(x.to(device)).square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss.detach().cpu()
+
+    return {"infer": infer, "decode": decode, "train": train}[kind]
+
+
 class Model:
-    def __init__(self, name: str, channels_last: bool) -> None:
+    def __init__(
+        self, make: Callable[[], tuple[str, torch.nn.Module, torch.Tensor]], channels_last: bool
+    ) -> None:
         torch.manual_seed(0)
-        self.kind, self.module, self.x = (MODELS | RELATED_MODELS)[name]()
+        self.kind, self.module, self.x = make()
         if channels_last and self.x.dim() == 4:
             self.module.to(memory_format=torch.channels_last)
             self.x = self.x.contiguous(memory_format=torch.channels_last)
@@ -123,7 +148,8 @@ def megabytes(field: str) -> float:
     return int(kilobytes) / 1024
 
 
-def time_engine(case: Model, options: argparse.Namespace) -> None:
+def time_engine(case: Model | Op, options: argparse.Namespace) -> None:
+    assert isinstance(case, Model)
     run = ENGINES[options.system](options.saved / "model.onnx", case.x.numpy())
     first = {"first_ms": turns.milliseconds(run)}
     turns.take_turns(run, first | worst_difference(run(), options.saved), options)
@@ -150,18 +176,23 @@ def time_torch(make_case: Callable[[], Model | Op], options: argparse.Namespace)
     turns.take_turns(run, first, options)
 
 
+def maker_of(name: str, channels_last: bool) -> Callable[[], Model | Op]:
+    if name in OPS | RELATED_OPS:
+        return lambda: Op(name, channels_last)
+    from models import MODELS, RELATED_MODELS  # It takes seconds, which single ops are spared.
+
+    return lambda: Model((MODELS | RELATED_MODELS)[name], channels_last)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("system")
-    parser.add_argument("name", choices=MODELS | RELATED_MODELS | OPS | RELATED_OPS)
+    parser.add_argument("name")
     parser.add_argument("--exports", action="store_true", help="the reference also saves the ONNX file")
     turns.add_options(parser)
     options = parser.parse_args()
 
-    def make_case() -> Model | Op:
-        kind = Op if options.name in OPS | RELATED_OPS else Model
-        return kind(options.name, channels_last=options.system == "frit-channels-last")
-
+    make_case = maker_of(options.name, channels_last=options.system == "frit-channels-last")
     if options.system == "reference":
         case = make_case()
         with contextlib.redirect_stdout(sys.stderr):
@@ -170,7 +201,7 @@ def main() -> None:
             np.savez(options.saved / "expected.npz", *case.values("cpu", in_f32=True))
         print(json.dumps(case.kind))
     elif options.system in ENGINES:
-        time_engine(Model(options.name, channels_last=False), options)
+        time_engine(make_case(), options)
     else:
         time_torch(make_case, options)
 
