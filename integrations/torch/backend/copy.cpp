@@ -1,6 +1,8 @@
 // `copy_`, which also serves `to`, `clone` and `contiguous`. Bytes cross to and from the host as they are, so
 // the device can hold dtypes that Frit cannot compute with.
 
+#include <algorithm>
+
 #include <ATen/MemoryOverlap.h>
 #include <ATen/ops/from_blob.h>
 #include <frit/elementwise.h>
@@ -59,6 +61,16 @@ bool is_mirror_of(const at::Tensor& host, const at::Tensor& tensor) {
          host.is_neg() == tensor.is_neg();
 }
 
+// `copy_` would wake OpenMP's threads, which then spin for milliseconds on the cores that kernels need.
+void deliver(const at::Tensor& host, const at::Tensor& destination) {
+  if (destination.is_cpu() && destination.is_non_overlapping_and_dense() && is_mirror_of(host, destination)) {
+    std::copy_n(static_cast<const std::byte*>(host.const_data_ptr()), host.nbytes(),
+                static_cast<std::byte*>(destination.mutable_data_ptr()));
+  } else {
+    destination.copy_(host);
+  }
+}
+
 void upload(const at::Tensor& source, const at::Tensor& destination) {
   const auto staged = [&](c10::IntArrayRef strides) {
     return host_tensor_like(destination, strides, std::vector<std::byte>(destination.nbytes())).copy_(source);
@@ -88,8 +100,9 @@ void copy_on_device(const frit::Tensor& source, const frit::Tensor& destination)
 at::Tensor copy_from(const at::Tensor& source, const at::Tensor& destination, bool /*non_blocking*/) {
   const CallScope scope;
   at::assert_no_internal_overlap(destination);
-  if (destination.device().type() != device_type) return destination.copy_(download(source));
-  if (source.device().type() != device_type) {
+  if (destination.device().type() != device_type) {
+    deliver(download(source), destination);
+  } else if (source.device().type() != device_type) {
     upload(source, destination);
   } else if (source.device() != destination.device()) {
     upload(download(source), destination);
