@@ -32,6 +32,7 @@ struct Buffer {
   bool is_blank = false;     ///< It starts with no value, and is written in parts, if at all.
   bool is_new = false;       ///< Likewise, but it may be the memory of a slot that lives on.
   std::optional<Interleaving> interleaving;
+  Size pixel_gap = 0;  ///< Unused elements after each pixel's channels. Only a short-lived buffer has any.
 
   bool is_short_lived() const { return incoming_slot == none && outgoing_slot == none; }
 };

@@ -11,6 +11,7 @@
 #include "fusion/parts.h"
 #include "fusion/rewrite/chains.h"
 #include "fusion/rewrite/interleave.h"
+#include "fusion/rewrite/margins.h"
 #include "fusion/rewrite/overlays.h"
 #include "fusion/rewrite/scans.h"
 #include "ir/slices.h"
@@ -25,6 +26,7 @@ std::vector<Draft> draft_kernels(Dataflow& flow, const ir::Target& target, bool 
   std::vector<std::unique_ptr<Cluster>> chains;
   if (fuse) {
     overlay_pieces(flow, target);
+    trim_fills_to_margins(flow);
     chains = find_chains(flow, target);
   }
   std::vector<Draft> drafts;

@@ -13,6 +13,12 @@ namespace {
 
 constexpr int result = -1;  ///< In place of an input's number.
 
+// Pixels that lie a multiple of `aliasing_bytes` apart fall in so few cache sets that a wide window does not
+// stay in them. A line of gap spreads them over all.
+constexpr int cache_line = 64;
+constexpr int aliasing_bytes = 4 * cache_line;
+constexpr int min_wide_window = 32;
+
 Affine& operand(Node& node, int which) { return which == result ? node.result : node.inputs[which].at; }
 
 int indexed_operand(const Node& node) { return node.code == OpCode::gather ? 0 : result; }
@@ -31,14 +37,16 @@ void fold_index(Node& node) {
   node.space.extents.back() = 1;
 }
 
+Size pixel_pitch(const Buffer& buffer) { return buffer.interleaving.value().channels + buffer.pixel_gap; }
+
 /// The planar array that a buffer stands for.
 Space array_of(const Buffer& buffer) {
   const auto& [channels, area, dtype] = buffer.interleaving.value();
-  return {{buffer.bytes / (channels * area * size_of(dtype)), channels, area}};
+  return {{buffer.bytes / (pixel_pitch(buffer) * area * size_of(dtype)), channels, area}};
 }
 
-Affine interleaved_places(const Space& array) {
-  return {0, {array.extents[1] * array.extents[2], 1, array.extents[1]}};
+Affine interleaved_places(const Buffer& buffer) {
+  return {0, {pixel_pitch(buffer) * buffer.interleaving.value().area, 1, pixel_pitch(buffer)}};
 }
 
 /// Finds an operand in the array of an interleaved buffer. It splits the node's axes where it has to.
@@ -68,6 +76,7 @@ struct Homes {
   Home interleaved;
   bool was_made_interleaved = false;  ///< Its readers then follow. A mere copy changes nobody's mind.
   bool is_uniform = false;            ///< It is blank or filled, and so has no layout yet.
+  bool has_wide_windows = false;      ///< A depthwise convolution reads many of its pixels again and again.
   NodeId last_writer = none;
   NodeId convolution = none;  ///< The first that slides over it.
 };
@@ -92,6 +101,11 @@ class Interleaver {
       NodeId& first = homes_[node.inputs[found->image].source].convolution;
       if (first == none) first = id;
       has_work_ = has_work_ || found->is_wide;
+      if (reduction_traits(node, id, target).is_tiled || node.space.count(node.space.inner) < min_wide_window)
+        continue;
+      for (const Input& input : node.inputs) {
+        if (input.reads_memory()) homes_[input.source].has_wide_windows = true;
+      }
     }
   }
 
@@ -210,8 +224,7 @@ class Interleaver {
   /// Moves an operand into an interleaved buffer, unless that would leave it with no strides.
   bool try_move(Node& node, int which, BufferId buffer) const {
     const std::optional<Placement> placement = locate(node, which, flow_.buffers[buffer]);
-    if (placement)
-      operand(node, which) = placement->pull_back(interleaved_places(array_of(flow_.buffers[buffer])));
+    if (placement) operand(node, which) = placement->pull_back(interleaved_places(flow_.buffers[buffer]));
     return placement.has_value();
   }
 
@@ -236,7 +249,17 @@ class Interleaver {
 
   BufferId add_home(BufferId buffer, const std::optional<Interleaving>& interleaving) {
     const BufferId added = flow_.add_buffer(flow_.buffers[buffer].bytes);
-    flow_.buffers[added].interleaving = interleaving;
+    Buffer& home = flow_.buffers[added];
+    home.interleaving = interleaving;
+    const bool may_outlive =
+        homes_[buffer].last_writer != none && flow_.buffers[buffer].outgoing_slot != none;
+    if (interleaving && homes_[buffer].has_wide_windows && !may_outlive) {
+      const Size pixel_bytes = interleaving->channels * size_of(interleaving->dtype);
+      if (pixel_bytes % aliasing_bytes == 0) {
+        home.pixel_gap = cache_line / size_of(interleaving->dtype);
+        home.bytes = home.bytes / pixel_bytes * (pixel_bytes + cache_line);
+      }
+    }
     return added;
   }
 
@@ -248,7 +271,7 @@ class Interleaver {
                           array.row_major(array.all()), reading.producer != none ? homes.planar.maker : none};
     const NodeId copy = flow_.append(
         {.op = op, .dtype = source.dtype, .space = array, .inputs = {source}, .is_temporary = true},
-        homes.interleaved.buffer, interleaved_places(array));
+        homes.interleaved.buffer, interleaved_places(flow_.buffers[homes.interleaved.buffer]));
     if (homes.last_writer == none && known_at_most(flow_.buffers[buffer].bytes, Buffer::small_bytes))
       early_copies_.push_back(copy);
   }
@@ -261,7 +284,7 @@ class Interleaver {
     const Buffer& from = flow_.buffers[homes.interleaved.buffer];
     const Space array = array_of(from);
     const Input source = {Input::Kind::memory, from.interleaving.value().dtype, homes.interleaved.buffer,
-                          interleaved_places(array)};
+                          interleaved_places(from)};
     Node copy = {.op = op, .dtype = source.dtype, .space = array, .inputs = {source}, .is_temporary = true};
     if (homes.interleaved.maker != none) {  // The copy then writes what the op's destination is to hold.
       copy.op = old_nodes_[homes.last_writer].op;
@@ -305,7 +328,11 @@ class Interleaver {
     if (homes.planar.maker == none) {
       flow_.buffers[other].is_blank = true;
     } else {
-      append(flow_.nodes[homes.planar.maker], other);
+      Node fill = flow_.nodes[homes.planar.maker];
+      fill.space = {{flow_.buffers[other].bytes / size_of(fill.dtype)}};
+      fill.inputs[0].at = fill.space.row_major(0);
+      fill.result = fill.space.row_major(1);
+      append(std::move(fill), other);
     }
     homes.interleaved = {other};
     homes.was_made_interleaved = true;

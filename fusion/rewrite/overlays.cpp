@@ -1,10 +1,10 @@
 #include "fusion/rewrite/overlays.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 
 #include "fusion/cluster.h"
+#include "fusion/rewrite/assembly.h"
 #include "fusion/rewrite/edit.h"
 #include "fusion/rewrite/images.h"
 #include "fusion/traits.h"
@@ -24,53 +24,6 @@ bool is_transposed(const Affine& at) {
   return std::ranges::count(at.strides, 1) > 0 && abs(at.strides.back()) > 1;
 }
 
-/// Where a write lies in its buffer, which is seen as an array with an axis for each of the write's own. If
-/// the write skips elements, the array has a last axis more, of which it takes one index.
-struct Box {
-  Space array;
-  Sizes start;
-  Sizes extents;
-
-  /// The write's axes must be in the order of its strides.
-  static std::optional<Box> of(const Space& space, const Affine& at, Size elements) {
-    Box box = {.extents = space.extents};
-    Sizes strides = at.strides;
-    if (strides.empty() || strides.back() != 1) {
-      strides.push_back(1);
-      box.extents.push_back(1);
-    }
-    Size rest = at.offset;
-    for (int axis = 0; axis < strides.size(); ++axis) {
-      const Size span = axis == 0 ? elements : strides[axis - 1];
-      if (strides[axis] < 1 || span % strides[axis] != 0) return std::nullopt;
-      box.array.extents.push_back(span / strides[axis]);
-      box.start.push_back(rest / strides[axis]);
-      rest = rest % strides[axis];
-      const Size room = box.array.extents.back();
-      if (box.start.back() + box.extents[axis] > room || room > std::numeric_limits<std::int32_t>::max()) {
-        return std::nullopt;
-      }
-    }
-    return box;
-  }
-
-  /// A function over the write's axes, as one over the array's.
-  Affine extended(Affine at) const {
-    while (at.strides.size() < array.rank()) at.strides.push_back(0);
-    for (int axis = 0; axis < array.rank(); ++axis) at.offset = at.offset - (start[axis] * at.strides[axis]);
-    return at;
-  }
-
-  std::vector<Range> guard() const {
-    std::vector<Range> ranges;
-    for (int axis = 0; axis < array.rank(); ++axis) {
-      if (extents[axis] != array.extents[axis])
-        ranges.push_back({extended(array.row_major(1U << axis)), extents[axis]});
-    }
-    return ranges;
-  }
-};
-
 /// A write, with the nodes that come along, over the write's axes.
 struct Piece {
   std::unique_ptr<Cluster> cluster = std::make_unique<Cluster>();
@@ -80,20 +33,12 @@ struct Piece {
   const Member& write() const { return *cluster->members.front(); }
 };
 
-/// How a buffer is assembled.
-struct Assembly {
-  NodeId fill = none;
-  std::vector<NodeId> writes;
-  std::vector<NodeId> readers;
-  bool is_regular = true;  ///< All writes are plain copies, and come before all reads.
-};
-
 class Overlayer {
  public:
   Overlayer(Dataflow& flow, const ir::Target& target) : flow_(flow), target_(target) {}
 
   void run() {
-    for (const auto& [buffer, assembly] : find_assemblies()) {
+    for (const auto& [buffer, assembly] : find_assemblies(flow_)) {
       if (!is_possible(buffer, assembly)) continue;
       if (readers_.empty()) readers_ = flow_.readers();
       std::vector<Piece> pieces;
@@ -117,32 +62,6 @@ class Overlayer {
   }
 
  private:
-  std::map<BufferId, Assembly> find_assemblies() const {
-    std::map<BufferId, Assembly> assemblies;
-    std::vector<NodeId> makers(flow_.buffers.size(), none);
-    std::vector<bool> is_read(flow_.buffers.size());
-    for (NodeId id = 0; id < flow_.node_count(); ++id) {
-      const Node& node = flow_.nodes[id];
-      if (node.is_dead) continue;
-      for (const Input& input : node.inputs) {
-        if (!input.reads_memory()) continue;
-        is_read[input.source] = true;
-        if (const auto known = assemblies.find(input.source); known != assemblies.end())
-          known->second.readers.push_back(id);
-      }
-      if (!node.in_place) {
-        makers[node.buffer] = id;
-        continue;
-      }
-      Assembly& assembly = assemblies.try_emplace(node.buffer, Assembly{makers[node.buffer]}).first->second;
-      assembly.writes.push_back(id);
-      assembly.is_regular &=
-          !is_read[node.buffer] && !node.is_sequential() && node.inputs[0].dtype == node.dtype &&
-          node.dtype == flow_.nodes[assembly.fill != none ? assembly.fill : assembly.writes[0]].dtype;
-    }
-    return assemblies;
-  }
-
   bool is_possible(BufferId id, const Assembly& assembly) const {
     if (!assembly.is_regular || assembly.writes.size() > max_pieces) return false;
     if (assembly.fill == none) return flow_.buffers[id].is_blank && assembly.writes.size() > 1;

@@ -158,6 +158,24 @@ TEST_CASE("resampling and the gradient of pooling keep channels interleaved", "[
         }) == plain + 3);
 }
 
+TEST_CASE("uneven margins, and wide windows over pixels that would share cache sets", "[fusion][images]") {
+  const auto [before, after] =
+      GENERATE(table<Dims, Dims>({{{3, 3}, {3, 3}}, {{0, 2}, {1, 0}}, {{1, 0}, {4, 0}}, {{9, 1}, {0, 2}}}));
+  const std::int64_t images = GENERATE(1, 2);
+  const bool keeps_padded = GENERATE(false, true);
+  CAPTURE(before, after, images, keeps_padded);
+  const Tensor weight = sample({64, 1, 6, 6}, DType::f32, 1);
+  check_against_reference(
+      [&, before = before, after = after] {
+        const Tensor padded = pad(sample({images, 64, images == 1 ? 12 : 8, 11}), before, after, 0.5);
+        const Tensor y = convolution(padded, weight, {}, {.groups = 64});
+        if (keeps_padded) cut_short();
+        return Tensors{convolution(y, weight, {}, {.stride = {3}, .padding = {2}, .groups = 64}),
+                       keeps_padded ? padded : y};
+      },
+      1e-5);
+}
+
 TEST_CASE("windows of every width are folded at every length", "[device][fusion][images]") {
   for (const std::int64_t taps : {2, 7, 11, 12}) {
     for (const std::int64_t length : {13, 29}) {

@@ -62,6 +62,17 @@ TEST_CASE("padding is stored for a convolution with many channels, and fused int
   CHECK(forms(4) == "contraction");
 }
 
+TEST_CASE("only the margins of a large padded image are filled", "[planner]") {
+  Sketch ops;
+  const View padded = ops.empty({16, 33, 33});
+  ops.assign(padded, 0.0);
+  ops.assign(padded.sliced(1, 1, 31).sliced(2, 3, 33), ops.input({16, 30, 30}));
+  const Planned planned = ops.plan({convolve(ops, padded, 24)}, interleaving_target());
+  REQUIRE(planned.forms() == "map map map contraction map");
+  CHECK(planned.extents(0) == Dims{2, 2 * 33 * 16});
+  CHECK(planned.extents(1) == Dims{30, 3 * 16});
+}
+
 TEST_CASE("a window that is cut short leaves its images interleaved for the next", "[planner]") {
   Sketch first;
   const View y = convolve(first, first.input({3, 14, 14}), 24);
