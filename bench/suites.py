@@ -151,7 +151,7 @@ class TorchSuite(Suite):
         }
 
     def tolerance(self, row: Row) -> float:
-        """The expected values are from f32. In a half dtype, eager's own distance from them is the measure."""
+        """The expected values are f32's. In a half dtype, eager's own distance from them is the measure."""
         return max(1e-4, 2 * row.get("torch-eager", {}).get("difference", 0))
 
 

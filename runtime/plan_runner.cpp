@@ -51,7 +51,8 @@ PlanRunner::Run PlanRunner::start(const ir::Window& window, const streams::Batch
                                   Deadline pause) {
   StageTimer timer(track_);
   Run run;
-  run.entry_ = plan_for(as_it_lies(window, batch.storages), batch.mode == ExecutionMode::fused, timer);
+  const ir::Window* const marked = with_marks(window, batch.storages);
+  run.entry_ = plan_for(marked != nullptr ? *marked : window, batch.mode == ExecutionMode::fused, timer);
   run.window_ = &window;
   run.slots_ = batch.storages;
   run.rail_ = rail;
@@ -106,19 +107,20 @@ Failures PlanRunner::finish(Run& run) {
   }
 }
 
-/// The window, with a mark on each slot that is interleaved. The verifier knows only planar ones.
-const ir::Window& PlanRunner::as_it_lies(const ir::Window& window, Slots slots) {
+/// A copy of the window with a mark on each slot that is interleaved, or null if it would be the same. The
+/// verifier knows only planar slots.
+const ir::Window* PlanRunner::with_marks(const ir::Window& window, Slots slots) {
   const auto is_interleaved = [](const streams::Storage* storage) {
     return storage->contents.interleaving.has_value();
   };
-  if (std::ranges::none_of(slots, is_interleaved) && !inspector_.verifies()) return window;
+  if (std::ranges::none_of(slots, is_interleaved) && !inspector_.verifies()) return nullptr;
   marked_ = window;
   marked_.is_cut_short &= !inspector_.verifies();
   for (int slot = 0; slot < window.slot_count(); ++slot) {
     if (const auto& interleaving = slots[slot]->contents.interleaving)
       marked_.mark_interleaved(slot, *interleaving);
   }
-  return marked_;
+  return &marked_;
 }
 
 std::shared_ptr<PlanRunner::Entry> PlanRunner::plan_for(const ir::Window& window, bool fuse,

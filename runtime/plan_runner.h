@@ -67,7 +67,7 @@ class PlanRunner {
   std::int64_t compiles() const { return kernels_.compiles(); }
 
  private:
-  const ir::Window& as_it_lies(const ir::Window& window, Slots slots);
+  const ir::Window* with_marks(const ir::Window& window, Slots slots);
   std::shared_ptr<Entry> plan_for(const ir::Window& window, bool fuse, StageTimer& timer);
   BoundPlan bound(const Entry& entry, const ir::Window& window, const streams::Batch& batch,
                   devices::Rail rail) const;

@@ -27,7 +27,7 @@ class Crew::Loop {
 
   /// Returns whether there was one.
   bool run_one(bool from_back) {
-    if (left_ <= 0 || left_-- <= 0) return false;
+    if (left_ <= 0 || left_.fetch_sub(1) <= 0) return false;
     try {
       task_(from_back ? --back_ : front_++);
     } catch (...) {

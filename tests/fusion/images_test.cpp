@@ -58,7 +58,7 @@ class Network {
                                         .groups = groups};
     Tensor weight = fresh({outputs, channels / groups, kernel[0], kernel[1]});
     if (pick(0, 3) == 0) weight = channels_last(weight);
-    const Tensor y = convolution(x, weight, fresh({outputs}), options) / (channels / groups);
+    Tensor y = convolution(x, weight, fresh({outputs}), options) / (channels / groups);
     if (pick(0, 2) > 0) return y;
     results_.push_back(convolution_backward_weight(y, x, weight.shape(), options));
     return convolution_backward_input(y, weight, x.shape(), options) / outputs;
