@@ -18,6 +18,9 @@ using Launches = std::span<const Launch>;
 /// With this many slices for each thread, it matters little that they do not come out even.
 constexpr std::int64_t ample_slices_per_thread = 4;
 
+/// A narrower piece of a line would leave lanes empty, and share its cache lines with another thread.
+constexpr std::int64_t min_piece = 64;
+
 constexpr std::size_t min_stretch = 8;
 constexpr double max_stretch_weight = 2048;  ///< Some tens of milliseconds.
 
@@ -37,6 +40,15 @@ std::int64_t sliced_bytes(const Launch& launch) {
     total += bytes;
   }
   return total;
+}
+
+/// Whether neighbours lie along its first axis, so that a slice takes a piece of each line.
+bool is_sliced_across_lines(const Launch& launch) {
+  const ir::Kernel& kernel = routine_of(launch).kernel();
+  return std::ranges::any_of(kernel.accesses, [&](const ir::Access& access) {
+    const auto others = std::span(access.strides).subspan(1, kernel.rank() - 1);
+    return access.strides[0] == ir::Stride::unit && std::ranges::count(others, ir::Stride::any) > 0;
+  });
 }
 
 double weight_of(const Launch& launch) { return routine_of(launch).weight(launch.arguments); }
@@ -81,6 +93,10 @@ class BandRun {
     }
     launches_ = band.subspan(first, end - first);
     is_whole_ = launches_.size() == band.size();
+    for (const Launch& launch : launches_) {
+      if (!is_sliced_across_lines(launch)) continue;
+      grain_ = std::max(grain_, ceil_divide(min_piece * slices_, extent_of(launch.arguments, 0)));
+    }
   }
 
   std::size_t length() const { return launches_.size(); }
@@ -88,17 +104,18 @@ class BandRun {
   /// Not if it is work for one thread, or if threads would stand idle that its launches alone keep busy.
   bool pays() const {
     const int threads = cpu_thread_count();
-    return total_weight_ >= 2 && slices_ > 1 && length() > 1 &&
-           (slices_ >= ample_slices_per_thread * threads || slices_ % threads == 0 ||
-            greatest_weight_ <= static_cast<double>(slices_));
+    const std::int64_t grains = slices_ / grain_;
+    return total_weight_ >= 2 && grains > 1 && length() > 1 &&
+           (grains >= ample_slices_per_thread * threads || grains % threads == 0 ||
+            greatest_weight_ <= static_cast<double>(grains));
   }
 
   void run(std::int64_t cache_bytes) const {
     std::int64_t bytes = 0;
     for (const Launch& launch : launches_) bytes = std::max(bytes, sliced_bytes(launch));
     const std::int64_t threads = std::min<std::int64_t>(cpu_thread_count(), std::llround(total_weight_));
-    const std::int64_t step =
-        ceil_divide(slices_, round_up(std::max<std::int64_t>(ceil_divide(bytes, cache_bytes), 1), threads));
+    const std::int64_t steps = round_up(std::max<std::int64_t>(ceil_divide(bytes, cache_bytes), 1), threads);
+    const std::int64_t step = round_up(ceil_divide(slices_, steps), grain_);
     std::atomic<std::int64_t> next = 0;
     parallel_for(threads, [&](std::int64_t) {
       std::vector<ir::Word> arguments;
@@ -133,6 +150,7 @@ class BandRun {
   Launches launches_;
   bool is_whole_;
   std::int64_t slices_ = std::numeric_limits<std::int64_t>::max();
+  std::int64_t grain_ = 1;  ///< A thread takes a multiple of this many slices.
   double total_weight_ = 0;
   double greatest_weight_ = 0;
 };
