@@ -25,7 +25,9 @@ Correlation correlation_for(std::string_view name, const Dims& image_shape, cons
          options.groups);
   }
   const Dims kernel(std::span(weight_shape.begin() + leading_axes, weight_shape.end()));
-  return {{name, rank, kernel, options.stride, options.padding, options.dilation}, options.groups};
+  return {{name, rank, kernel, options.stride, options.padding, options.dilation},
+          options.groups,
+          options.channels_last};
 }
 
 void require_channels(std::string_view name, const Dims& image_shape, const Dims& weight_shape,
@@ -57,10 +59,15 @@ Tensor evaluate(std::string_view name, const Correlation& correlation, decltype(
   const DType dtype = promote(a.dtype(), b.dtype());
   const DType working = ir::compute_dtype(dtype);
   Tensor result = (correlation.*face)(*ops::Converted(a, working), *ops::Converted(b, working), shape);
-  if (!bias.defined()) return ops::rounded(std::move(result), dtype);
+  if (!bias.defined() && dtype == working) return result;
   Dims channel_shape = Dims::filled(shape.size(), 1);
   channel_shape[1] = shape[1];
-  return ops::rounded(result + reshape(bias, channel_shape), promote(dtype, bias.dtype()));
+  result = bias.defined() ? ops::rounded(result + reshape(bias, channel_shape), promote(dtype, bias.dtype()))
+                          : cast(result, dtype);
+  if (!correlation.channels_last) return result;
+  Tensor laid_out = correlation.result_like(result, shape);
+  assign(laid_out, result);
+  return laid_out;
 }
 
 void require_both_defined(std::string_view name, const Tensor& a, const Tensor& b) {

@@ -15,8 +15,12 @@ struct Correlation {
   Tensor weight(const Tensor& image, const Tensor& output, const Dims& shape) const;
   Tensor image(const Tensor& output, const Tensor& weight, const Dims& shape) const;
 
+  /// An empty tensor with the model's dtype and device, in the layout that the results have.
+  Tensor result_like(const Tensor& model, Dims shape) const;
+
   SlidingWindow window;
   std::int64_t groups = 1;
+  bool channels_last = false;
 };
 
 }  // namespace frit::ops

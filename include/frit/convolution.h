@@ -13,7 +13,8 @@ struct ConvolutionOptions {
   Dims stride = {1};
   Dims padding = {0};  ///< Zeros on both sides.
   Dims dilation = {1};
-  std::int64_t groups = 1;  ///< Each run of output channels sees only its own run of input channels.
+  std::int64_t groups = 1;     ///< Each run of output channels sees only its own run of input channels.
+  bool channels_last = false;  ///< The result keeps its shape, but its strides put axis 1 innermost.
 };
 
 /// Cross-correlation with a weight of `[outputs, channels / groups, kernel..]`. The bias may be undefined.

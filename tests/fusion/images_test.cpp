@@ -117,6 +117,39 @@ TEST_CASE("convolutions of many channels in other ranks and dtypes", "[device][f
   }
 }
 
+TEST_CASE("a convolution and its gradients can be asked for channels last", "[device][images]") {
+  const std::int64_t taps = GENERATE(1, 3);
+  const std::int64_t groups = GENERATE(1, 16);
+  CAPTURE(taps, groups);
+  const Tensor x = channels_last(sample({2, 16, 5, 6}));
+  const Tensor weight = sample({16, 16 / groups, taps, taps}, DType::f32, 1);
+  const auto faces = [&](bool is_last) {
+    const ConvolutionOptions options = {
+        .stride = {2}, .padding = {1}, .groups = groups, .channels_last = is_last};
+    const Tensor y = convolution(x, weight, sample({16}), options);
+    return Tensors{y, convolution_backward_input(y, weight, x.shape(), options),
+                   convolution_backward_weight(y, x, weight.shape(), options),
+                   transposed_convolution(x, weight, sample({16}), options)};
+  };
+  const Tensors plain = faces(false);
+  const Tensors last = faces(true);
+  for (std::size_t i = 0; i < last.size(); ++i) {
+    CHECK(plain[i].layout().is_contiguous());
+    CHECK(permute(last[i], {0, 2, 3, 1}).layout().is_contiguous());
+    CHECK(relative_error(last[i].read(), plain[i].read()) < 1e-6);
+  }
+}
+
+TEST_CASE("a band across the channels of each pixel covers them all", "[fusion][images]") {
+  const Tensor x = sample({600, GENERATE(129, 259, 513)});
+  check_against_reference(
+      [&] {
+        const Tensor centred = x - mean(x, 0, true);
+        return Tensors{centred, sum(centred * centred, 0)};
+      },
+      1e-5);
+}
+
 TEST_CASE("gathers and scatters along every axis of an image", "[device][fusion][images]") {
   // The first and the last of the axes that are flattened into the indexed one.
   const auto [first, last] = GENERATE(table<int, int>({{0, 0}, {1, 1}, {2, 2}, {3, 3}, {2, 3}, {1, 3}}));

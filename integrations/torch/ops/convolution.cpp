@@ -1,5 +1,6 @@
 #include <frit/convolution.h>
 
+#include "strides.h"
 #include "support.h"
 #include "tables.h"
 
@@ -10,7 +11,8 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, const
                 const Dims& padding, const Dims& dilation, bool is_transposed, const Dims& output_padding,
                 std::int64_t groups) {
   require_same_dtype(x, {&weight, &bias});
-  const ConvolutionOptions options = {stride, padding, dilation, groups};
+  const ConvolutionOptions options = {stride, padding, dilation, groups,
+                                      has_channels_last(x) || has_channels_last(weight)};
   return is_transposed ? transposed_convolution(x, weight, bias, options, output_padding)
                        : convolution(x, weight, bias, options);
 }
@@ -20,7 +22,8 @@ Tensors convolve_backward(const Tensor& gradient, const Tensor& x, const Tensor&
                           const Dims& dilation, bool is_transposed, const Dims& /*output_padding*/,
                           std::int64_t groups, const Dims& wanted) {
   require_same_dtype(x, {&weight, &gradient});
-  const ConvolutionOptions options = {stride, padding, dilation, groups};
+  const ConvolutionOptions options = {stride, padding, dilation, groups,
+                                      has_channels_last(x) || has_channels_last(weight)};
   Tensors results(3);
   if (is_transposed) {
     // An output padding of a stride or more leaves room for windows that `x` has no elements for.

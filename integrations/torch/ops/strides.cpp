@@ -62,6 +62,15 @@ Dims channels_last_order(int rank) {
   return order;
 }
 
+bool asks_for_channels_last(const Value& argument) {
+  if (const auto* list = std::get_if<Tensors>(&argument))
+    return std::ranges::all_of(*list, has_channels_last);
+  const auto* tensor = std::get_if<Tensor>(&argument);
+  return tensor != nullptr && has_channels_last(*tensor);
+}
+
+}  // namespace
+
 /// Axes of one element count too: they are all that tells the two layouts of `[n, c, 1, 1]` apart.
 bool has_channels_last(const Tensor& image) {
   if (image.rank() < 4 || image.rank() > 5 || image.element_count() == 0) return false;
@@ -74,15 +83,6 @@ bool has_channels_last(const Tensor& image) {
   }
   return true;
 }
-
-bool asks_for_channels_last(const Value& argument) {
-  if (const auto* list = std::get_if<Tensors>(&argument))
-    return std::ranges::all_of(*list, has_channels_last);
-  const auto* tensor = std::get_if<Tensor>(&argument);
-  return tensor != nullptr && has_channels_last(*tensor);
-}
-
-}  // namespace
 
 bool have_same_steps(const Layout& a, const Layout& b) {
   for (int axis = 0; axis < a.rank(); ++axis) {

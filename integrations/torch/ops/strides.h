@@ -4,6 +4,8 @@
 
 namespace torch_frit::ops {
 
+bool has_channels_last(const Tensor& image);
+
 /// For two layouts of one shape: whether their strides agree on every axis that has more than one element.
 bool have_same_steps(const Layout& a, const Layout& b);
 
