@@ -66,7 +66,10 @@ def test_packing_takes_one_copy_of_the_weights(setting):
         torch.frit.synchronize()
         before = torch.frit.memory_allocated()
         test_weights.warm_up(model, x)
-        print((torch.frit.memory_allocated() - before) / sum(each.nbytes for each in model.parameters()))
+        packed = torch.frit.memory_allocated()
+        copy = [each.detach().clone() for each in model.parameters() if each.dim() > 1]
+        torch.frit.synchronize()
+        print((packed - before) / (torch.frit.memory_allocated() - packed))
     """
     copies = float(run_python(program, FRIT_PACK_WEIGHTS=setting, FRIT_BACKEND="cpu"))
-    assert copies == pytest.approx(1 if setting == "on" else 0, abs=0.02)  # Blocks are rounded up.
+    assert copies == pytest.approx(1 if setting == "on" else 0, abs=0.01)
