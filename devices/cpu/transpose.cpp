@@ -63,6 +63,23 @@ template <class T, std::size_t... Lane>
   for (int r = 0; r < side; ++r) std::memcpy(to + (r * to_stride), &rows[r], sizeof(Vector));
 }
 
+/// Both sides are many short streams, which the processor does not follow. So the steps that share a cache
+/// line take turns to fetch the lines that the next rows will need.
+template <class T, int Lanes>
+[[gnu::always_inline]] inline void prefetch_next_rows(const T* from, std::int64_t from_stride, T* to,
+                                                      std::int64_t to_stride, std::int64_t row,
+                                                      std::int64_t column) {
+  constexpr int line = 64 / sizeof(T);
+  constexpr int rows = std::max(Lanes * block<T> / line, 1);
+  const std::int64_t first_row = row + Lanes + (column % line / block<T> * rows);
+  const std::int64_t first_column = column + (row % line / Lanes * rows);
+#pragma GCC unroll 4
+  for (int i = 0; i < rows; ++i) {
+    __builtin_prefetch(from + ((first_row + i) * from_stride) + column);
+    __builtin_prefetch(to + ((first_column + i) * to_stride) + row + line, 1);
+  }
+}
+
 /// With the widest vectors that fit. The last step along each side overlaps the one before it.
 template <class T, int Lanes>
 [[gnu::always_inline]] inline void transpose_matrix(const T* from, std::int64_t from_stride, T* to,
@@ -81,6 +98,7 @@ template <class T, int Lanes>
       for (std::int64_t next_column = 0; next_column < columns; next_column += block<T>) {
         const std::int64_t row = std::min(next_row, rows - Lanes);
         const std::int64_t column = std::min(next_column, columns - block<T>);
+        prefetch_next_rows<T, Lanes>(from, from_stride, to, to_stride, next_row, next_column);
         transpose_blocks(from + (row * from_stride) + column, from_stride, to + (column * to_stride) + row,
                          to_stride, std::make_index_sequence<Lanes>());
       }
