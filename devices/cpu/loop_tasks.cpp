@@ -28,8 +28,7 @@ class Loops : public Routine {
         object_(code),
         function_(object_.find<KernelFunction>(function_name)),
         scratch_rows_(scratch_rows(kernel)),
-        min_streamed_bytes_(
-            std::clamp<std::int64_t>(hardware.properties.l3_cache_bytes / 4, 4 << 20, 32 << 20)) {}
+        cache_bytes_(std::clamp<std::int64_t>(hardware.properties.l3_cache_bytes, 16 << 20, 128 << 20)) {}
 
   void run(Arguments arguments, int threads) const override {
     std::int64_t outer = 1;
@@ -68,31 +67,37 @@ class Loops : public Routine {
     return std::min({width, std::int64_t{2048}, round_up(ceil_divide(outer, cpu_thread_count()), vector)});
   }
 
-  /// Whether a result is too large to be found in cache again, and its lines are not being read anyway.
+  /// Whether the results are large, the cache cannot hold them beside the inputs, and their lines are not
+  /// being read anyway.
   bool should_stream(Arguments arguments, std::int64_t points) const {
-    if (points * 8 < min_streamed_bytes_) return false;
-    const auto address = [&](const ir::Instruction& access) {
-      return arguments[kernel().base_argument(access.slot)];
-    };
+    if (points * 8 < cache_bytes_ / 4) return false;
     const std::vector<ir::AxisMask> varies = ir::varying_axes(kernel());
-    std::int64_t bytes = 0;
+    std::vector<std::int64_t> loaded;
+    std::int64_t loaded_bytes = 0;
+    std::int64_t stored_bytes = 0;
     for (std::size_t id = 0; id < kernel().code.size(); ++id) {
-      const ir::Instruction& store = kernel().code[id];
-      if (store.step != ir::Step::store || varies[id] != low_bits(kernel().rank())) continue;
-      const auto is_same_place = [&](const ir::Instruction& load) {
-        return load.step == ir::Step::load && address(load) == address(store);
-      };
-      if (std::ranges::any_of(kernel().code, is_same_place)) return false;
-      bytes += points * size_of(store.dtype);
+      const ir::Instruction& step = kernel().code[id];
+      if (!step.has_access() || varies[id] != low_bits(kernel().rank())) continue;
+      const auto address = static_cast<std::int64_t>(arguments[kernel().base_argument(step.slot)]);
+      const std::int64_t bytes = points * size_of(step.dtype);
+      if (step.step == ir::Step::store) {
+        if (std::ranges::count(loaded, address) > 0) return false;
+        stored_bytes += bytes;
+      } else if (step.step == ir::Step::load) {
+        const auto overlaps = [&](std::int64_t other) { return std::abs(other - address) < bytes / 2; };
+        if (std::ranges::none_of(loaded, overlaps)) loaded_bytes += bytes;
+        loaded.push_back(address);
+      }
     }
-    return bytes >= min_streamed_bytes_;
+    return stored_bytes >= cache_bytes_ / 4 &&
+           loaded_bytes + stored_bytes > cache_bytes_ + (cache_bytes_ / 8);
   }
 
   codegen::LoadedObject object_;
   KernelFunction* function_;
   bool walks_rows_ = walks_rows(kernel());
   int scratch_rows_;
-  std::int64_t min_streamed_bytes_;
+  std::int64_t cache_bytes_;  ///< Of the last level.
 };
 
 }  // namespace
