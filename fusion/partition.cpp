@@ -59,7 +59,11 @@ class Partitioner {
     const Node& node = flow_.nodes[id];
     std::vector<Use>& uses = uses_[id];
     for (std::size_t i = 1; i < uses.size(); ++i) {
-      if (uses[0].covers(node) && uses[i].covers(node)) try_merge(uses[0], uses[i]);
+      const auto merges_with = [&](const Use& other) {
+        return other.covers(node) && try_merge(other, uses[i]);
+      };
+      // The first may have to wait for the others, as a norm does for its two sums.
+      if (uses[i].covers(node) && !merges_with(uses[0]) && i > 1) merges_with(uses[i - 1]);
     }
     if (!node.must_store && fitter_.is_worth_repeating(id)) {
       for (std::size_t i = 0; i < uses.size();) {

@@ -120,7 +120,7 @@ class RowSums {
 /// The loads that read each element once, along memory.
 std::vector<ValueId> loads_to_prefetch(const ir::Kernel& kernel, const ir::Stages& stages) {
   std::vector<ValueId> loads;
-  for (ValueId id = 0; kernel.form != Form::columns && id < std::ssize(kernel.code); ++id) {
+  for (ValueId id = 0; id < std::ssize(kernel.code); ++id) {
     const ir::Instruction& load = kernel.code[id];
     if (load.is_plain_load() && stages.varies[id] == low_bits(kernel.rank()) &&
         kernel.accesses[load.slot].strides[lane_axis_of(kernel)] == ir::Stride::unit) {
@@ -336,7 +336,9 @@ class Scheduler {
       });
       pass_over_columns(point, stage, range);
     }
-    sweep(point, stages_.finish, range, [&](const Point& lanes) { prefetch_ahead(lanes); });
+    sweep(point, stages_.finish, range, [&](const Point& lanes) {
+      if (stages_.passes.empty()) prefetch_ahead(lanes);
+    });
   }
 
   void pass_over_columns(const Point& point, const ir::Stage& stage, const Range& range) {
@@ -364,7 +366,9 @@ class Scheduler {
     });
     const Variable added(builder_.index(0));
     for_inner_axes(point, kernel_.outer_rank, kernel_.rank(), [&](Point& line) {
-      sweep(line, stage.inner, range);
+      sweep(line, stage.inner, range, [&](const Point& lanes) {
+        if (&stage == stages_.passes.data()) prefetch_ahead(lanes);
+      });
       added.set(added.get() + 1);
       builder_.when(equal(added.get() & (run_length - 1), 0), [&] { update_sums(codegen::carry); });
     });

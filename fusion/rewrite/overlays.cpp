@@ -147,8 +147,10 @@ class Overlayer {
         if (!is_loaded) continue;
         if (is_transposed(member->inputs[i])) return std::nullopt;
         const NodeId source = flow_.nodes[member->node].inputs[i].producer;
+        // An interleaved image is filled at its margins alone, so its source may as well store twice.
         piece.has_costly_source |=
-            source != none && !flow_.nodes[source].must_store && readers_[source].size() == 1;
+            source != none && (flow_.buffers[write.buffer].interleaving ||
+                               (!flow_.nodes[source].must_store && readers_[source].size() == 1));
       }
     }
     return piece;

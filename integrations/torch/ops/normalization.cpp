@@ -54,14 +54,12 @@ DType parameter_dtype(const Tensor& x, std::initializer_list<const Tensor*> para
 }
 
 /// The gradients of the input, the weight and the bias, as far as `wanted` asks for them.
-Tensors gradients(const Dims& wanted, const Tensor& x, const Tensor& of_input, const Tensor& gradient,
-                  const Tensor& standard, const Dims& summed, const Dims& parameter_shape, DType dtype) {
-  const auto total = [&](const Tensor& terms) {
-    return cast(reshape(sum(terms, summed), parameter_shape), dtype);
-  };
+Tensors gradients(const Dims& wanted, const Tensor& x, const Tensor& of_input, const Tensor& of_weight,
+                  const Tensor& of_bias, const Dims& parameter_shape, DType dtype) {
+  const auto of_parameter = [&](const Tensor& sums) { return cast(reshape(sums, parameter_shape), dtype); };
   return {wanted[0] != 0 ? cast(reshape(of_input, x.shape()), x.dtype()) : Tensor(),
-          wanted[1] != 0 ? total(gradient * standard) : Tensor(),
-          wanted[2] != 0 ? total(gradient) : Tensor()};
+          wanted[1] != 0 ? of_parameter(of_weight) : Tensor(),
+          wanted[2] != 0 ? of_parameter(of_bias) : Tensor()};
 }
 
 Dims layer_axes(const Tensor& x, const Dims& shape, const Tensor& weight, const Tensor& bias) {
@@ -89,7 +87,8 @@ Tensors layer_norm_backward(const Tensor& output_gradient, const Tensor& x, cons
   const Tensor gradient = widened(output_gradient);
   const Tensor standard = (widened(x) - centre) * inverse_deviation;
   const Tensor of_input = standardize_backward(times(gradient, weight), standard, inverse_deviation, axes);
-  return gradients(wanted, x, of_input, gradient, standard, axis_range(0, x.rank() - shape.size()), shape,
+  const Dims rows = axis_range(0, x.rank() - shape.size());
+  return gradients(wanted, x, of_input, sum(gradient * standard, rows), sum(gradient, rows), shape,
                    parameter_dtype(x, {&weight, &bias}));
 }
 
@@ -121,7 +120,8 @@ Tensors group_norm_backward(const Tensor& output_gradient, const Tensor& x, cons
   const Tensor standard = (shaped(x, shape) - shaped(centre, inverse_deviation.shape())) * inverse_deviation;
   const Tensor of_input = standardize_backward(times(gradient, shaped(weight, {groups, shape[2], 1})),
                                                standard, inverse_deviation, {2, 3});
-  return gradients(wanted, x, of_input, gradient, standard, {0, 3}, {channels}, centre.dtype());
+  return gradients(wanted, x, of_input, sum(gradient * standard, {0, 3}), sum(gradient, {0, 3}), {channels},
+                   centre.dtype());
 }
 
 /// How a vector broadcasts along the channels of `x`, and the axes that a batch's statistics reduce.
@@ -173,9 +173,13 @@ Tensors batch_norm_backward(const Tensor& output_gradient, const Tensor& x, cons
   const Tensor standard =
       (widened(x) - shaped(trains ? centre : running_mean, channels.shape)) * inverse_deviation;
   const Tensor scale = times(inverse_deviation, shaped(weight, channels.shape));
+  // The parameters' gradients are the very sums that the input's needs.
+  const Tensor of_weight = sum(gradient * standard, channels.others, true);
+  const Tensor of_bias = sum(gradient, channels.others, true);
+  const double count = static_cast<double>(x.element_count()) / static_cast<double>(x.size(1));
   const Tensor of_input =
-      trains ? standardize_backward(gradient, standard, scale, channels.others) : gradient * scale;
-  return gradients(wanted, x, of_input, gradient, standard, channels.others, {x.size(1)},
+      (trains ? gradient - (of_bias / count) - (standard * (of_weight / count)) : gradient) * scale;
+  return gradients(wanted, x, of_input, of_weight, of_bias, {x.size(1)},
                    parameter_dtype(x, {&weight, &running_mean}));
 }
 
