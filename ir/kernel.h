@@ -122,6 +122,19 @@ struct Loop {
   friend bool operator==(const Loop&, const Loop&) = default;
 };
 
+/// The last axis of a sliding window, if neighbours along the last outer axis but one meet the same elements.
+/// In the folds, an access that varies along both axes moves as far from one row to the next as in `step`
+/// taps.
+struct Taps {
+  static constexpr int rows =
+      7;  ///< The least that there are. Their sums and as many weights fill the registers.
+
+  int count = 0;  ///< 0 if none are shared.
+  int step = 0;
+
+  friend bool operator==(const Taps&, const Taps&) = default;
+};
+
 struct Kernel {
   Form form = Form::map;
   int outer_rank = 0;
@@ -133,6 +146,7 @@ struct Kernel {
   int row_bound = 0;
   /// In a chain, the same for its widths, from `Target::width_classes`.
   int width_bound = 0;
+  Taps taps;
   /// On a target that has to know, the most parts that a launch has; 0 if it has just one.
   int max_parts = 0;
   /// A contraction that the target's library takes: two plain loads, their `dot` and its store.

@@ -111,6 +111,7 @@ std::string to_string(const Kernel& kernel) {
   if (kernel.max_parts != 0) text += fmt::format(", parts <= {}", kernel.max_parts);
   if (kernel.is_for_library) text += ", for the library";
   if (kernel.takes_packed) text += ", may be packed";
+  if (kernel.taps.count != 0) text += fmt::format(", {} taps by {}", kernel.taps.count, kernel.taps.step);
   if (kernel.uses_winograd) text += ", by Winograd's method";
   if (kernel.row_bound != 0) text += fmt::format(", row <= {}", kernel.row_bound);
   for (std::size_t id = 0; id < kernel.code.size(); ++id) {

@@ -37,6 +37,9 @@ void register_targets() {
     }
     // Only an option allows an extension. This LLVM is Frit's own copy, so nobody else sees it.
     llvm::cl::getRegisteredOptions()["spirv-ext"]->addOccurrence(0, "spirv-ext", "+SPV_INTEL_subgroups");
+    // The schedules give their own order, which this pass would trade for spills. CPUs reorder as they run,
+    // and a GPU's driver schedules again.
+    llvm::cl::getRegisteredOptions()["enable-misched"]->addOccurrence(0, "enable-misched", "false");
   });
 }
 

@@ -16,37 +16,55 @@ namespace {
 using codegen::Variable;
 
 constexpr std::string_view function_name = "fold_windows";
-/// Each fold has a tile, after the one before it. Its rows are `pitch` elements apart. `offsets` has a list
-/// for each access, with an entry for each point of the window.
-using FoldFunction = void(const ir::Word* arguments, const Box* box, std::byte* tiles, std::int64_t pitch,
-                          std::int64_t tile_bytes, const std::int64_t* offsets);
 
-/// With two vectors each, enough to hide the latency of a multiply-add.
+/// Each fold has a tile, after the one before it. All these are in elements, but for the first.
+struct TileLayout {
+  std::int64_t bytes;
+  std::int64_t line_pitch;  ///< It leaves room for the rows that are folded at once, before and after a line.
+  std::int64_t row_pitch;
+};
+
+/// `offsets` has a list for each access, with an entry for each point of the listed axes.
+using FoldFunction = void(const ir::Word* arguments, const Box* box, std::byte* tiles,
+                          const TileLayout* layout, const std::int64_t* offsets);
+
+/// If they share no taps, each has two vectors. That is enough to hide the latency of a multiply-add.
 constexpr int max_rows_at_once = 4;
 /// Of one row's code. Above it, there is enough to overlap within a row.
 constexpr int max_unrolled_cost = 16;
-constexpr std::int64_t tile_points = 4096;
-constexpr std::int64_t max_columns = 512;
+constexpr std::int64_t tile_points = 8192;
+constexpr std::int64_t max_columns = 128;
+constexpr std::int64_t max_rows = 64;
 constexpr int tasks_per_thread = 8;
 
 /// The kernel taken apart.
 struct Parts {
   /// The kernel must outlive it.
   explicit Parts(const ir::Kernel& kernel)
-      : row_axis(kernel.outer_rank - 2),
+      : line_axis(std::max(kernel.outer_rank - 3, 0)),
+        row_axis(kernel.outer_rank - 2),
         lane_axis(kernel.outer_rank - 1),
-        epilogue(kernel, {row_axis, lane_axis}) {
+        listed_axes(kernel.inner_axes() & low_bits(kernel.rank() - (kernel.taps.count > 0 ? 1 : 0))),
+        epilogue(kernel, tiled_axes()) {
     for (ValueId id = 0; id < kernel.value_count(); ++id) {
       if (!kernel.code[id].reduces()) continue;
       const auto tile = static_cast<int>(folds.size());
-      epilogue.substitute(id, epilogue.load(tile, std::array{row_axis, lane_axis}, kernel.code[id].dtype));
+      epilogue.substitute(id, epilogue.load(tile, tiled_axes(), kernel.code[id].dtype));
       folds.push_back(id);
     }
     epilogue.copy_stores(ir::stores_of(kernel));
+    if (ir::cost_of(kernel, ir::slice(kernel, folds)) <= max_unrolled_cost)
+      rows_at_once = kernel.taps.count > 0 ? ir::Taps::rows : max_rows_at_once;
   }
 
+  bool has_lines() const { return line_axis != row_axis; }
+  std::vector<int> tiled_axes() const { return axes_of({low_bits(lane_axis + 1) & ~low_bits(line_axis)}); }
+
+  int line_axis;  ///< That of the rows, if there is no other.
   int row_axis;
   int lane_axis;
+  ir::AxisMask listed_axes;  ///< Those of the window that are not unrolled.
+  int rows_at_once = 1;
   ir::Values folds;
   TileKernel epilogue;
 };
@@ -63,7 +81,7 @@ class FoldWriter {
                .kernel = kernel,
                .varies = ir::varying_axes(kernel),
                .lane_axis = parts.lane_axis},
-        rows_(ir::cost_of(kernel, code_) <= max_unrolled_cost ? max_rows_at_once : 1) {
+        rows_(parts.rows_at_once) {
     int widest = 4;
     for (const ValueId id : code_) widest = std::max(widest, size_of(kernel.code[id].dtype));
     lanes_ = hardware.properties.vector_lanes * 4 / widest;
@@ -74,38 +92,45 @@ class FoldWriter {
     for (int i = 0; i < kernel_.argument_count(); ++i) frame_.arguments.push_back((arguments + i).load());
     frame_.mapped_address = parameters[0];
     const Pointer box = builder_.pointer(parameters[1], DType::i64);
-    const Value height = (box + (ir::max_axes + parts_.row_axis)).load();
-    const Value width = (box + (ir::max_axes + parts_.lane_axis)).load();
+    const auto extent = [&](int axis) { return (box + (ir::max_axes + axis)).load(); };
+    const Value lines = parts_.has_lines() ? extent(parts_.line_axis) : builder_.index(1);
+    const Value height = extent(parts_.row_axis);
+    const Value width = extent(parts_.lane_axis);
     tiles_ = builder_.pointer(parameters[2], DType::u8);
-    pitch_ = bit_cast(parameters[3], DType::i64);
-    tile_bytes_ = bit_cast(parameters[4], DType::i64);
-    offsets_ = builder_.pointer(parameters[5], DType::i64);
+    const Pointer layout = builder_.pointer(parameters[3], DType::i64);
+    tile_bytes_ = layout.load();
+    const Value line_pitch = (layout + 1).load();
+    row_pitch_ = (layout + 2).load();
+    offsets_ = builder_.pointer(parameters[4], DType::i64);
     const Value zero = builder_.index(0);
     Point corner(frame_);
-    points_ = builder_.index(1);
+    listed_points_ = builder_.index(1);
     for (int axis = 0; axis < kernel_.rank(); ++axis) {
       corner.coordinates[axis] = axis < kernel_.outer_rank ? (box + axis).load() : zero;
-      if (axis >= kernel_.outer_rank) points_ = points_ * frame_.extent(axis);
+      if (has_bit(parts_.listed_axes, axis)) listed_points_ = listed_points_ * frame_.extent(axis);
     }
 
-    // Rows are the inner loop, since their windows overlap and their weights are the same.
+    // A column goes through all lines and rows, since their windows overlap and their weights are the same.
     const auto fold_from = [&](Value column, int lanes, Value mask) {
-      builder_.loop(zero, height, builder_.index(rows_), [&](Value row) {
-        std::vector<Point> points(rows_, corner);
-        for (int i = 0; i < rows_; ++i) {
-          points[i].lanes = lanes;
-          points[i].mask = mask;
-          points[i].coordinates[parts_.lane_axis] = corner.coordinates[parts_.lane_axis] + column;
-          // Beyond the last row, the last is folded again.
-          points[i].coordinates[parts_.row_axis] =
-              corner.coordinates[parts_.row_axis] + lesser(row + i, height - 1);
-        }
-        fold(points, (row * pitch_) + column);
+      builder_.loop(zero, lines, [&](Value line) {
+        builder_.loop(zero, height, builder_.index(rows_), [&](Value row) {
+          // Rows that share taps have to be neighbours, so the last few start early. Others repeat the last.
+          if (shares_taps()) row = lesser(row, height - rows_);
+          Point first = corner;
+          first.lanes = lanes;
+          first.mask = mask;
+          for (const auto& [axis, steps] :
+               {std::pair(parts_.line_axis, line), {parts_.row_axis, row}, {parts_.lane_axis, column}}) {
+            first.coordinates[axis] = first.coordinates[axis] + steps;
+          }
+          fold(first, shares_taps() ? builder_.index(rows_ - 1) : height - 1 - row,
+               (line * line_pitch) + (row * row_pitch_) + column);
+        });
       });
     };
-    const Value tail = width - (width & ((2 * lanes_) - 1));
-    builder_.loop(zero, tail, builder_.index(2 * lanes_),
-                  [&](Value column) { fold_from(column, 2 * lanes_, {}); });
+    const int whole = shares_taps() ? lanes_ : 2 * lanes_;
+    const Value tail = width - (width & (whole - 1));
+    builder_.loop(zero, tail, builder_.index(whole), [&](Value column) { fold_from(column, whole, {}); });
     builder_.loop(tail, width, builder_.index(lanes_), [&](Value column) {
       fold_from(column, lanes_,
                 builder_.lane_numbers(lanes_, DType::i32) < convert(width - column, DType::i32));
@@ -115,46 +140,65 @@ class FoldWriter {
  private:
   using Sums = std::vector<Variable>;  ///< A row's, for each fold.
 
-  /// Leaves the rows' folds in their tiles, from `place` on.
-  void fold(const std::vector<Point>& rows, Value place) {
+  bool shares_taps() const { return kernel_.taps.count > 0; }
+
+  /// Leaves the folds of the rows from `first` on in their tiles, at `place`.
+  void fold(const Point& first, Value last_row, Value place) {
     std::vector<Sums> sums(rows_);
     for (Sums& own : sums) {
       for (const ValueId id : parts_.folds)
-        own.emplace_back(splat(identity_of(kernel_.code[id], builder_), rows[0].lanes));
+        own.emplace_back(splat(identity_of(kernel_.code[id], builder_), first.lanes));
     }
-    builder_.loop(builder_.index(0), points_, [&](Value point) { add_terms(rows, point, sums); });
+    const int taps = std::max(kernel_.taps.count, 1);
+    const int step = kernel_.taps.step;
+    builder_.loop(builder_.index(0), listed_points_, [&](Value point) {
+      // In the order of the pixels, so that each is loaded once and needs its register only briefly.
+      for (int pixel = 0; pixel < ((rows_ - 1) * step) + taps; ++pixel) {
+        for (int row = 0; row < rows_; ++row) {
+          const int tap = pixel - (row * step);
+          if (tap < 0 || tap >= taps) continue;
+          add_term(first, offsets_at(point, lesser(builder_.index(row), last_row), tap, pixel), sums[row]);
+        }
+      }
+    });
     for (int fold = 0; fold < std::ssize(parts_.folds); ++fold) {
       const DType dtype = kernel_.code[parts_.folds[fold]].dtype;
-      const Pointer first = (tiles_ + (tile_bytes_ * fold)).as(codegen::memory_dtype(dtype)) + place;
+      const Pointer tile = (tiles_ + (tile_bytes_ * fold)).as(codegen::memory_dtype(dtype)) + place;
       for (int i = 0; i < rows_; ++i)
-        (first + (pitch_ * i)).store(codegen::to_memory(sums[i][fold].get(), dtype));
+        (tile + (row_pitch_ * i)).store(codegen::to_memory(sums[i][fold].get(), dtype));
     }
   }
 
-  void add_terms(std::vector<Point> rows, Value point, std::span<const Sums> sums) {
+  /// For each access. Terms that share an element get the same expression, so the compiler loads it once.
+  std::vector<Value> offsets_at(Value point, Value row, int tap, int pixel) const {
     std::vector<Value> offsets;
     for (int access = 0; access < std::ssize(kernel_.accesses); ++access) {
-      const auto moves = [](ir::Stride stride) { return stride != ir::Stride::zero; };
-      const auto strides =
-          std::span(kernel_.accesses[access].strides).subspan(kernel_.outer_rank, kernel_.inner_rank);
-      offsets.push_back(std::ranges::any_of(strides, moves) ? (offsets_ + (points_ * access) + point).load()
-                                                            : builder_.index(0));
+      const auto moves_along = [&](int axis) {
+        return kernel_.accesses[access].strides[axis] != ir::Stride::zero;
+      };
+      const auto stride = [&](int axis) {
+        return moves_along(axis) ? frame_.arguments[kernel_.stride_argument(access, axis)]
+                                 : builder_.index(0);
+      };
+      const int last = kernel_.rank() - 1;
+      const Value listed = std::ranges::any_of(axes_of({parts_.listed_axes}), moves_along)
+                               ? (offsets_ + (listed_points_ * access) + point).load()
+                               : builder_.index(0);
+      const bool is_shared = shares_taps() && moves_along(parts_.row_axis) && moves_along(last);
+      offsets.push_back(listed + (is_shared ? stride(last) * pixel
+                                            : (stride(last) * tap) + (stride(parts_.row_axis) * row)));
     }
-    for (int i = 0; i < rows_; ++i) {
-      rows[i].inner_offsets = offsets;
-      for (const ValueId id : code_) {
-        if (kernel_.code[id].reduces()) continue;
-        if (i > 0 && !has_bit(frame_.varies[id], parts_.row_axis)) {
-          rows[i].define(id, rows[0].value(id));
-        } else {
-          rows[i].run(id);
-        }
-      }
-      rows[i].mask = {};  // Nothing reads the other lanes of the tile.
-      for (std::size_t fold = 0; fold < sums[i].size(); ++fold) {
-        sums[i][fold].set(rows[i].fold(parts_.folds[fold], sums[i][fold].get()));
-      }
+    return offsets;
+  }
+
+  void add_term(Point point, std::span<const Value> offsets, const Sums& sums) const {
+    point.inner_offsets = offsets;
+    for (const ValueId id : code_) {
+      if (!kernel_.code[id].reduces()) point.run(id);
     }
+    point.mask = {};  // Nothing reads the other lanes of the tile.
+    for (std::size_t fold = 0; fold < sums.size(); ++fold)
+      sums[fold].set(point.fold(parts_.folds[fold], sums[fold].get()));
   }
 
   codegen::Builder& builder_;
@@ -165,10 +209,10 @@ class FoldWriter {
   int rows_;
   int lanes_;
   Pointer tiles_;
-  Value pitch_;
+  Value row_pitch_;
   Value tile_bytes_;
   Pointer offsets_;
-  Value points_;  ///< Of a window.
+  Value listed_points_;
 };
 
 class SlidingWindows : public Routine {
@@ -184,44 +228,67 @@ class SlidingWindows : public Routine {
 
   void run(Arguments arguments, int threads) const override {
     const Box whole = Box::of(kernel(), arguments);
-    Extents block;
-    block.fill(1);
-    const std::int64_t pitch = even_block(whole.extents[parts_.lane_axis], max_columns, 2 * lanes_);
-    const std::int64_t rows =
-        even_block(whole.extents[parts_.row_axis], tile_points / pitch, max_rows_at_once);
-    block[parts_.lane_axis] = pitch;
-    block[parts_.row_axis] = rows;
+    const Extents block = choose_block(whole);
     std::int64_t blocks = 1;
     for (int axis = 0; axis <= parts_.lane_axis; ++axis)
       blocks *= ceil_divide(whole.extents[axis], block[axis]);
 
-    const std::int64_t points = whole.points(kernel().inner_axes());
+    const std::int64_t points = whole.points(parts_.listed_axes);
     std::vector<std::int64_t> offsets(points * kernel().accesses.size());
     for (int access = 0; access < std::ssize(kernel().accesses); ++access) {
-      list_offsets(kernel(), arguments, access, whole, kernel().inner_axes(), &offsets[access * points]);
+      list_offsets(kernel(), arguments, access, whole, parts_.listed_axes, &offsets[access * points]);
     }
 
-    const std::int64_t tile_bytes = rows * pitch * static_cast<std::int64_t>(sizeof(ir::Word));
+    constexpr std::int64_t widest = sizeof(ir::Word);
+    const std::int64_t row_pitch = block[parts_.lane_axis];
+    const std::int64_t margin = (parts_.rows_at_once - 1) * row_pitch;
+    const std::int64_t line_pitch = (block[parts_.row_axis] * row_pitch) + margin;
+    const std::int64_t lines = parts_.has_lines() ? block[parts_.line_axis] : 1;
+    const TileLayout layout = {((lines * line_pitch) + margin) * widest, line_pitch, row_pitch};
     const std::int64_t tasks = std::min(task_count(arguments, threads, tasks_per_thread), blocks);
     parallel_for(tasks, [&](std::int64_t task) {
-      std::byte* const scratch = thread_scratch(tile_bytes * std::ssize(parts_.folds));
+      std::byte* const scratch = thread_scratch(layout.bytes * std::ssize(parts_.folds)) + (margin * widest);
       std::vector<Tile> tiles;
       for (std::int64_t fold = 0; fold < std::ssize(parts_.folds); ++fold) {
-        Tile& tile = tiles.emplace_back(Tile{scratch + (fold * tile_bytes)});
-        tile.strides[parts_.row_axis] = pitch;
+        Tile& tile = tiles.emplace_back(Tile{scratch + (fold * layout.bytes)});
+        tile.strides[parts_.line_axis] = line_pitch;
+        tile.strides[parts_.row_axis] = row_pitch;
         tile.strides[parts_.lane_axis] = 1;
       }
       for (std::int64_t number = task * blocks / tasks; number < (task + 1) * blocks / tasks; ++number) {
-        Box box = whole;
-        std::int64_t digits = number;
-        for (int axis = parts_.lane_axis; axis >= 0; --axis) box.take_block(axis, block[axis], digits);
-        fold_(arguments.data(), &box, scratch, pitch, tile_bytes, offsets.data());
+        const Box box = block_of(whole, block, number);
+        fold_(arguments.data(), &box, scratch, &layout, offsets.data());
         parts_.epilogue.run(arguments, box, tiles, nullptr);
       }
     });
   }
 
  private:
+  Extents choose_block(const Box& whole) const {
+    Extents block;
+    block.fill(1);
+    std::int64_t room = tile_points;
+    const auto take = [&](int axis, std::int64_t limit, std::int64_t multiple) {
+      block[axis] = even_block(whole.extents[axis], std::min(limit, room), multiple);
+      room /= block[axis];
+    };
+    take(parts_.lane_axis, max_columns, 2 * lanes_);
+    take(parts_.row_axis, max_rows, parts_.rows_at_once);
+    if (parts_.has_lines()) take(parts_.line_axis, room, 1);
+    return block;
+  }
+
+  /// Neighbouring numbers go to one thread. Threads divide the longer side, as they did in the product that
+  /// came before.
+  Box block_of(Box box, const Extents& block, std::int64_t number) const {
+    const int lanes = parts_.lane_axis;
+    const bool divides_columns = box.extents[lanes] > box.points(low_bits(lanes));
+    if (!divides_columns) box.take_block(lanes, block[lanes], number);
+    for (int axis = parts_.row_axis; axis >= 0; --axis) box.take_block(axis, block[axis], number);
+    if (divides_columns) box.take_block(lanes, block[lanes], number);
+    return box;
+  }
+
   Parts parts_;
   codegen::LoadedObject object_;
   FoldFunction* fold_;
@@ -233,7 +300,7 @@ class SlidingWindows : public Routine {
 std::string compile_sliding_windows(const ir::Kernel& kernel, const Hardware& hardware) {
   Parts parts(kernel);
   codegen::Builder builder(hardware.machine);
-  builder.define(function_name, 6, [&](std::span<const Value> parameters) {
+  builder.define(function_name, 5, [&](std::span<const Value> parameters) {
     FoldWriter(builder, kernel, parts, hardware).emit(parameters);
   });
   TileKernel::define(std::array{&parts.epilogue}, builder, hardware);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/chain.h"
-#include "ir/stages.h"
+#include "ir/slices.h"
 
 namespace frit::fusion {
 namespace {
@@ -12,21 +12,6 @@ namespace {
 int first_class_for(Size size, std::span<const int> classes) {
   const auto bound = std::ranges::find_if(classes, [&](int limit) { return size <= limit; });
   return bound == classes.end() ? 0 : *bound;
-}
-
-bool folds_a_window(const Draft& draft) {
-  const ir::Kernel& kernel = draft.kernel;
-  if (kernel.form != ir::Form::columns || kernel.outer_rank < 2 || kernel.loop.end != ir::no_value)
-    return false;
-  const ir::Stages stages = ir::order_stages(kernel, false);
-  const auto only_folds = [&](ir::ValueId id) {
-    return kernel.code[id].step != ir::Step::store && kernel.code[id].step != ir::Step::scan;
-  };
-  const auto slides = [&](const Reference& load) {
-    return load.kind == Reference::Kind::load && draft.space.overlapping_axes(load.at) != 0;
-  };
-  return stages.passes.size() == 1 && std::ranges::all_of(stages.passes[0].inner, only_folds) &&
-         std::ranges::any_of(draft.references, slides);
 }
 
 void offer_packing(Draft& draft, const ir::Target& target) {
@@ -52,9 +37,6 @@ void set_bounds(Draft& draft, const ir::Target& target) {
   ir::Kernel& kernel = draft.kernel;
   if (kernel.form == ir::Form::rows) {
     kernel.row_bound = first_class_for(draft.space.count(draft.space.inner), target.row_classes);
-  }
-  if (target.max_window_points > 0 && folds_a_window(draft)) {
-    kernel.row_bound = first_class_for(draft.space.count(draft.space.inner), {&target.max_window_points, 1});
   }
   if (kernel.form != ir::Form::chain) return;
   // Longer loops take a tile at a time anyway, so they need no kernels of their own.
@@ -84,6 +66,7 @@ std::vector<Draft> lower(Dataflow& flow, const Cluster& cluster, const ir::Targe
   for (Draft& each : arranged) {
     for (Draft& draft : split_loop(std::move(each), target, flow)) {
       set_bounds(draft, target);
+      if (target.max_window_points > 0) mark_sliding_window(draft, target);
       if (target.packs_weights && draft.kernel.form == ir::Form::contraction) offer_packing(draft, target);
       if (target.min_winograd_channels > 0 && draft.kernel.takes_packed) choose_winograd(draft, target);
       kernels.push_back(std::move(draft));

@@ -29,4 +29,9 @@ std::vector<Draft> arrange_chain(Draft chain, const ir::Target& target);
 
 std::vector<Draft> split_loop(Draft draft, const ir::Target& target, Dataflow& flow);
 
+/// Whether it is columns that fold an input which overlaps itself, in one pass that stores nothing.
+bool folds_a_window(const Draft& draft);
+/// Sets the bound and the taps of such columns, if the window is small.
+void mark_sliding_window(Draft& draft, const ir::Target& target);
+
 }  // namespace frit::fusion

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "fusion/lower/lower.h"
 #include "ir/chain.h"
@@ -84,8 +85,9 @@ class Splitter {
     }
   }
 
-  std::vector<Draft> run() const {
-    std::vector<Draft> drafts = {fold_chunks()};
+  /// `is_even` promises that the last chunk is whole.
+  std::vector<Draft> run(bool is_even = false) const {
+    std::vector<Draft> drafts = {fold_chunks(is_even)};
     for (const auto& [axes, stores] : late_stores_) drafts.push_back(combine_chunks(axes, stores));
     return drafts;
   }
@@ -102,7 +104,7 @@ class Splitter {
             at};
   }
 
-  Draft fold_chunks() const {
+  Draft fold_chunks(bool is_even) const {
     Draft first = draft_;
     first.reason = "it folds chunks of each row, which a later kernel combines";
     ir::Values stores = early_stores_;
@@ -111,8 +113,9 @@ class Splitter {
     }
     Affine left = {whole_, Sizes(first.space.rank(), 0)};
     left.strides[axis_] = 0 - first.space.extents[axis_ + 1];
-    first.kernel.loop.end =
-        first.access({.step = Step::position}, {Reference::Kind::position, none, DType::i64, left});
+    if (!is_even)
+      first.kernel.loop.end =
+          first.access({.step = Step::position}, {Reference::Kind::position, none, DType::i64, left});
     first.keep_stores(stores);
     first.space.inner &= ~of_chunks_;
     first.select(AxisList{axis_} + list_axes(of_chunks_ & low_bits(axis_)) + list_axes(outer_) +
@@ -166,11 +169,29 @@ class Splitter {
   std::map<AxisMask, ir::Values, std::greater<>> late_stores_;
 };
 
+/// The axis and the extent of the longest even chunks that are small enough to be sliding windows. The
+/// gradient of a depthwise weight then takes all its taps in one pass.
+std::optional<std::pair<int, Size>> chunks_as_windows(const Draft& draft, int max_points) {
+  const Space& space = draft.space;
+  if (max_points == 0 || !folds_a_window(draft) || space.count(space.inner) <= max_points)
+    return std::nullopt;
+  int axis = space.rank() - 1;
+  Size line = 1;
+  for (; line * space.extents[axis] <= max_points; --axis) line = line * space.extents[axis];
+  for (int extent = max_points; extent > 0; --extent) {
+    if (line * extent * 4 < max_points) break;  // Their sums would be as much work as their terms.
+    if (line * extent <= max_points && space.extents[axis] % extent == 0) return std::pair(axis, extent);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Draft> split_loop(Draft draft, const ir::Target& target, Dataflow& flow) {
   Size wanted = can_split(draft.kernel) ? wanted_chunks(draft, target) : 1;
   if (wanted == 1) return {std::move(draft)};
+  if (const auto windows = chunks_as_windows(draft, target.max_window_points))
+    return Splitter(std::move(draft), windows->first, windows->second, flow).run(true);
   int axis = draft.kernel.outer_rank;
   for (; has_bit(loop_axes(draft.kernel), axis + 1) && draft.space.extents[axis] < wanted; ++axis) {
     wanted = ceil_divide(wanted, draft.space.extents[axis]);

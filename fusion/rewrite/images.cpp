@@ -1,5 +1,9 @@
 #include "fusion/rewrite/images.h"
 
+#include <bit>
+
+#include "support/arithmetic.h"
+
 namespace frit::fusion {
 namespace {
 
@@ -17,6 +21,20 @@ AxisMask within_a_channel(const Space& space, AxisMask axes, AxisMask channels, 
 }
 
 }  // namespace
+
+ImageAxes ImageAxes::of_channels_last(const Node& node) {
+  const Space& space = node.space;
+  if (std::popcount(space.outer()) < 2) return {};
+  const int last = last_bit(space.outer());
+  ImageAxes axes;
+  for (const Input& input : node.inputs) {
+    if (input.kind != Input::Kind::memory || input.at.strides[last] == 0) continue;
+    const int channels = space.by_stride(space.all(), input.at).back();
+    if (channels >= last || input.at.strides[channels] != 1) return {};
+    axes = {space.all() & ~low_bits(channels + 1), low_bits(channels)};
+  }
+  return axes;
+}
 
 std::optional<Interleaving> ImageAxes::interleaving_for(const Space& space, const Affine& at, Size bytes,
                                                         DType dtype, int min_channels) const {

@@ -15,6 +15,10 @@ struct ImageAxes {
   AxisMask pixels = 0;  ///< A window's taps too.
   AxisMask images = 0;
 
+  /// Of a node whose inputs all have their channels last, while its result is planar. Otherwise it has no
+  /// pixels.
+  static ImageAxes of_channels_last(const Node& node);
+
   AxisMask channels_of(const Space& space, const Affine& at) const {
     return space.all() & ~at.broadcast_axes() & ~pixels & ~images;
   }

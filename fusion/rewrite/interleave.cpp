@@ -199,6 +199,8 @@ class Interleaver {
       if (input.reads_memory() && homes_[input.source].was_made_interleaved && find(node, i))
         leaders.push_back(i);
     }
+    if (leaders.empty() && !node.is_indexed() && flow_.buffers[node.buffer].outgoing_slot == none)
+      return ImageAxes::of_channels_last(node);
     // One input's splits renumber the axes of another.
     ImageAxes axes;
     for (const int leader : leaders) {

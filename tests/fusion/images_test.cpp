@@ -15,8 +15,6 @@ void cut_short() {
   for (int op = 0; op < 2200; ++op) x = -x;
 }
 
-Tensor channels_last(const Tensor& x) { return permute(clone(permute(x, {0, 2, 3, 1})), {0, 3, 1, 2}); }
-
 Tensor convolved(const Tensor& x) {
   return relu(convolution(x, sample({19, x.size(1), 3, 3}, x.dtype(), 1), {}, {.padding = {1}}));
 }
@@ -138,6 +136,31 @@ TEST_CASE("a convolution and its gradients can be asked for channels last", "[de
     CHECK(permute(last[i], {0, 2, 3, 1}).layout().is_contiguous());
     CHECK(relative_error(last[i].read(), plain[i].read()) < 1e-6);
   }
+}
+
+TEST_CASE("windows that share taps, at every edge of a block", "[fusion][images]") {
+  // Channels, height and width, and then the taps, the stride and the dilation.
+  const auto [shape, taps, stride, dilation] =
+      GENERATE(table<Dims, int, int, int>({{{19, 7, 7}, 3, 1, 1},
+                                           {{16, 3, 71}, 5, 1, 1},
+                                           {{131, 2, 9}, 2, 1, 1},
+                                           {{17, 16, 29}, 3, 2, 1},
+                                           {{16, 12, 20}, 3, 2, 2},
+                                           {{2, 23, 37}, 11, 1, 1},
+                                           {{3, 66, 140}, 3, 1, 1}}));
+  const DType dtype = GENERATE(DType::f32, DType::bf16);
+  CAPTURE(shape, taps, stride, dilation, dtype);
+  const Tensor x = sample({3, shape[0], shape[1], shape[2]}, dtype);
+  const Tensor weight = sample({shape[0], 1, taps, taps}, dtype, 1);
+  const ConvolutionOptions options = {{stride}, {taps / 2}, {dilation}, shape[0]};
+  check_against_reference(
+      [&, taps = taps] {
+        const Tensor y = relu(convolution(x, weight, {}, options));
+        return Tensors{y, max_pool(y, {taps}, {.stride = {1}, .padding = {taps / 2}}),
+                       convolution_backward_input(y, weight, x.shape(), options),
+                       convolution_backward_weight(y, x, weight.shape(), options)};
+      },
+      tolerance_for(dtype));
 }
 
 TEST_CASE("a band across the channels of each pixel covers them all", "[fusion][images]") {

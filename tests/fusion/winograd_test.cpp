@@ -12,8 +12,6 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-Tensor channels_last(const Tensor& x) { return permute(clone(permute(x, {0, 2, 3, 1})), {0, 3, 1, 2}); }
-
 /// Of those that a new plan would launch.
 int winograd_kernels(const std::function<Tensors()>& program) {
   int found = 0;

@@ -33,6 +33,11 @@ Tensor sample_indices(const Dims& shape, std::int64_t size, DType dtype = DType:
 /// A `sample` of rank 1 or more whose axes lie in reverse order, the first of them backwards and with gaps.
 Tensor strided_sample(const Dims& shape, DType dtype = DType::f32, int seed = 0);
 
+/// A copy of `[images, channels, height, width]` with each pixel's channels side by side.
+inline Tensor channels_last(const Tensor& x) {
+  return permute(clone(permute(x, {0, 2, 3, 1})), {0, 3, 1, 2});
+}
+
 Values values(const Tensor& x);
 
 /// As `f32[2,2] 1 -0 nan 0.5`, with enough digits to tell any two f32 apart.

@@ -41,6 +41,37 @@ TEST_CASE("channels stay interleaved from one convolution to the next", "[planne
   CHECK(ops.plan({y}, Sketch::gpu_like()).forms() == "contraction contraction columns");
 }
 
+TEST_CASE("neighbouring windows share their taps, if there are enough of them", "[planner]") {
+  const auto taps = [](std::int64_t channels, std::int64_t side) {
+    Sketch ops;
+    const Planned planned =
+        ops.plan({convolve(ops, ops.input({channels, side, side}))}, interleaving_target());
+    return planned.kernel(channels < 8 ? 0 : planned.launch_count() - 2).taps;
+  };
+  CHECK(taps(16, 9) == ir::Taps{3, 1});
+  CHECK(taps(2, 40) == ir::Taps{3, 1});
+  CHECK(taps(16, 8) == ir::Taps());
+}
+
+TEST_CASE("the gradient of a depthwise weight is folded in chunks that are windows", "[planner]") {
+  Sketch ops;
+  const View windows = ops.input({30, 30, 16}).restrided({3, 3, 28, 28, 16}, {480, 16, 480, 16, 1});
+  const Planned planned =
+      ops.plan({ops.contract(windows, ops.input({28, 28, 16}), 0b01100)}, interleaving_target());
+  REQUIRE(planned.forms() == "columns columns");
+  CHECK(planned.extents(0) == Dims{14, 3, 3, 16, 2, 28});
+  CHECK(planned.kernel(0).row_bound == 64);
+}
+
+TEST_CASE("what is made from an image with its channels last is stored so too", "[planner]") {
+  Sketch ops;
+  const View x = ops.input({14, 14, 16}).restrided({16, 14, 14}, {1, 224, 16});
+  const View y = convolve(ops, ops.apply(exp, {x}), 24);
+  const Planned planned = ops.plan({y}, interleaving_target());
+  REQUIRE(planned.forms() == "map contraction map");
+  CHECK(planned.extents(0) == Dims{3136});
+}
+
 TEST_CASE("few channels stay planar", "[planner]") {
   Sketch ops;
   const Planned planned =
