@@ -16,7 +16,7 @@ namespace {
 
 void finish_all_streams(FusionServer& server, bool reports) {
   server.dispatcher().require_may_wait();
-  server.queues().flush_all();
+  server.queues().close_all();
   server.dispatcher().settle();
   const auto wait = [&](const streams::Batch&) {
     server.backend().wait_for_all();

@@ -208,6 +208,10 @@ void DeviceQueues::flush_each_if(bool (OpenWindow::*condition)() const) {
 }
 
 void DeviceQueues::flush_all() { flush_each_if(&OpenWindow::has_work); }
+void DeviceQueues::close_all() {
+  for (Queue* queue : all_queues()) close_if(*queue, &OpenWindow::has_work);
+}
+
 void DeviceQueues::flush_to_free_memory() { flush_each_if(&OpenWindow::would_free_memory); }
 
 void DeviceQueues::set_mode(ExecutionMode mode) {

@@ -76,6 +76,8 @@ class DeviceQueues {
   /// holds back a caller that is too far ahead.
   void flush(Queue& queue, Interruption interruption = Interruption::allowed);
   void flush_all();
+  /// The same without waking the server, for a caller that is about to wait, and so to run them itself.
+  void close_all();
   /// Only the windows that would free memory. Another thread's may be in mid-expression, holding values that
   /// it is about to drop.
   void flush_to_free_memory();
