@@ -52,7 +52,8 @@ struct Cluster {
     open,
     tiled,       ///< Has its contraction, and takes no other reduction.
     sequential,  ///< Has a scan or a scatter.
-    sealed,      ///< Takes nothing more.
+    sealed,      ///< A library's contraction, which takes nothing more.
+    sort,        ///< Nor does a sort.
     chain,       ///< Has its products and reductions, and takes no other.
   };
 

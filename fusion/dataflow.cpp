@@ -129,13 +129,20 @@ class DataflowBuilder {
       source.kind = Input::Kind::indexed_memory;
       source.producer = none;
       take_indexed_axis(node, record, views[0].sizes, source.at);
+    } else if (node.sorts()) {
+      node.kept = result.sizes[std::countr_zero(record.axes)];
+      if (node.space.count(node.space.inner) == 1) make_constant(node, result, 0);
     } else if (node.space.count() == 0) {
-      const auto identity = static_cast<std::int64_t>(ir::identity_of(record.info().combiner, node.dtype));
-      node.code = OpCode::cast;
-      node.space = {result.sizes};
-      node.inputs = {{Input::Kind::constant, node.dtype, none, {identity, Sizes(node.space.rank(), 0)}}};
+      make_constant(node, result, ir::identity_of(record.info().combiner, node.dtype));
     }
     write(std::move(node), record, result);
+  }
+
+  static void make_constant(Node& node, const View& result, ir::Word bits) {
+    node.code = OpCode::cast;
+    node.space = {result.sizes};
+    const Affine at = {static_cast<std::int64_t>(bits), Sizes(node.space.rank(), 0)};
+    node.inputs = {{Input::Kind::constant, node.dtype, none, at}};
   }
 
   static Space folded_space(const ir::OpRecord& record, const InlineVector<View, 3>& inputs,
@@ -192,8 +199,8 @@ class DataflowBuilder {
       input = flow_.temporary(
           {.op = node.op, .dtype = input.dtype, .space = {node.space.extents}, .inputs = {input}}, input.at);
     }
-    if (node.code == OpCode::scatter_add && is_half(node.dtype)) {
-      add_up_in_f32(node, record, result.sizes, target);
+    if (record.info().accumulates() && is_half(node.dtype)) {
+      accumulate_in_f32(node, record, result.sizes, target);
     } else {
       scatter_into(target, std::move(node), record, result.sizes);
     }
@@ -208,8 +215,10 @@ class DataflowBuilder {
     flow_.append(std::move(node), target.source, target.at);
   }
 
-  /// The sums go to an f32 copy of the destination. If the indices are few, only what they name is copied.
-  void add_up_in_f32(const Node& sums, const ir::OpRecord& record, const Sizes& sizes, const Input& target) {
+  /// The sums or products go to an f32 copy of the destination. If the indices are few, only what they name
+  /// is copied.
+  void accumulate_in_f32(const Node& sums, const ir::OpRecord& record, const Sizes& sizes,
+                         const Input& target) {
     const Space whole = {sizes};
     if (sums.space.count() * 4 >= whole.count()) {
       Input wide = flow_.temporary({.op = sums.op, .dtype = DType::f32, .space = whole, .inputs = {target}},

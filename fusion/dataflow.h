@@ -80,6 +80,7 @@ struct Node {
   // For a gather or scatter, the axis that its second input indexes.
   Size indexed_extent;
   Size indexed_stride;
+  Size kept;  ///< How many positions of each row a sort gives.
 
   // Set by `find_dependencies`.
   bool is_dead = false;
@@ -90,8 +91,11 @@ struct Node {
   bool reduces() const { return kind() == ir::OpKind::reduce || kind() == ir::OpKind::contract; }
   bool is_copy() const { return code == OpCode::cast && inputs[0].dtype == dtype; }
   bool is_fill() const { return is_copy() && inputs[0].kind == Input::Kind::scalar; }
+  bool sorts() const { return kind() == ir::OpKind::sort; }
   bool is_indexed() const { return kind() == ir::OpKind::gather || kind() == ir::OpKind::scatter; }
-  bool is_sequential() const { return kind() == ir::OpKind::scan || kind() == ir::OpKind::scatter; }
+  bool is_sequential() const {
+    return kind() == ir::OpKind::scan || kind() == ir::OpKind::scatter || sorts();
+  }
   Size result_count() const { return space.count(reduces() ? space.outer() : space.all()); }
 };
 

@@ -150,6 +150,7 @@ class Partitioner {
     member.is_stored = is_stored;
     if (cluster.kind != Cluster::Kind::chain) {
       if (node.is_sequential()) cluster.kind = Cluster::Kind::sequential;
+      if (node.sorts()) cluster.kind = Cluster::Kind::sort;
       if (traits_[member.node].is_tiled) cluster.kind = Cluster::Kind::tiled;
       if (traits_[member.node].is_for_library) cluster.kind = Cluster::Kind::sealed;
     }
@@ -209,6 +210,7 @@ class Partitioner {
     const Cluster& cluster = use.cluster();
     const bool is_same_op = node.op == flow_.nodes[use.reader->node].op;
     if (!fuse_ && !is_same_op) return "fusion is off";
+    if (node.sorts() || cluster.kind == Cluster::Kind::sort) return "a sort reads and writes memory";
     if (node.is_sequential()) return "a scan runs in order along its axis";
     if (traits_[id].is_for_library || cluster.kind == Cluster::Kind::sealed) {
       return "a library runs the contraction";

@@ -86,9 +86,7 @@ class Sharer {
     std::optional<Stretch> written;  ///< By the last writer, once a second part has asked.
   };
 
-  static bool may_share(const ir::Kernel& kernel) {
-    return kernel.form != ir::Form::contraction && kernel.form != ir::Form::chain;
-  }
+  static bool may_share(const ir::Kernel& kernel) { return kernel.form <= ir::Form::columns; }
 
   int capacity(const ir::Kernel& kernel) const {
     if (target_.max_launch_arguments == 0) return max_parts;

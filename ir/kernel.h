@@ -31,22 +31,27 @@ inline constexpr int max_axes = 12;
 using AxisMask = std::uint32_t;
 
 enum class Form : std::uint8_t {
-  /// No inner axes. Neighbours in memory lie along the last axis.
+  /// No inner axes. Neighbours in memory lie along the last axis. A moved store here is atomic.
   map,
   /// Each fold takes all inner axes. Neighbours in memory lie along the last, so lanes share a row and
   /// combine
-  /// their partial results. There may be no outer axis.
+  /// their partial results. There may be no outer axis. It has a scan only if `Target::shares_sequences`.
   rows,
   /// Each outer point walks the inner axes alone and in order; lanes lie along the last outer axis, if there
-  /// is one. The only form with scans and scatters.
+  /// is one. The usual form of scans and scatters.
   columns,
   /// One `dot` over all inner axes. The outer axes end with its rows and then its columns.
   contraction,
   /// Products of products, whose middle values are never whole: see chain.h.
   chain,
+  /// One inner axis, and no code but `sort`s with their loads and stores. The two scalars are i64. The axis
+  /// is
+  /// sorted in groups as long as the first, and the second says how many of each are stored, with no gaps.
+  sort,
 };
 
-enum class Stride : std::uint8_t { zero, unit, any };
+/// Only a target that `shuffles_lanes` is told of the last two, and only for loads.
+enum class Stride : std::uint8_t { zero, unit, any, two, minus_one };
 
 /// An affine function of the axes. Its arguments are a base and a stride for each axis. The base is a byte
 /// address and the strides count elements, except under `position`, where all are plain integers.
@@ -74,11 +79,12 @@ enum class Step : std::uint16_t {
   /// The sum along the `folded` axes of `inputs[0] * inputs[1]`, in any fixed order. The inputs may have a
   /// narrower dtype, and a product need not be rounded.
   dot,
-  scan,      ///< The running fold of `inputs[0]` along the inner axes with `op`.
-  running,   ///< What the `reduce` `inputs[0]` has come to with the loop's current tile...
+  scan,     ///< The running fold of `inputs[0]` along the inner axes with `op`.
+  sort,     ///< `inputs[0]`, rearranged along the inner axis in the stable order of the unsigned `inputs[1]`.
+  running,  ///< What the `reduce` `inputs[0]` has come to with the loop's current tile...
   previous,  ///< ...and before it.
-  /// Writes `inputs[0]` to access `slot`, moved by `inputs[1]` if there is one. With `op` as `add`, adds to
-  /// what is there. Moved stores may hit an element again, but only from the same outer point.
+  /// Writes `inputs[0]` to access `slot`, moved by `inputs[1]` if there is one. Any `op` but `cast` combines
+  /// it with what is there. Moved stores may hit an element again, but only from the same outer point.
   store,
 };
 
@@ -105,6 +111,11 @@ struct Instruction {
   bool reduces() const { return step == Step::reduce || step == Step::dot; }
   bool is_fold() const { return reduces() || step == Step::scan; }
   bool is_scatter() const { return step == Step::store && inputs[1] != no_value; }
+  /// The element count that moves a load or a store, if there is one.
+  ValueId moved_by() const {
+    if (step == Step::store) return inputs[1];
+    return step == Step::load ? inputs[0] : no_value;
+  }
   /// Whether its access alone says which memory it touches.
   bool is_plain_load() const { return step == Step::load && inputs[0] == no_value && inputs[1] == no_value; }
 
@@ -118,6 +129,10 @@ struct Loop {
   ValueId end = no_value;
   /// In a chain, a boolean that needs no fold. A tile where it is all false adds nothing, and may be skipped.
   ValueId visible = no_value;
+  /// For a scatter, two loads that list the inner points by their index: at each place in that list, the i64
+  /// number of a point, and its index. Points with different indices may then run at the same time.
+  ValueId order = no_value;
+  ValueId sorted_index = no_value;
 
   friend bool operator==(const Loop&, const Loop&) = default;
 };
@@ -157,6 +172,8 @@ struct Kernel {
   /// Such a contraction of f32 that may use Winograd's method. Its left input is plainly loaded too. Its axes
   /// are any images, two of pixels, one of columns, and a window of 3 x 3 pixels' neighbouring channels.
   bool uses_winograd = false;
+  /// A sort whose groups each have two halves that are in order already.
+  bool merges = false;
   int scalar_count = 0;
   std::vector<Access> accesses;
   std::vector<Instruction> code;
@@ -171,6 +188,8 @@ struct Kernel {
   int base_argument(int access) const { return rank() + (access * (rank() + 1)); }
   int stride_argument(int access, int axis) const { return base_argument(access) + 1 + axis; }
   int scalar_argument(int scalar) const { return base_argument(static_cast<int>(accesses.size())) + scalar; }
+  int group_argument() const { return scalar_argument(0); }
+  int kept_argument() const { return scalar_argument(1); }
   int packed_argument() const { return scalar_argument(scalar_count - 1); }
   int argument_count() const { return scalar_argument(scalar_count); }
 

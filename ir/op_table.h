@@ -11,7 +11,7 @@
 
 namespace frit::ir {
 
-enum class OpKind : std::uint8_t { elementwise, iota, reduce, contract, scan, gather, scatter };
+enum class OpKind : std::uint8_t { elementwise, iota, reduce, contract, scan, gather, scatter, sort };
 
 /// How an op's dtypes relate.
 enum class Typing : std::uint8_t {
@@ -20,6 +20,7 @@ enum class Typing : std::uint8_t {
   select,     ///< A boolean, then as `uniform`.
   convert,    ///< Any dtype to any other.
   indexed,    ///< The second input holds integers; the first has the result's dtype.
+  positions,  ///< The result is i64.
 };
 
 /// A set of dtypes.
@@ -36,6 +37,7 @@ inline constexpr DTypes floats = {0x1e00, "a floating-point dtype"};
 inline constexpr DTypes integers = {0x01fe, "an integer dtype"};
 inline constexpr DTypes bit_patterns = {0x01ff, "an integer or boolean dtype"};
 inline constexpr DTypes only_u64 = {1 << static_cast<int>(DType::u64), "u64"};
+inline constexpr DTypes sort_keys = {(1 << static_cast<int>(DType::u32)) | only_u64.mask, "u32 or u64"};
 inline constexpr DTypes only_i64 = {1 << static_cast<int>(DType::i64), "i64"};
 
 struct OpInfo {
@@ -48,6 +50,8 @@ struct OpInfo {
   OpKind kind = OpKind::elementwise;
   OpCode combiner = OpCode::cast;  ///< The elementwise op that a reduction, scan or scatter folds with.
 
+  /// Whether its combiner rounds.
+  constexpr bool accumulates() const { return combiner == OpCode::add || combiner == OpCode::multiply; }
   constexpr bool is_transcendental() const { return dtypes.mask == floats.mask && cost >= 12; }
 };
 
@@ -115,6 +119,10 @@ inline constexpr auto op_table = [] {
       {gather, "gather", 2, any_dtype, 4, indexed, OpKind::gather},
       {scatter, "scatter", 2, any_dtype, 4, indexed, OpKind::scatter},
       {scatter_add, "scatter_add", 2, numbers, 6, indexed, OpKind::scatter, add},
+      {scatter_product, "scatter_product", 2, numbers, 6, indexed, OpKind::scatter, multiply},
+      {scatter_min, "scatter_min", 2, any_dtype, 7, indexed, OpKind::scatter, minimum},
+      {scatter_max, "scatter_max", 2, any_dtype, 7, indexed, OpKind::scatter, maximum},
+      {argsort, "argsort", 1, sort_keys, 64, positions, OpKind::sort},
   });
 }();
 

@@ -19,7 +19,7 @@ std::string operand_text(const Window& window, const OperandRecord& operand) {
 }
 
 std::string access_text(const Kernel& kernel, int slot) {
-  constexpr std::string_view symbols = "01*";
+  constexpr std::string_view symbols = "01*2-";
   std::string text = fmt::format("a{}[", slot);
   for (int axis = 0; axis < kernel.rank(); ++axis) {
     if (axis == kernel.outer_rank) text += '|';
@@ -47,12 +47,14 @@ std::string step_text(const Kernel& kernel, const Instruction& instruction) {
     case Step::reduce: return fmt::format("reduce.{}", op);
     case Step::weight: return "weight";
     case Step::dot: return "dot";
+    case Step::sort: return "sort";
     case Step::running: return "running";
     case Step::previous: return "previous";
     case Step::scan: return fmt::format("scan.{}", op);
     case Step::store: break;
   }
-  return (instruction.op == OpCode::add ? "store.add " : "store ") + access_text(kernel, instruction.slot);
+  return (instruction.op == OpCode::cast ? "store " : fmt::format("store.{} ", op)) +
+         access_text(kernel, instruction.slot);
 }
 
 std::string operands_text(const Instruction& instruction) {
@@ -97,7 +99,8 @@ std::string op_text(const Window& window, int op) {
 }
 
 std::string_view name_of(Form form) {
-  constexpr std::array<std::string_view, 5> names = {"map", "rows", "columns", "contraction", "chain"};
+  constexpr std::array<std::string_view, 6> names = {"map",         "rows",  "columns",
+                                                     "contraction", "chain", "sort"};
   return names.at(static_cast<std::size_t>(form));
 }
 
@@ -107,6 +110,9 @@ std::string to_string(const Kernel& kernel) {
                   kernel.inner_rank, kernel.accesses.size(), kernel.scalar_count);
   if (kernel.loop.end != no_value) text += fmt::format(", until %{}", kernel.loop.end);
   if (kernel.loop.visible != no_value) text += fmt::format(", tiles with %{}", kernel.loop.visible);
+  if (kernel.loop.order != no_value)
+    text += fmt::format(", points %{} in runs of %{}", kernel.loop.order, kernel.loop.sorted_index);
+  if (kernel.merges) text += ", merging";
   if (kernel.width_bound != 0) text += fmt::format(", width <= {}", kernel.width_bound);
   if (kernel.max_parts != 0) text += fmt::format(", parts <= {}", kernel.max_parts);
   if (kernel.is_for_library) text += ", for the library";

@@ -1,7 +1,9 @@
 #include "ir/reference.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 #include "ir/reference_ops.h"
 #include "support/arithmetic.h"
@@ -85,6 +87,7 @@ class Interpreter {
         break;
       case OpKind::gather: gather(); break;
       case OpKind::scatter: scatter(); break;
+      case OpKind::sort: sort(); break;
       default: fold();
     }
     if (bad_index_) return bad_index_;
@@ -172,8 +175,8 @@ class Interpreter {
 
   void scatter() {
     const DType dtype = op_.result.dtype;
-    const bool adds = op_.code == OpCode::scatter_add;
-    const DType working = adds ? compute_dtype(dtype) : dtype;
+    const OpCode combiner = op_.info().combiner;
+    const DType working = op_.info().accumulates() ? compute_dtype(dtype) : dtype;
     const auto convert = [](Word value, DType from, DType to) {
       return from == to ? value : apply_op(OpCode::cast, from, to, {value, 0, 0});
     };
@@ -186,9 +189,27 @@ class Interpreter {
     for_each_index(shape, [&](const Dims& index) {
       Word& target = values_[position(values_layout, redirect(index, result_.sizes))];
       const Word value = convert(input(0, index), dtype, working);
-      target = adds ? apply_op(OpCode::add, working, working, {target, value, 0}) : value;
+      target = combiner == OpCode::cast ? value : apply_op(combiner, working, working, {target, value, 0});
     });
     for (Word& value : values_) value = convert(value, working, dtype);
+  }
+
+  void sort() {
+    const int axis = indexed_axis();
+    const Layout values_layout = Layout::contiguous(result_.sizes);
+    values_.resize(values_layout.element_count());
+    Dims rows = result_.sizes;
+    rows[axis] = 1;
+    for_each_index(rows, [&](Dims index) {
+      std::vector<Word> keys(layouts_[0].sizes[axis]);
+      for (index[axis] = 0; index[axis] < std::ssize(keys); ++index[axis])
+        keys[index[axis]] = input(0, index);
+      std::vector<Word> order(keys.size());
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, {}, [&](Word place) { return keys[place]; });
+      for (index[axis] = 0; index[axis] < result_.sizes[axis]; ++index[axis])
+        values_[position(values_layout, index)] = order[index[axis]];
+    });
   }
 
   const Window& window_;

@@ -51,6 +51,10 @@ struct Target {
   /// so that they fall in different cache sets.
   std::int64_t scan_block = 1008;
   std::int64_t parallel_scans = 1024;
+  /// Whether threads can share the axis of a scan or a scatter.
+  bool shares_sequences = false;
+  /// If not 0, the longest group that one launch sorts from nothing. Longer ones take merges.
+  int sort_tile = 0;
 
   /// Ascending bounds on a row's length. A kernel in `rows` form is compiled for the first that holds.
   std::vector<int> row_classes;
@@ -69,6 +73,8 @@ struct Target {
   /// The least multiply-adds of a product that a library runs. 0 means that there is no library.
   std::int64_t min_library_work = 0;
 
+  /// Whether lanes that lie two apart, or backwards, are better loaded as runs and shuffled.
+  bool shuffles_lanes = false;
   /// Whether a product's right input is worth packing once for many launches.
   bool packs_weights = false;
   /// The fewest channels that are interleaved to lie along the lanes. 0 means that none are.
@@ -79,6 +85,7 @@ struct Target {
   int min_winograd_channels = 0;
 
   bool has_f64 = true;
+  bool has_64_bit_atomics = true;
 
   /// For a device that runs bands, the most that a kernel in one may read again for each slice. Otherwise 0.
   std::int64_t max_band_shared_bytes = 0;

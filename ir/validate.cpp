@@ -1,5 +1,6 @@
 #include "ir/validate.h"
 
+#include <algorithm>
 #include <bit>
 #include <optional>
 
@@ -92,7 +93,8 @@ class Validator {
     if (info_.typing == Typing::convert) return requested_dtype().value_or(values);
     if (info_.kind == OpKind::contract && requested_dtype() == compute_dtype(values))
       return compute_dtype(values);
-    const DType dtype = info_.typing == Typing::predicate ? DType::boolean : values;
+    DType dtype = info_.typing == Typing::predicate ? DType::boolean : values;
+    if (info_.typing == Typing::positions) dtype = DType::i64;
     if (op_.dtype.value_or(dtype) != dtype) {
       reject("it gives {}, not {}", name_of(dtype), name_of(*op_.dtype));
     }
@@ -135,12 +137,26 @@ class Validator {
       case OpKind::contract: reduce_axes(shape); break;
       case OpKind::scan: single_axis(shape.size()); break;
       case OpKind::scatter: infer_scatter(shape); break;
+      case OpKind::sort: shorten_to_request(shape); break;
       default: stretch_to_request(shape);
     }
   }
 
+  const Dims* requested_shape() const {
+    return op_.destination != nullptr ? &op_.destination->shape() : op_.shape;
+  }
+
+  void shorten_to_request(Dims& shape) const {
+    const int axis = single_axis(shape.size());
+    const Dims* requested = requested_shape();
+    if (requested == nullptr) return;
+    if (requested->size() == shape.size()) shape[axis] = std::min(shape[axis], (*requested)[axis]);
+    if (shape != *requested)
+      reject("the shape {} is not its own, cut short along axis {}", to_string(*requested), axis);
+  }
+
   void stretch_to_request(Dims& shape) const {
-    const Dims* requested = op_.destination != nullptr ? &op_.destination->shape() : op_.shape;
+    const Dims* requested = requested_shape();
     if (requested == nullptr || shape == *requested) return;
     const Dims inputs = shape;
     if (!broadcasts_to(inputs, *requested)) {

@@ -130,6 +130,8 @@ struct Phase {
   Phase(const SlidingWindow& window, int axis, std::int64_t first, std::int64_t length)
       : last_tap(window.kernel[axis] - 1), positions(ceil_divide(length - first, window.stride[axis])) {
     const auto start = [&] { return first + window.padding[axis] - (last_tap * window.dilation[axis]); };
+    if (const std::int64_t stride = window.stride[axis]; window.dilation[axis] == 1)
+      last_tap -= (stride - (start() % stride)) % stride;
     while (last_tap >= 0 && start() % window.stride[axis] != 0) --last_tap;
     first_window = start() / window.stride[axis];
   }

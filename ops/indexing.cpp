@@ -76,6 +76,35 @@ void scatter_add(const Tensor& destination, int axis, const Tensor& index, const
   scatter_with(OpCode::scatter_add, destination, axis, index, values);
 }
 
+void scatter_multiply(const Tensor& destination, int axis, const Tensor& index, const Operand& values) {
+  scatter_with(OpCode::scatter_product, destination, axis, index, values);
+}
+
+void scatter_min(const Tensor& destination, int axis, const Tensor& index, const Operand& values) {
+  scatter_with(OpCode::scatter_min, destination, axis, index, values);
+}
+
+void scatter_max(const Tensor& destination, int axis, const Tensor& index, const Operand& values) {
+  scatter_with(OpCode::scatter_max, destination, axis, index, values);
+}
+
+// A true element goes to the place that those before it have counted up to. The false ones go to spare places
+// at the end, which are many so that they do not wait for each other. A GPU needs no order for a maximum.
+Tensor flat_nonzero(const Tensor& x) {
+  constexpr std::int64_t spare = 1024;
+  ops::require_defined("flat_nonzero", x);
+  const std::int64_t length = x.element_count();
+  if (length == 0) return empty({0}, DType::i64, x.device());
+  const DType dtype = ops::position_dtype(length + spare);
+  const Tensor is_set = flatten(*ops::Converted(x, DType::boolean));
+  const Tensor seen = ops::submit(x, {.code = OpCode::scan_sum, .inputs = {cast(is_set, dtype)}, .axes = 1});
+  const auto count = cast(select(seen, 0, -1), DType::i64).item<std::int64_t>();
+  const Tensor numbers = arange(length, dtype, x.device());
+  const Tensor positions = zeros({count + spare}, dtype, x.device());
+  scatter_max(positions, 0, where(is_set, seen - 1, (numbers & (spare - 1)) + count), numbers);
+  return cast(slice(positions, 0, 0, count), DType::i64);
+}
+
 Tensor tril(const Tensor& x, std::int64_t diagonal) {
   return where(diagonal_numbers("tril", x) <= diagonal, x, false);
 }

@@ -108,15 +108,40 @@ Tensor pad(const Tensor& x, const Dims& before, const Dims& after, Scalar value)
 
 Tensor pad(const Tensor& x, const Dims& before, const Dims& after, PadMode mode) {
   const Dims shape = padded_shape(x, before, after);
-  Tensor result = x;
-  for (int i = 0; i < before.size(); ++i) {
-    if (before[i] == 0 && after[i] == 0) continue;
-    const int axis = x.rank() - before.size() + i;
-    if (x.shape()[axis] == 0) fail("pad: axis {} of {} has no elements to pad with", axis, to_string(x));
-    const Tensor positions = arange(shape[axis], DType::i64, x.device()) - before[i];
-    result = index_select(result, axis, fold_into_range(positions, x.shape()[axis], mode));
+  const int first = x.rank() - before.size();
+  // What one side crops, the other may mirror or wrap to. So it is cropped last.
+  Dims grown = x.shape();
+  Dims starts = Dims::filled(x.rank(), 0);
+  for (int axis = first; axis < x.rank(); ++axis) {
+    starts[axis] = std::max<std::int64_t>(before[axis - first], 0);
+    grown[axis] += starts[axis] + std::max<std::int64_t>(after[axis - first], 0);
+    if (x.size(axis) == 0 && grown[axis] > 0)
+      fail("pad: axis {} of {} has no elements to pad with", axis, to_string(x));
   }
-  return result.handle() == x.handle() ? clone(x) : result;
+  Tensor result = empty(grown, x.dtype(), x.device());
+  const auto inside = [&](int end_axis) {
+    Tensor view = result;
+    for (int axis = first; axis < end_axis; ++axis)
+      view = slice(view, axis, starts[axis], starts[axis] + x.size(axis));
+    return view;
+  };
+  assign(inside(x.rank()), x);
+  for (int axis = x.rank() - 1; axis >= first; --axis) {
+    const auto fill_margin = [&](std::int64_t start, std::int64_t stop) {
+      if (start == stop) return;
+      const Tensor positions = arange(stop - start, DType::i64, x.device()) + (start - starts[axis]);
+      assign(slice(inside(axis), axis, start, stop),
+             index_select(inside(axis + 1), axis, fold_into_range(positions, x.size(axis), mode)));
+    };
+    fill_margin(0, starts[axis]);
+    fill_margin(starts[axis] + x.size(axis), grown[axis]);
+  }
+  if (grown == shape) return result;
+  for (int axis = first; axis < x.rank(); ++axis) {
+    const std::int64_t start = starts[axis] - before[axis - first];
+    result = slice(result, axis, start, start + shape[axis]);
+  }
+  return clone(result);
 }
 
 Tensor repeat(const Tensor& x, const Dims& counts) {

@@ -1,106 +1,72 @@
-#include <algorithm>
 #include <limits>
 
+#include <frit/creation.h>
 #include <frit/indexing.h>
+#include <frit/reductions.h>
 #include <frit/sorting.h>
 #include <frit/views.h>
 
 #include "ops/primitives.h"
 
-// A bitonic sorting network, in the form whose comparators all point the same way: the lesser of a pair goes
-// to the lower position. Missing positions then act as keys that are greater than any other, so the length
-// need not be a power of two.
-//
-// Each step pairs position i with i ^ mask, and the mask is a scalar, so all steps share one kernel. Keys are
-// made unique by their first position, which makes the sort stable and is its result.
-//
-// For the first k only, runs stop growing once they hold k. From there each merge keeps its lesser half, and
-// the length halves: O(n log^2 k) work in all.
-
 namespace frit {
 namespace {
 
-constexpr int position_bits = 31;
+/// A shorter row is sorted in less time than its counts take.
+constexpr std::int64_t min_selected_row = 128;
+constexpr int bits_per_count = 2;
 
-/// Signed integers in the order of `x`.
-Tensor order_keys(const Tensor& x) {
-  if (x.dtype() == DType::u64) return cast(x, DType::i64) ^ std::numeric_limits<std::int64_t>::min();
-  if (!is_float(x.dtype())) return cast(x, DType::i64);
-  const bool is_double = x.dtype() == DType::f64;
-  const std::int64_t magnitude_mask =
-      is_double ? std::numeric_limits<std::int64_t>::max() : std::numeric_limits<std::int32_t>::max();
+/// i32 or i64 in the order of `x`.
+Tensor signed_keys(const Tensor& x) {
+  const DType dtype = size_of(x.dtype()) == 8 ? DType::i64 : DType::i32;
+  const std::int64_t greatest = (std::uint64_t{1} << ((8 * size_of(dtype)) - 1)) - 1;
+  if (x.dtype() == DType::u64 || x.dtype() == DType::u32) return cast(x, dtype) ^ ~greatest;
+  if (!is_float(x.dtype())) return cast(x, dtype);
   // The bits of a float are a sign and a magnitude.
-  const Tensor bits = bit_cast(cast(x, ir::compute_dtype(x.dtype())), is_double ? DType::i64 : DType::i32);
-  const Tensor magnitude = bits & magnitude_mask;
-  return cast(where(isnan(x), magnitude_mask, where(bits < 0, -magnitude, magnitude)), DType::i64);
+  const Tensor wide = *ops::Converted(x, ir::compute_dtype(x.dtype()));
+  const Tensor bits = bit_cast(wide, dtype);
+  const Tensor magnitude = bits & greatest;
+  return where(isnan(wide), greatest, where(bits < 0, -magnitude, magnitude));
 }
 
-class SortingNetwork {
- public:
-  SortingNetwork(const Tensor& x, int axis, Order order) : axis_(axis), keys_(order_keys(x)) {
-    if (order == Order::descending) keys_ = ~keys_;
-    const Tensor origins = cast(positions(length()), DType::i64);
-    if (size_of(x.dtype()) <= 4 && length() <= std::int64_t{1} << position_bits) {
-      keys_ = (keys_ << position_bits) | origins;
-    } else {
-      origins_ = clone(expand(origins, x.shape()));
+/// The first `count` positions of each row, in order.
+Tensor first_positions(const Tensor& x, int axis, std::int64_t count, Order order) {
+  const Tensor keys = signed_keys(x);
+  const std::uint64_t sign = std::uint64_t{1} << ((8 * size_of(keys.dtype())) - 1);
+  const Tensor from_zero = cast(keys, keys.dtype() == DType::i64 ? DType::u64 : DType::u32) ^
+                           (order == Order::ascending ? sign : sign - 1);
+  Dims shape = x.shape();
+  shape[axis] = count;
+  return ops::submit(x,
+                     {.code = OpCode::argsort, .inputs = {from_zero}, .shape = &shape, .axes = 1U << axis});
+}
+
+/// How many of a row are true, in the narrowest dtype that can say.
+Tensor counted(OpCode code, const Tensor& condition, int axis) {
+  const Tensor ones = cast(condition, ops::position_dtype(condition.size(axis)));
+  return ops::submit(ones, {.code = code, .inputs = {ones}, .axes = 1U << axis, .keep_dims = true});
+}
+
+/// The key at that place is the greatest with no more than `places` below it, which settles its bits from the
+/// top.
+Tensor key_at(const Tensor& keys, int axis, const Tensor& places) {
+  const int width = 8 * size_of(keys.dtype());
+  Tensor key = full(places.shape(), std::numeric_limits<std::int64_t>::min() >> (64 - width), keys.dtype(),
+                    keys.device());
+  for (int shift = width - bits_per_count; shift >= 0; shift -= bits_per_count) {
+    Tensor trial = key;
+    for (int digit = 1; digit < 1 << bits_per_count; ++digit) {
+      trial = trial + (std::int64_t{1} << shift);
+      key = where(counted(OpCode::reduce_sum, keys < trial, axis) <= places, trial, key);
     }
   }
-
-  /// The first positions of the `count` least keys, in order.
-  Tensor least(std::int64_t count) && {
-    for (std::int64_t run = 1; run < length();) {
-      exchange((2 * run) - 1);
-      const bool is_long_enough = run >= count;
-      if (is_long_enough) keep_lesser_runs(run);
-      for (std::int64_t distance = run / 2; distance > 0; distance /= 2) exchange(distance);
-      if (!is_long_enough) run *= 2;
-    }
-    if (origins_.defined()) return contiguous(slice(origins_, axis_, 0, count));
-    return slice(keys_, axis_, 0, count) & ((std::int64_t{1} << position_bits) - 1);
-  }
-
- private:
-  std::int64_t length() const { return keys_.shape()[axis_]; }
-
-  Tensor positions(std::int64_t count) const {
-    return ops::iota_along(axis_, count, keys_.rank(), ops::position_dtype(length()), keys_.device());
-  }
-
-  void exchange(std::int64_t mask) {
-    const Tensor own = positions(length());
-    const Tensor opposite = own ^ mask;
-    const Tensor partner = where(opposite < length(), opposite, own);
-    const Tensor other_keys = gather(keys_, axis_, partner);
-    if (!origins_.defined()) {
-      keys_ = where((other_keys < keys_) == (own < partner), other_keys, keys_);
-      return;
-    }
-    const Tensor other_origins = gather(origins_, axis_, partner);
-    const Tensor other_is_less = (other_keys < keys_) | ((other_keys == keys_) & (other_origins < origins_));
-    const Tensor swaps = other_is_less == (own < partner);
-    keys_ = where(swaps, other_keys, keys_);
-    origins_ = where(swaps, other_origins, origins_);
-  }
-
-  /// Drops every second run.
-  void keep_lesser_runs(std::int64_t run) {
-    const Tensor own = positions((length() / (2 * run) * run) + std::min(length() % (2 * run), run));
-    const Tensor source = own + (own & -run);
-    keys_ = gather(keys_, axis_, source);
-    if (origins_.defined()) origins_ = gather(origins_, axis_, source);
-  }
-
-  int axis_;
-  Tensor keys_;
-  Tensor origins_;  ///< Undefined if they fit in the low bits of the keys.
-};
+  return key;
+}
 
 }  // namespace
 
 Tensor argsort(const Tensor& x, int axis, Order order) {
   axis = ops::resolve_axis("argsort", x, axis);
-  return SortingNetwork(x, axis, order).least(x.shape()[axis]);
+  return first_positions(x, axis, x.shape()[axis], order);
 }
 
 Tensor sort(const Tensor& x, int axis, Order order) {
@@ -111,8 +77,30 @@ Tensor sort(const Tensor& x, int axis, Order order) {
 TopK top_k(const Tensor& x, std::int64_t k, int axis, Order order) {
   axis = ops::resolve_axis("top_k", x, axis);
   if (k < 0 || k > x.shape()[axis]) fail("top_k: cannot take {} from axis {} of {}", k, axis, to_string(x));
-  Tensor indices = SortingNetwork(x, axis, order).least(k);
+  Tensor indices = first_positions(x, axis, k, order);
   return {gather(x, axis, indices), std::move(indices)};
+}
+
+Tensor argselect(const Tensor& x, int axis, const Tensor& places) {
+  axis = ops::resolve_axis("argselect", x, axis);
+  ops::require_defined("argselect", places);
+  if (!is_integer(places.dtype()) || places.rank() != x.rank() || places.size(axis) != 1) {
+    fail("argselect: the places {} must be integers of the rank of {}, with one along axis {}",
+         to_string(places), to_string(x), axis);
+  }
+  const std::int64_t length = x.size(axis);
+  if (length < min_selected_row) return gather(argsort(x, axis), axis, places);
+
+  // The gather is what finds a place that is out of range.
+  const DType dtype = ops::position_dtype(length);
+  const Tensor zeros = expand(full(Dims::filled(x.rank(), 1), 0, dtype, x.device()), x.shape());
+  const Tensor checked = cast(places, dtype) + gather(zeros, axis, places);
+  const Tensor keys = signed_keys(x);
+  const Tensor key = key_at(keys, axis, checked);
+  // Among equals, it is the one with this many before it.
+  const Tensor ties = checked - counted(OpCode::reduce_sum, keys < key, axis);
+  return cast(counted(OpCode::reduce_sum, counted(OpCode::scan_sum, keys == key, axis) <= ties, axis),
+              DType::i64);
 }
 
 }  // namespace frit

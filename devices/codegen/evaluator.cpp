@@ -33,10 +33,12 @@ Value Site::evaluate(ir::ValueId id) {
     case Step::check: return check(step);
     case Step::store: {
       const Value moved_by = input(step, 1);
-      Value stored = input(step, 0);
-      if (step.op == OpCode::add)
-        stored = combine(step, from_memory(load(id, moved_by, {}), step.dtype), stored);
-      store(id, moved_by, to_memory(stored, step.dtype));
+      const Value stored = input(step, 0);
+      if (step.op == OpCode::cast) {
+        store(id, moved_by, to_memory(stored, step.dtype));
+      } else {
+        update(id, moved_by, stored);
+      }
       return {};
     }
     default: fail<DeviceError>("a schedule left a fold to the evaluator");
@@ -57,6 +59,12 @@ Value Site::fold(ir::ValueId id, Value running) {
 
 Value Site::input(const ir::Instruction& step, int which) {
   return step.inputs[which] == ir::no_value ? Value() : value(step.inputs[which]);
+}
+
+void Site::update(ir::ValueId id, Value moved_by, Value value) const {
+  const ir::Instruction& step = kernel().code[id];
+  const Value before = from_memory(load(id, moved_by, {}), step.dtype);
+  store(id, moved_by, to_memory(combine(step, before, value), step.dtype));
 }
 
 Value Site::compute(const ir::Instruction& step, std::span<const Value> inputs) const {

@@ -14,7 +14,7 @@ class Site {
  public:
   explicit Site(const ir::Kernel& kernel) : kernel_(&kernel) {}
 
-  /// Any step but a fold or its running values, which the schedule carries. A store gives nothing.
+  /// Any step but a sort, a fold or its running values, which the schedule carries. A store gives nothing.
   Value evaluate(ir::ValueId id);
   /// `running` combined with the term of a fold, in the lanes that exist.
   Value fold(ir::ValueId id, Value running);
@@ -37,6 +37,8 @@ class Site {
   virtual Value load(ir::ValueId id, Value moved_by, Value guard) const = 0;
   virtual void store(ir::ValueId id, Value moved_by, Value elements) const = 0;
 
+  /// Combines a value with the element at a store's place. A schedule may do that atomically instead.
+  virtual void update(ir::ValueId id, Value moved_by, Value value) const;
   /// A schedule may call a function instead.
   virtual Value compute(const ir::Instruction& step, std::span<const Value> inputs) const;
 
@@ -55,7 +57,7 @@ Value multiply_add(Value a, Value b, Value c);
 /// What a fold starts from.
 Value identity_of(const ir::Instruction& fold, Builder& builder);
 
-/// The op of a fold or an adding store.
+/// The op of a fold or a combining store.
 Value combine(const ir::Instruction& fold, Value a, Value b);
 
 /// Whether a schedule has to `carry`, to keep the fold's error from growing with its length.

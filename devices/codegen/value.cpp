@@ -214,6 +214,10 @@ Value extract(Value a, int first, int count) {
   return wrap(a, ir_of(a).CreateShuffleVector(a.raw(), lanes));
 }
 
+Value shuffle(Value a, Value b, std::span<const int> lanes) {
+  return wrap(a, ir_of(a).CreateShuffleVector(a.raw(), b.raw(), {lanes.data(), lanes.size()}));
+}
+
 Value extract(Value a, Value lane) {
   return a.lanes() == 1 ? a : wrap(a, ir_of(a).CreateExtractElement(a.raw(), lane.raw()));
 }
@@ -288,6 +292,17 @@ void Pointer::store(Value value, const Options& options) const {
     llvm::Instruction* stored = ir.CreateAlignedStore(value.raw(), raw_, alignment);
     if (options.streaming) mark_streaming(stored, ir);
   }
+}
+
+void Pointer::update_atomically(OpCode op, Value value) const {
+  using Update = llvm::AtomicRMWInst;
+  const bool is_signed = is_signed_integer(element_);
+  Update::BinOp update = Update::Add;
+  if (op == OpCode::minimum) update = is_signed ? Update::Min : Update::UMin;
+  if (op == OpCode::maximum) update = is_signed ? Update::Max : Update::UMax;
+  LlvmState& state = builder_->llvm();
+  state.ir.CreateAtomicRMW(update, raw_, value.raw(), alignment_of(element_, {}),
+                           llvm::AtomicOrdering::Monotonic, state.context.getOrInsertSyncScopeID("device"));
 }
 
 Variable::Variable(Value initial) : initial_(initial) {

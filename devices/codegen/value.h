@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include <frit/dtype.h>
+#include <frit/operation_ir.h>
 #include <frit/scalar.h>
 
 // Values of the generated program, with C++ operators. They let schedules and maths read as ordinary code,
@@ -112,6 +114,8 @@ Value bit_cast(Value a, DType dtype);
 Value splat(Value a, int lanes);
 /// Lanes [first, first + count); a count of 1 gives a scalar.
 Value extract(Value a, int first, int count = 1);
+/// Those lanes of `a` followed by `b`.
+Value shuffle(Value a, Value b, std::span<const int> lanes);
 /// The vector with one lane replaced.
 Value insert(Value vector, int lane, Value scalar);
 /// One lane, chosen at run time.
@@ -149,6 +153,8 @@ class Pointer {
   Value load(int lanes = 1) const { return load(lanes, Options()); }
   void store(Value value, const Options& options) const;
   void store(Value value) const { store(value, Options()); }
+  /// Combines an integer with the element by `add`, `minimum` or `maximum`, in one step for the whole device.
+  void update_atomically(OpCode op, Value value) const;
   /// Starts to bring the line into the cache. The address need not be valid.
   void prefetch() const;
 

@@ -91,6 +91,7 @@ class CpuBackend : public Backend {
   ir::Target target_ = {
       .matrix_units = hardware_.matrix_units,
       .row_classes = {hardware_.properties.vector_lanes, 2 * hardware_.properties.vector_lanes},
+      .shuffles_lanes = true,
       .packs_weights = true,
       .min_interleaved_channels = std::max(hardware_.properties.vector_lanes, 8),
       .max_window_points = 128,

@@ -1,9 +1,11 @@
 #include "devices/cpu/loop_nest.h"
 
 #include <algorithm>
+#include <map>
 
 #include "devices/cpu/edges.h"
 #include "ir/op_table.h"
+#include "ir/slices.h"
 #include "ir/stages.h"
 #include "support/arithmetic.h"
 
@@ -30,6 +32,7 @@ constexpr int max_inlined_transcendentals = 8;
 constexpr int run_length = 16;
 
 constexpr int prefetch_bytes = 2048;
+constexpr int prefetch_slices = 12;
 /// With more, the processor has as many reads in flight as it can take.
 constexpr std::size_t max_prefetched_loads = 3;
 
@@ -366,8 +369,10 @@ class Scheduler {
     });
     const Variable added(builder_.index(0));
     for_inner_axes(point, kernel_.outer_rank, kernel_.rank(), [&](Point& line) {
+      const std::map<ValueId, Value> slices = slices_ahead(line, stage);
       sweep(line, stage.inner, range, [&](const Point& lanes) {
         if (&stage == stages_.passes.data()) prefetch_ahead(lanes);
+        for (const auto& [access, moved_by] : slices) lanes.prefetch(access, 0, moved_by);
       });
       added.set(added.get() + 1);
       builder_.when(equal(added.get() & (run_length - 1), 0), [&] { update_sums(codegen::carry); });
@@ -376,6 +381,26 @@ class Scheduler {
       update_sums(
           [](codegen::CarriedSum sum) { return codegen::CarriedSum{sum.total, sum.total + sum.run}; });
     });
+  }
+
+  /// For each access that an index moves a whole slice at a time, where it will be some steps from this line.
+  /// No prefetcher could guess that.
+  std::map<ValueId, Value> slices_ahead(Point line, const ir::Stage& stage) const {
+    const int last = kernel_.rank() - 1;
+    line.coordinates[last] = lesser(line.coordinates[last] + prefetch_slices, inner_extent(line, last) - 1);
+    std::map<ValueId, Value> slices;
+    for (const ValueId id : stage.inner) {
+      const ValueId index = kernel_.code[id].moved_by();
+      if (index == ir::no_value || frame_.varies_along_lanes(index) || !has_bit(frame_.varies[index], last) ||
+          kernel_.accesses[kernel_.code[id].slot].strides[frame_.lane_axis] != ir::Stride::unit) {
+        continue;
+      }
+      for (const ValueId needed : ir::slice(kernel_, {&index, 1})) {
+        if ((frame_.varies[needed] & kernel_.inner_axes()) != 0) line.run(needed);
+      }
+      slices.emplace(id, line.value(index));
+    }
+    return slices;
   }
 
   Value inner_extent(Point point, int axis) const {
@@ -494,11 +519,15 @@ class Scheduler {
 bool walks_rows(const ir::Kernel& kernel) {
   if (kernel.form != Form::columns) return kernel.form == Form::rows;
   if (kernel.outer_rank == 0) return true;
-  return ir::first_reduction(kernel) == ir::no_value &&
-         std::ranges::none_of(kernel.accesses, [&](const ir::Access& access) {
-           return access.strides[kernel.outer_rank - 1] == ir::Stride::unit &&
-                  access.strides[kernel.outer_rank] != ir::Stride::zero;
-         });
+  const std::vector<ir::AxisMask> varies = ir::varying_axes(kernel);
+  const int last = kernel.outer_rank - 1;
+  const auto has_slices = [&](const ir::Instruction& step) {
+    if (!step.has_access()) return false;
+    const auto& strides = kernel.accesses[step.slot].strides;
+    const bool is_moved_whole = step.moved_by() != ir::no_value && !has_bit(varies[step.moved_by()], last);
+    return strides[last] == ir::Stride::unit && (is_moved_whole || strides[last + 1] != ir::Stride::zero);
+  };
+  return ir::first_reduction(kernel) == ir::no_value && std::ranges::none_of(kernel.code, has_slices);
 }
 
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,

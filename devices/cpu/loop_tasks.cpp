@@ -60,9 +60,9 @@ class Loops : public Routine {
   /// Tasks are cut at whole vectors. Columns stay as wide as the threads allow, since a narrow strip of a
   /// matrix defeats the prefetcher.
   std::int64_t granule(Arguments arguments, std::int64_t outer) const {
-    constexpr std::int64_t vector = 64;
+    constexpr std::int64_t vector = 32;
     if (walks_rows_) return 1;
-    if (kernel().form == ir::Form::map) return vector;
+    if (kernel().form == ir::Form::map) return 2 * vector;
     const std::int64_t width = extent_of(arguments, kernel().outer_rank - 1);
     return std::min({width, std::int64_t{2048}, round_up(ceil_divide(outer, cpu_thread_count()), vector)});
   }

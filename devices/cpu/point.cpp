@@ -1,6 +1,7 @@
 #include "devices/cpu/point.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "devices/codegen/scalar_ops.h"
 #include "ir/op_table.h"
@@ -69,8 +70,35 @@ Pointer Point::address_of(const ir::Instruction& instruction, Value moved_by) co
 
 Value Point::load(ValueId id, Value moved_by, Value guard) const {
   if (guard) return load_guarded(kernel().code[id], guard);
-  const Pointer address = address_of(kernel().code[id], moved_by);
+  const ir::Instruction& load = kernel().code[id];
+  if (lanes > 1 && lane_stride(load.slot) > Stride::any) {
+    if (!mask) return load_shuffled(load);
+    if (is_full) {
+      const codegen::Variable loaded(
+          splat(frame_->builder.constant(0, codegen::memory_dtype(load.dtype)), lanes));
+      frame_->builder.when(
+          is_full, [&] { loaded.set(load_shuffled(load)); },
+          [&] { loaded.set(address_of(load, {}).load(lanes, {.mask = mask})); });
+      return loaded.get();
+    }
+  }
+  const Pointer address = address_of(load, moved_by);
   return frame_->varies_along_lanes(id) ? address.load(lanes, {.mask = mask}) : address.load();
+}
+
+// The two runs of a stride of two overlap by an element, so that the second ends with the last lane.
+Value Point::load_shuffled(const ir::Instruction& load) const {
+  Point first = *this;
+  first.lanes = 1;
+  const Pointer address = first.address_of(load, {});
+  std::vector<int> order(lanes);
+  if (lane_stride(load.slot) == Stride::minus_one) {
+    std::iota(order.rbegin(), order.rend(), 0);
+    const Value run = (address + (1 - lanes)).load(lanes);
+    return codegen::shuffle(run, run, order);
+  }
+  for (int lane = 0; lane < lanes; ++lane) order[lane] = (2 * lane) + (2 * lane >= lanes ? 1 : 0);
+  return codegen::shuffle(address.load(lanes), (address + (lanes - 1)).load(lanes), order);
 }
 
 Value Point::load_guarded(const ir::Instruction& load, Value guard) const {
@@ -79,7 +107,7 @@ Value Point::load_guarded(const ir::Instruction& load, Value guard) const {
   const Value wanted = mask ? guard & mask : guard;
   const Stride stride = lane_stride(load.slot);
   if (stride == Stride::zero) return address.load(1, {.mask = any_lane(wanted)});
-  if (stride == Stride::any) return address.load(lanes, {.mask = wanted});
+  if (stride != Stride::unit) return address.load(lanes, {.mask = wanted});
   if (wanted.lanes() > 1 && size_of(load.dtype) >= builder.instructions().min_masked_bytes) {
     // Even with no lane, a masked load from an address that is not mapped can take hundreds of cycles.
     const Value mapped = select(any_lane(wanted), address.address(), frame_->mapped_address);
@@ -96,9 +124,9 @@ Value Point::load_guarded(const ir::Instruction& load, Value guard) const {
   return loaded.get();
 }
 
-void Point::prefetch(ValueId load, int bytes_ahead) const {
-  const ir::Instruction& instruction = kernel().code[load];
-  const Pointer first = address_of(instruction, {}).as(DType::u8) + bytes_ahead;
+void Point::prefetch(ValueId access, int bytes_ahead, Value moved_by) const {
+  const ir::Instruction& instruction = kernel().code[access];
+  const Pointer first = address_of(instruction, moved_by).as(DType::u8) + bytes_ahead;
   for (int done = 0; done < lanes * size_of(instruction.dtype); done += cache_line) (first + done).prefetch();
 }
 
@@ -116,13 +144,13 @@ void Point::store(ValueId id, Value moved_by, Value elements) const {
   const ir::Instruction& instruction = kernel().code[id];
   const Pointer address = address_of(instruction, moved_by);
   const Value result = splat(elements, lanes);
-  if (lanes == 1 || moved_by || lane_stride(instruction.slot) != Stride::unit) {
+  if (lanes == 1 || (moved_by && moved_by.lanes() > 1) || lane_stride(instruction.slot) != Stride::unit) {
     address.store(result, {.mask = mask});
     return;
   }
   const auto store_masked = [&] { store_tail(address, result); };
   const auto store_whole = [&] {
-    if (!frame_->streams || lanes * size_of(instruction.dtype) < cache_line) {
+    if (!frame_->streams || moved_by || lanes * size_of(instruction.dtype) < cache_line) {
       address.store(result);
       return;
     }

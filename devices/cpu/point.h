@@ -47,8 +47,8 @@ class Point final : public codegen::Site {
   Value value(ValueId id) override;
   void define(ValueId id, Value value) { values_[id] = value; }
 
-  /// Prefetches what a load of neighbours would read here, that many bytes on.
-  void prefetch(ValueId load, int bytes_ahead) const;
+  /// Prefetches what a load or a store of neighbours would touch here, that many bytes on.
+  void prefetch(ValueId access, int bytes_ahead, Value moved_by = {}) const;
 
   /// Gives a value a row of scratch, where it is found at `spill_index` outside the loop that computed it.
   void set_spill_row(ValueId id, Pointer row) { spill_rows_[id] = row; }
@@ -68,6 +68,7 @@ class Point final : public codegen::Site {
   Value offset_of(int access) const;
   Value along_lanes(int access, Value start) const;
   Pointer address_of(const ir::Instruction& instruction, Value moved_by) const;
+  Value load_shuffled(const ir::Instruction& load) const;
   Value load_guarded(const ir::Instruction& load, Value guard) const;
   void store_tail(Pointer address, Value elements) const;
 

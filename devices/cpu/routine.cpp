@@ -4,12 +4,14 @@
 #include "devices/cpu/contraction.h"
 #include "devices/cpu/loop_tasks.h"
 #include "devices/cpu/sliding_windows.h"
+#include "devices/cpu/sort.h"
 #include "devices/cpu/transposing_map.h"
 #include "devices/cpu/winograd.h"
 
 namespace frit::devices::cpu {
 
 std::string compile_routine(const ir::Kernel& kernel, const Hardware& hardware) {
+  if (kernel.form == ir::Form::sort) return {};
   if (kernel.uses_winograd) return compile_winograd(kernel, hardware);
   if (kernel.form == ir::Form::contraction) return compile_contraction(kernel, hardware);
   if (kernel.form == ir::Form::chain) return compile_chain(kernel, hardware);
@@ -19,6 +21,7 @@ std::string compile_routine(const ir::Kernel& kernel, const Hardware& hardware) 
 
 std::unique_ptr<Routine> load_routine(const ir::Kernel& kernel, const std::string& code,
                                       const Hardware& hardware) {
+  if (kernel.form == ir::Form::sort) return load_sort(kernel);
   if (kernel.uses_winograd) return load_winograd(kernel, code, hardware);
   if (kernel.form == ir::Form::contraction) return load_contraction(kernel, code, hardware);
   if (kernel.form == ir::Form::chain) return load_chain(kernel, code, hardware);

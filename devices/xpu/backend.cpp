@@ -34,6 +34,7 @@ class XpuBackend final : public Backend {
         memory_(context_, queues_, rails_),
         allocator_(memory_, hardware.properties.memory_bytes) {
     target_.has_f64 = hardware.has_f64;
+    target_.has_64_bit_atomics = hardware.has_64_bit_atomics;
     for (Rail rail = 0; rail < max_rails; ++rail) queues_.emplace_back(context_, hardware.compute_group);
   }
 

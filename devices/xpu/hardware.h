@@ -25,6 +25,7 @@ struct Hardware {
   std::int64_t max_allocation_bytes = 0;
   bool can_exceed_max_allocation = false;
   bool has_f64 = false;
+  bool has_64_bit_atomics = false;
 };
 
 /// The GPUs that can run Frit's kernels, over all drivers. Throws `DeviceError` with the reason if there is

@@ -22,13 +22,24 @@ int fastest_axis(const Space& space, const Affine& at) { return space.by_stride(
 /// along the inner axes.
 Affine leading_access(const Draft& draft) {
   const Space& space = draft.space;
-  const auto weight = [&](const Reference& reference) {
-    const AxisMask varying = space.all() & ~reference.at.broadcast_axes();
-    if (!reference.is_memory() || (varying & space.inner) == 0) return 0;
-    return (2 * std::popcount(varying)) + (has_bit(space.inner, fastest_axis(space, reference.at)) ? 1 : 0);
+  std::vector<Affine> walks;
+  for (const Reference& reference : draft.references)
+    walks.push_back(reference.is_memory() ? reference.at : Affine());
+  // An index moves its access far, along all the axes that the access stands still on.
+  for (const ir::Instruction& step : draft.kernel.code) {
+    if (step.moved_by() == ir::no_value) continue;
+    Affine& at = walks[step.slot];
+    if (std::ranges::count(at.strides, 1) == 0) continue;
+    const auto [least, greatest] = space.bounds(at);
+    for (const int axis : list_axes(at.broadcast_axes())) at.strides[axis] = greatest - least + 1;
+  }
+  const auto weight = [&](const Affine& at) {
+    const AxisMask varying = space.all() & ~at.broadcast_axes();
+    if (at.strides.empty() || (varying & space.inner) == 0) return 0;
+    return (2 * std::popcount(varying)) + (has_bit(space.inner, fastest_axis(space, at)) ? 1 : 0);
   };
-  const auto lead = std::ranges::max_element(draft.references, {}, weight);
-  return weight(*lead) > 0 ? lead->at : last_store(draft);
+  const auto lead = std::ranges::max_element(walks, {}, weight);
+  return weight(*lead) > 0 ? *lead : last_store(draft);
 }
 
 /// Of the axes that only one input of a product varies along, those that its tiles span: the last ones, until

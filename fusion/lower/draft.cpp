@@ -75,7 +75,7 @@ void Draft::split(int axis, Size factor) {
 void Draft::prune() { keep_stores(ir::stores_of(kernel)); }
 
 void Draft::keep_stores(std::span<const ValueId> stores) {
-  ir::Values roots = {kernel.loop.end, kernel.loop.visible};
+  ir::Values roots = {kernel.loop.end, kernel.loop.visible, kernel.loop.order, kernel.loop.sorted_index};
   roots.insert(roots.end(), stores.begin(), stores.end());
   const ir::Values needed = ir::slice(kernel, roots);
   if (needed.size() == kernel.code.size()) return;
@@ -95,8 +95,8 @@ void Draft::keep_stores(std::span<const ValueId> stores) {
                                             : kernel.append(instruction);
     }
   }
-  renumber(kernel.loop.end);
-  renumber(kernel.loop.visible);
+  for (ValueId* id : {&kernel.loop.end, &kernel.loop.visible, &kernel.loop.order, &kernel.loop.sorted_index})
+    renumber(*id);
 }
 
 void Draft::seal() {

@@ -174,7 +174,7 @@ class Emitter {
   void store(const Member& member, const Node& node) {
     const bool is_scatter = node.kind() == ir::OpKind::scatter;
     const ValueId offset = is_scatter ? indexed_offset(member, node) : no_value;
-    const OpCode op = node.code == OpCode::scatter_add ? OpCode::add : OpCode::cast;
+    const OpCode op = is_scatter ? ir::info_of(node.code).combiner : OpCode::cast;
     draft_.access({.step = Step::store, .op = op, .inputs = {values_.at(&member), offset, no_value}},
                   {Reference::Kind::store, node.buffer, node.dtype, member.result, is_scatter,
                    node.is_temporary ? none : node.op});

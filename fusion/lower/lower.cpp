@@ -48,9 +48,34 @@ void set_bounds(Draft& draft, const ir::Target& target) {
   kernel.width_bound = first_class_for(widest, target.width_classes);
 }
 
+void mark_shuffled_loads(Draft& draft) {
+  ir::Kernel& kernel = draft.kernel;
+  const int lane_axis = (kernel.form == ir::Form::rows ? kernel.rank() : kernel.outer_rank) - 1;
+  if (kernel.form > ir::Form::columns || lane_axis < 0) return;
+  for (const ir::Instruction& load : kernel.code) {
+    if (!load.is_plain_load() || kernel.accesses[load.slot].strides[lane_axis] != ir::Stride::any) continue;
+    const Size stride = draft.references[load.slot].at.strides[lane_axis];
+    ir::Stride& known = kernel.accesses[load.slot].strides[lane_axis];
+    if (stride == 2) known = ir::Stride::two;
+    if (stride == -1) known = ir::Stride::minus_one;
+  }
+}
+
+std::vector<Draft> lower_sort(Dataflow& flow, const Cluster& cluster, const ir::Target& target) {
+  const Node& node = flow.nodes[cluster.members.front()->node];
+  const Input& keys = node.inputs[0];
+  const Sort sort = {node.space,
+                     node.kept,
+                     {Reference::Kind::load, keys.source, keys.dtype, keys.at},
+                     {Reference::Kind::store, node.buffer, node.dtype, node.result, true,
+                      node.is_temporary ? none : node.op}};
+  return draft_sort(sort, {.ops = {node.op}, .reason = cluster.reason}, target, flow);
+}
+
 }  // namespace
 
 std::vector<Draft> lower(Dataflow& flow, const Cluster& cluster, const ir::Target& target) {
+  if (cluster.kind == Cluster::Kind::sort) return lower_sort(flow, cluster, target);
   Draft whole = emit(flow, cluster, target);
   std::vector<Draft> arranged;
   if (cluster.kind == Cluster::Kind::chain) {
@@ -60,6 +85,7 @@ std::vector<Draft> lower(Dataflow& flow, const Cluster& cluster, const ir::Targe
   } else {
     whole.prune();
     arrange_axes(whole, cluster.kind);
+    if (cluster.kind == Cluster::Kind::sequential) return spread_sequence(std::move(whole), target, flow);
     arranged.push_back(std::move(whole));
   }
   std::vector<Draft> kernels;
@@ -69,6 +95,7 @@ std::vector<Draft> lower(Dataflow& flow, const Cluster& cluster, const ir::Targe
       if (target.max_window_points > 0) mark_sliding_window(draft, target);
       if (target.packs_weights && draft.kernel.form == ir::Form::contraction) offer_packing(draft, target);
       if (target.min_winograd_channels > 0 && draft.kernel.takes_packed) choose_winograd(draft, target);
+      if (target.shuffles_lanes) mark_shuffled_loads(draft);
       kernels.push_back(std::move(draft));
     }
   }

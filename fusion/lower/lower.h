@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "fusion/cluster.h"
@@ -17,6 +18,20 @@ Draft emit(const Dataflow& flow, const Cluster& cluster, const ir::Target& targe
 
 /// For any kernel but a chain.
 void arrange_axes(Draft& draft, Cluster::Kind kind);
+
+/// What a sort reads and writes. All are over its space, whose last axis is the inner one.
+struct Sort {
+  Space space;
+  Size kept;
+  Reference keys;
+  Reference positions;
+  std::optional<Reference> sorted_keys;
+};
+/// The launches of a sort, each with the ops and the reason of `model`.
+std::vector<Draft> draft_sort(const Sort& sort, const Draft& model, const ir::Target& target, Dataflow& flow);
+
+/// Makes a scan or a scatter parallel along its axis, where the target needs that.
+std::vector<Draft> spread_sequence(Draft draft, const ir::Target& target, Dataflow& flow);
 
 /// For a contraction that `takes_packed`.
 void choose_winograd(Draft& draft, const ir::Target& target);

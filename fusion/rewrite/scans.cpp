@@ -1,5 +1,7 @@
 #include "fusion/rewrite/scans.h"
 
+#include <algorithm>
+
 #include "fusion/rewrite/edit.h"
 
 namespace frit::fusion {
@@ -9,6 +11,14 @@ namespace {
 Affine from_index(Affine at, int axis, Size index) {
   at.offset = at.offset + (index * at.strides[axis]);
   return at;
+}
+
+OpCode reduction_with(OpCode combiner) {
+  return std::ranges::find_if(ir::op_table,
+                              [&](const ir::OpInfo& info) {
+                                return info.kind == ir::OpKind::reduce && info.combiner == combiner;
+                              })
+      ->code;
 }
 
 class ScanBlocker {
@@ -24,86 +34,90 @@ class ScanBlocker {
   }
 
   /// Appends nodes that write the scan's buffer in three parts: the first block, the other whole ones, and
-  /// the rest.
+  /// the rest. Each starts from the total of all before it.
   void append_blocked(const Node& scan) {
     const int axis = scan.space.rank() - 1;
     const Size block = target_.scan_block;
     const Size length = scan.space.extents[axis];
     const Size blocks = (length - 1) / block;
-    const auto over = [&](Size extent) {
-      Space space = scan.space;
-      space.extents[axis] = extent;
-      return space;
+    const auto part = [&](Size first, Size extent) {
+      Node node = scan;
+      node.space.extents[axis] = extent;
+      node.inputs[0].at = from_index(scan.inputs[0].at, axis, first);
+      node.result = from_index(scan.result, axis, first);
+      return node;
+    };
+    const auto in_blocks = [&](Node node) {
+      node.space.split(axis, block, std::array{&node.result, &node.inputs[0].at});
+      node.space.inner = 1U << (axis + 1);
+      return node;
     };
 
-    Node whole_blocks = scan;
-    whole_blocks.space = over(blocks * block);
-    whole_blocks.space.split(axis, block, std::array{&whole_blocks.result, &whole_blocks.inputs[0].at});
-    whole_blocks.space.inner = 1U << (axis + 1);
-    const Input within = running(scan, whole_blocks.space, whole_blocks.inputs[0], whole_blocks.result);
-
-    Input ends = within;
-    ends.at = from_index(within.at, axis + 1, block - 1);
-    ends.at.strides.erase(axis + 1);
-    const Input totals = running(scan, over(blocks), ends, ends.at);
-
-    Input first = within;
-    first.at.strides.erase(axis);
-    write(scan, over(block), first, scan.result);
-
-    Space later_blocks = whole_blocks.space;
-    later_blocks.extents[axis] = blocks - 1;
+    Input totals = running_totals(in_blocks(part(0, blocks * block)));
+    write(part(0, block));
     Input before = totals;
     before.at.strides.push_back(0);
-    Input later = within;
-    later.at = from_index(within.at, axis, 1);
-    combine(scan, later_blocks, {before, later}, from_index(whole_blocks.result, axis, 1));
-
-    const Space rest = over(length - (blocks * block));
-    Input last_terms = scan.inputs[0];
-    last_terms.at = from_index(last_terms.at, axis, blocks * block);
-    before.at = from_index(totals.at, axis, blocks - 1);
-    before.at.strides[axis] = 0;
-    combine(scan, rest, {before, running(scan, rest, last_terms, scan.result)},
-            from_index(scan.result, axis, blocks * block));
+    write(starting_from(before, in_blocks(part(block, (blocks - 1) * block))));
+    totals.at = from_index(totals.at, axis, blocks - 1);
+    totals.at.strides[axis] = 0;
+    write(starting_from(totals, part(blocks * block, length - (blocks * block))));
     flow_.buffers[scan.buffer].is_blank = true;
   }
 
  private:
   static constexpr int min_blocks = 16;
 
-  /// The scan's op over other terms, and not rounded.
-  Input running(const Node& scan, const Space& space, const Input& terms, const Affine& like) {
-    Node node = {.op = scan.op,
-                 .code = scan.code,
-                 .dtype = target_.accumulator_dtype(scan.code, scan.dtype),
-                 .space = space,
-                 .inputs = {terms}};
-    if (!is_worth_blocking(node)) return flow_.temporary(std::move(node), like);
-    node.buffer = flow_.add_buffer(space.count() * size_of(node.dtype));
-    node.result = space.dense_like(like);
-    node.is_temporary = true;
-    append_blocked(node);
-    return {Input::Kind::memory, node.dtype, node.buffer, node.result};
+  /// Up to the end of each block, and not rounded.
+  Input running_totals(const Node& blocks) {
+    const int axis = blocks.space.rank() - 2;
+    const DType dtype = target_.accumulator_dtype(blocks.code, blocks.dtype);
+    Node scan = {
+        .op = blocks.op, .code = blocks.code, .dtype = dtype, .space = blocks.space, .is_temporary = true};
+    scan.space.extents.erase(axis + 1);
+    scan.space.inner = 1U << axis;
+    Affine like = blocks.result;
+    like.strides.erase(axis + 1);
+    scan.result = scan.space.dense_like(like);
+    const auto new_buffer = [&] { return flow_.add_buffer(scan.space.count() * size_of(dtype)); };
+
+    Node totals = blocks;
+    totals.code = reduction_with(ir::info_of(blocks.code).combiner);
+    totals.dtype = dtype;
+    totals.is_temporary = true;
+    const BufferId of_totals = new_buffer();
+    flow_.append(std::move(totals), of_totals, scan.result);
+    scan.inputs = {{Input::Kind::memory, dtype, of_totals, scan.result}};
+    scan.buffer = new_buffer();
+    if (is_worth_blocking(scan)) {
+      append_blocked(scan);
+    } else {
+      flow_.append(scan, scan.buffer, scan.result);
+    }
+    return {Input::Kind::memory, dtype, scan.buffer, scan.result};
   }
 
-  void combine(const Node& scan, const Space& space, const InlineVector<Input, 3>& inputs, const Affine& to) {
-    const Node node = {.op = scan.op,
-                       .code = ir::info_of(scan.code).combiner,
-                       .dtype = inputs[0].dtype,
-                       .space = {space.extents},
-                       .inputs = inputs};
-    write(scan, space, flow_.temporary(node, to), to);
+  /// The same scan, with `start` combined into the first term of each row.
+  Node starting_from(const Input& start, Node scan) {
+    const auto step = [&](OpCode code, const InlineVector<Input, 3>& inputs, std::vector<Range> guard = {}) {
+      return flow_.temporary({.op = scan.op,
+                              .code = code,
+                              .dtype = start.dtype,
+                              .space = {scan.space.extents},
+                              .inputs = inputs,
+                              .guard = std::move(guard)},
+                             scan.result);
+    };
+    const Input terms = step(OpCode::cast, {scan.inputs[0]});
+    const Input is_first = {Input::Kind::guard, DType::boolean, none, scan.space.row_major(0)};
+    const Input combined = step(ir::info_of(scan.code).combiner, {start, terms});
+    scan.inputs = {
+        step(OpCode::where, {is_first, combined, terms}, {{scan.space.row_major(scan.space.inner), 1}})};
+    return scan;
   }
 
-  void write(const Node& scan, const Space& space, const Input& values, const Affine& to) {
-    flow_.append({.op = scan.op,
-                  .dtype = scan.dtype,
-                  .space = {space.extents},
-                  .inputs = {values},
-                  .in_place = true,
-                  .is_temporary = scan.is_temporary},
-                 scan.buffer, to);
+  void write(Node part) {
+    part.in_place = true;
+    flow_.append(part, part.buffer, part.result);
   }
 
   Dataflow& flow_;

@@ -4,7 +4,8 @@
 #include "ir/target.h"
 
 // A scan runs in order along its axis, so a long one with few columns cannot keep a device busy. It is cut
-// into blocks, which are scanned side by side and then combined with the running total of those before them.
+// into blocks, whose totals are scanned first. Each block then starts from the total before it, all side by
+// side.
 
 namespace frit::fusion {
 

@@ -24,7 +24,7 @@ struct CostAnalysis {
 };
 
 struct KernelExplanation {
-  std::string form;  ///< `map`, `rows`, `columns`, `contraction` or `chain`.
+  std::string form;  ///< `map`, `rows`, `columns`, `contraction`, `chain` or `sort`.
   std::vector<std::int64_t> parallel_extents;
   std::vector<std::int64_t> inner_extents;
   std::vector<int> ops;    ///< Indices into the plan's ops.

@@ -27,6 +27,16 @@ FRIT_API void scatter(const Tensor& destination, int axis, const Tensor& index, 
 /// `scatter` with `+=`, in the order of `i`.
 FRIT_API void scatter_add(const Tensor& destination, int axis, const Tensor& index, const Operand& values);
 
+/// `scatter` with `*=`, `minimum` and `maximum`. What the destination held takes part.
+FRIT_API void scatter_multiply(const Tensor& destination, int axis, const Tensor& index,
+                               const Operand& values);
+FRIT_API void scatter_min(const Tensor& destination, int axis, const Tensor& index, const Operand& values);
+FRIT_API void scatter_max(const Tensor& destination, int axis, const Tensor& index, const Operand& values);
+
+/// The row-major positions of the elements that are not zero, as a vector of i64. It waits for `x`, since
+/// their number is the result's size.
+FRIT_API Tensor flat_nonzero(const Tensor& x);
+
 /// Joins tensors along an axis, in their promoted dtype.
 FRIT_API Tensor concatenate(const std::vector<Tensor>& parts, int axis = 0);
 

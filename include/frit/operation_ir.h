@@ -41,6 +41,10 @@ enum class OpCode : std::uint8_t {
   gather,       ///< (source, index): `result[.., i, ..] = source[.., index[.., i, ..], ..]`
   scatter,      ///< (values, index): `destination[.., index[.., i, ..], ..] = values[.., i, ..]`; the last wins.
   scatter_add,  ///< The same with `+=`, in the order of `i`. f16 and bf16 add up in f32.
+  scatter_product, scatter_min, scatter_max,  ///< Likewise.
+  /// The i64 positions that put u32 or u64 keys in ascending order, with equal ones as they were. A `shape` that
+  /// is shorter along the axis asks for the first few.
+  argsort,
 };
 // clang-format on
 
@@ -73,7 +77,7 @@ struct OperationIr {
   /// overlap the inputs, which are read first, but not itself. Without one, the result gets a new storage.
   const Tensor* destination = nullptr;
 
-  /// The result's shape, for an elementwise op or `iota` that has no destination.
+  /// The result's shape, for an elementwise op, `iota` or `argsort` that has no destination.
   const Dims* shape = nullptr;
 
   /// The result's dtype, for a `cast` or an op on scalars alone that has no destination. A `contract` of f16

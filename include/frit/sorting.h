@@ -23,4 +23,8 @@ struct TopK {
 /// The first `k` of `sort` and of `argsort`, for less work than either.
 FRIT_API TopK top_k(const Tensor& x, std::int64_t k, int axis = -1, Order order = Order::descending);
 
+/// `gather(argsort(x, axis), axis, places)`, in time that is linear in `x`: the position of a k-th value, or
+/// of a median. `places` has size 1 on that axis.
+FRIT_API Tensor argselect(const Tensor& x, int axis, const Tensor& places);
+
 }  // namespace frit

@@ -30,6 +30,15 @@ struct Part {
            value(kernel.base_argument(kernel.code[kernel.loop.end].slot));
   }
 
+  /// Of a store's points. A sort may keep only the first few.
+  std::int64_t stored(std::int64_t count) const {
+    if (kernel.form != ir::Form::sort) return count;
+    const std::int64_t length = points(kernel.inner_axes());
+    const std::int64_t group = value(kernel.group_argument());
+    const std::int64_t kept = value(kernel.kept_argument());
+    return count / length * ((length / group * kept) + std::min(length % group, kept));
+  }
+
   int block_of(const ir::Instruction& access) const {
     return arguments[kernel.base_argument(access.slot)].base - Plan::first_block_base;
   }
@@ -52,7 +61,8 @@ CostAnalysis analyze_cost(const Plan& plan, const Plan::Launch& launch,
       const ir::OpInfo& info = ir::info_of(instruction.op);
       const std::int64_t count =
           part.points(varies[id] | instruction.folded) * (instruction.step == ir::Step::dot ? 2 : 1);
-      if (instruction.step == ir::Step::store) cost.output_bytes += count * size_of(instruction.dtype);
+      if (instruction.step == ir::Step::store)
+        cost.output_bytes += part.stored(count) * size_of(instruction.dtype);
       if (instruction.step == ir::Step::load)
         loaded[part.block_of(instruction)] += count * size_of(instruction.dtype);
       if (instruction.op == OpCode::cast) continue;

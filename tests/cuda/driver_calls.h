@@ -17,21 +17,24 @@ inline void* driver_symbol(const char* name) {
   return driver && device().type == DeviceType::cuda ? dlsym(driver.get(), name) : nullptr;
 }
 
+/// All 0 unless the driver is simulated.
+inline Counters driver_counters() {
+  Counters counters;
+  if (void* symbol = driver_symbol("frit_simulator_counters"))
+    reinterpret_cast<decltype(&frit_simulator_counters)>(symbol)(&counters);
+  return counters;
+}
+
 /// Checks how far one of the simulator's counters moves during `work`.
 inline void check_driver_calls(std::int64_t Counters::* counter, std::int64_t expected,
                                const std::function<void()>& work) {
   // A sync would put the streams in order, and so hide a race.
   client().flush_queue();
   ops_run();
-  void* symbol = driver_symbol("frit_simulator_counters");
-  const auto read = [&] {
-    Counters counters;
-    if (symbol != nullptr) reinterpret_cast<decltype(&frit_simulator_counters)>(symbol)(&counters);
-    return counters.*counter;
-  };
-  const std::int64_t before = read();
+  const std::int64_t before = driver_counters().*counter;
   work();
-  if (symbol != nullptr) CHECK(read() - before == expected);
+  if (driver_symbol("frit_simulator_counters") != nullptr)
+    CHECK(driver_counters().*counter - before == expected);
 }
 
 }  // namespace frit::test

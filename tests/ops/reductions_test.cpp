@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <numeric>
 
 #include "tests/harness/samples.h"
@@ -153,66 +152,6 @@ TEST_CASE("gather and scatter match the reference on every dtype", "[device][ops
       return results;
     });
   });
-}
-
-/// The positions of a stable sort on the host, in which NaN is the greatest.
-Values host_argsort(const Values& keys, Order order) {
-  Values positions(keys.size());
-  std::iota(positions.begin(), positions.end(), 0);
-  std::ranges::sort(positions, [&](double i, double j) {
-    const double a = keys[static_cast<std::size_t>(order == Order::ascending ? i : j)];
-    const double b = keys[static_cast<std::size_t>(order == Order::ascending ? j : i)];
-    if (a == b || (std::isnan(a) && std::isnan(b))) return i < j;
-    return a < b || std::isnan(b);
-  });
-  return positions;
-}
-
-TEST_CASE("the sorting network is right for every length and k", "[device][ops]") {
-  const ModeGuard compiles_nothing(ExecutionMode::reference);
-  for (int length = 0; length <= (full() ? 70 : 20); ++length) {
-    const Order order = length % 3 == 0 ? Order::descending : Order::ascending;
-    const Tensor x = sample({length}, length % 2 == 0 ? i32 : i64, length) >> 5;
-    const Values expected = host_argsort(values(x), order);
-    for (int k = 0; k <= length; ++k) {
-      CAPTURE(length, k);
-      REQUIRE(values(top_k(x, k, 0, order).indices) == Values(expected.begin(), expected.begin() + k));
-    }
-  }
-}
-
-TEST_CASE("sorting is stable on every dtype, with NaN greatest", "[device][ops]") {
-  for (const DType dtype : all_dtypes) {
-    CAPTURE(name_of(dtype));
-    const bool on_device = full() || dtype == f32 || dtype == u64;
-    const ModeGuard guard(on_device ? client().execution_mode() : ExecutionMode::reference);
-    const Tensor x =
-        vector({0, not_a_number, -0.0, 3, -infinity, 1e-40, -not_a_number, infinity, -2, 3, -7}, dtype);
-    for (const Order order : {Order::ascending, Order::descending}) {
-      CHECK(values(argsort(x, 0, order)) == host_argsort(values(x), order));
-    }
-  }
-}
-
-TEST_CASE("sort and top_k work along any axis", "[device][ops]") {
-  const Tensor x = tensor({3, -0.0, 1, 9, 2, 0}, {3, 2});
-  CHECK(text(sort(x, 0)) == "f32[3,2] 1 -0 2 0 3 9");
-  const auto [best, positions] = top_k(transpose(x), 2);
-  CHECK(text(best) == "f32[2,2] 3 2 9 -0");
-  CHECK(text(positions) == "i64[2,2] 0 2 1 0");
-  CHECK_REJECTS(top_k(x, 3), "top_k: cannot take 3 from axis 1 of f32[3,2]");
-  CHECK_REJECTS(sort(x, 2), "sort: axis 2 is out of range for f32[3,2]");
-}
-
-TEST_CASE("the steps of a sort share their kernel", "[device][ops]") {
-  client().clear_caches();
-  const Tensor x = sample({300});
-  Tensor order;
-  const Stats work = count([&] { return std::vector{order = argsort(x)}; });
-  CHECK(values(order) == host_argsort(values(x), Order::ascending));
-  CHECK(work.kernels_launched >= 45);
-  CHECK(work.kernels_launched <= 50);
-  CHECK(work.compiles <= 6);
 }
 
 }  // namespace

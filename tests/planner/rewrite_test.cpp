@@ -60,6 +60,7 @@ TEST_CASE("a long scan is blocked as the target says", "[planner]") {
   const Planned planned = ops.plan({sums}, target);
   CHECK(planned.extents(0) == Dims{20, 50});
   CHECK(planned.launch_count() > 2);
+  CHECK(planned.scratch_bytes() < 1003);  // Only the blocks' totals are stored.
 }
 
 TEST_CASE("a dot takes narrow inputs as they are", "[planner]") {

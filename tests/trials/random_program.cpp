@@ -139,6 +139,8 @@ class Program {
       pool_.push_back(apply({.code = info.code, .shape = &x.shape()}));
     } else if (info.kind == ir::OpKind::elementwise) {
       pool_.push_back(elementwise(info, x));
+    } else if (info.kind == ir::OpKind::sort) {
+      if (x.rank() > 0) pool_.push_back(sorted(x));
     } else if (x.rank() > 0 && x.rank() < 6 && (x.element_count() > 0 || info.code == OpCode::reduce_sum)) {
       pool_.push_back(info.typing == ir::Typing::indexed ? indexed(info, x) : fold(info, x));
     }
@@ -179,6 +181,13 @@ class Program {
     const bool comes_back = chance(50);
     const Tensor folded = apply({.code = info.code, .inputs = {x}, .axes = axes, .keep_dims = comes_back});
     return comes_back ? maximum(input, folded) : folded;
+  }
+
+  Tensor sorted(const Tensor& keys) {
+    const int axis = below(keys.rank());
+    Dims shape = keys.shape();
+    if (chance(50)) shape[axis] = below(shape[axis] + 1);
+    return apply({.code = OpCode::argsort, .inputs = {keys}, .shape = &shape, .axes = 1U << axis});
   }
 
   Tensor indexed(const ir::OpInfo& info, const Tensor& x) {

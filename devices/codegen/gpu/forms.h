@@ -14,6 +14,14 @@ std::unique_ptr<Schedule> schedule_columns(const ir::Kernel& kernel, const Diale
 std::unique_ptr<Schedule> schedule_rows(const ir::Kernel& kernel, const Dialect& dialect);
 std::unique_ptr<Schedule> schedule_contraction(const ir::Kernel& kernel, const Dialect& dialect);
 std::unique_ptr<Schedule> schedule_chain(const ir::Kernel& kernel, const Dialect& dialect);
+std::unique_ptr<Schedule> schedule_sort(const ir::Kernel& kernel, const Dialect& dialect);
+/// For `rows` that have a scan.
+std::unique_ptr<Schedule> schedule_scan(const ir::Kernel& kernel, const Dialect& dialect);
+/// For `columns` whose loop has an order.
+std::unique_ptr<Schedule> schedule_scatter(const ir::Kernel& kernel, const Dialect& dialect);
+
+/// The keys that one block sorts.
+inline constexpr int sort_tile = 1024;
 
 /// The points that a thread works on at once.
 struct Share {

@@ -30,8 +30,7 @@ std::int64_t Tiling::count_units(std::span<const ir::Word> arguments, Axes axes)
 }
 
 bool has_adjacent_lanes(const ir::Kernel& kernel, const ir::Instruction& instruction, int axis) {
-  const bool is_plain_store = instruction.step == ir::Step::store && instruction.inputs[1] == ir::no_value &&
-                              instruction.op != OpCode::add;
+  const bool is_plain_store = instruction.step == ir::Step::store && !instruction.is_scatter();
   return (instruction.is_plain_load() || is_plain_store) && axis >= 0 &&
          kernel.accesses[instruction.slot].strides[axis] == ir::Stride::unit;
 }

@@ -15,7 +15,10 @@
 namespace frit::codegen::gpu {
 
 std::unique_ptr<Schedule> Schedule::of(const ir::Kernel& kernel, const Dialect& dialect) {
-  if (kernel.form == ir::Form::rows) return schedule_rows(kernel, dialect);
+  const bool scans = std::ranges::count(kernel.code, ir::Step::scan, &ir::Instruction::step) > 0;
+  if (kernel.form == ir::Form::rows) return (scans ? schedule_scan : schedule_rows)(kernel, dialect);
+  if (kernel.form == ir::Form::sort) return schedule_sort(kernel, dialect);
+  if (kernel.loop.order != ir::no_value) return schedule_scatter(kernel, dialect);
   if (kernel.form == ir::Form::contraction) return schedule_contraction(kernel, dialect);
   if (kernel.form == ir::Form::chain) return schedule_chain(kernel, dialect);
   return schedule_columns(kernel, dialect);
@@ -109,9 +112,11 @@ ir::Target target_for(const Dialect& dialect, int compute_units) {
           .parallel_rows = std::int64_t{4} * compute_units,
           .parallel_columns = std::int64_t{2048} * compute_units,
           .parallel_flat_chains = std::int64_t{64} * compute_units,
-          .min_row_chunk = 1 << 14,
+          .min_row_chunk = 6 << 10,
           .min_column_chunk = 512,
           .min_chain_chunk = 256,
+          .shares_sequences = true,
+          .sort_tile = sort_tile,
           .row_classes = {128, 1024, 8192},
           .width_classes = {64, 128, 256},
           .max_flat_rows = 8,

@@ -92,6 +92,12 @@ class Tile::Point final : public Site {
     address(id, moved_by).store(as_stored(element), {.mask = exists()});
   }
 
+  void update(ValueId id, Value moved_by, Value value) const override {
+    if (kernel().form != ir::Form::map) return Site::update(id, moved_by, value);
+    value.builder().when(exists(),
+                         [&] { address(id, moved_by).update_atomically(kernel().code[id].op, value); });
+  }
+
   const Tile& tile_;
   int pack_;
   int lane_;

@@ -8,6 +8,9 @@ namespace frit::simulator {
 struct Counters {
   std::int64_t direct_launches = 0;
   std::int64_t finished_launches = 0;
+  /// Instructions of warps, and those of them in launches with fewer blocks than there are multiprocessors.
+  std::int64_t work = 0;
+  std::int64_t narrow_work = 0;
   std::int64_t graph_launches = 0;
   std::int64_t patched_nodes = 0;
   std::int64_t library_calls = 0;

@@ -128,7 +128,9 @@ std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
   return [function = *launch.func, grid, parameters] {
     const std::shared_ptr<Program> program = function.program.lock();
     require(program != nullptr, "a module was unloaded before its launch ran", CUDA_ERROR_LAUNCH_FAILED);
-    execute(*program, *function.entry, grid, parameters);
+    const std::int64_t work = execute(*program, *function.entry, grid, parameters);
+    device().counters.work += work;
+    if (Word{grid.width} * grid.height < multiprocessors) device().counters.narrow_work += work;
     ++device().counters.finished_launches;
   };
 }

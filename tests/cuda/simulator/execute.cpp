@@ -34,11 +34,14 @@ class RunningWarp {
           return path.place;
         }
         step(path);
+        ++steps_;
       }
       add(path.place, path.threads);
     }
     return std::nullopt;
   }
+
+  std::int64_t steps() const { return steps_; }
 
  private:
   struct Path {
@@ -94,9 +97,10 @@ class RunningWarp {
   const std::vector<Instruction>* code_;
   Warp warp_;
   std::vector<Path> paths_;  ///< In order of place.
+  std::int64_t steps_ = 0;
 };
 
-void run_block(Program& program, const Entry& entry, Grid grid, unsigned x, unsigned y) {
+std::int64_t run_block(Program& program, const Entry& entry, Grid grid, unsigned x, unsigned y) {
   // They outlive launches because they are large, and only one thread at a time is inside the driver.
   static auto& registers = *new std::vector<Register>;
   static auto& races = *new RaceCheck;
@@ -124,14 +128,17 @@ void run_block(Program& program, const Entry& entry, Grid grid, unsigned x, unsi
       require(warps[index].run() == barrier, "only part of a block reached a barrier",
               CUDA_ERROR_LAUNCH_FAILED);
     }
-    if (!barrier) return;
+    if (!barrier) break;
     races.pass_barrier();
   }
+  std::int64_t steps = 0;
+  for (const RunningWarp& warp : warps) steps += warp.steps();
+  return steps;
 }
 
 }  // namespace
 
-void execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters) {
+std::int64_t execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters) {
   const Word* next = parameters.data();
   for (const auto& [operand, array_address, words] : entry.parameters) {
     if (array_address == 0) {
@@ -141,10 +148,12 @@ void execute(Program& program, const Entry& entry, Grid grid, const std::vector<
     }
     next += words;
   }
+  std::int64_t steps = 0;
   // Backwards, since a kernel must not depend on the order of its blocks.
   for (unsigned y = grid.height; y-- > 0;) {
-    for (unsigned x = grid.width; x-- > 0;) run_block(program, entry, grid, x, y);
+    for (unsigned x = grid.width; x-- > 0;) steps += run_block(program, entry, grid, x, y);
   }
+  return steps;
 }
 
 }  // namespace frit::simulator

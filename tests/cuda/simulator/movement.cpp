@@ -95,6 +95,31 @@ Action decode_access(Statement& statement) {
                 .elements = {operands.begin() + (is_store ? 1 : 0), operands.end() - (is_store ? 0 : 1)}};
 }
 
+// Warps run one after another, so any update is atomic.
+Action decode_atomic(Statement& statement) {
+  for (const char* implied : {"relaxed", "gpu"}) statement.take(implied);
+  const Type type = statement.types.front();
+  const bool adds = statement.take("add");
+  const bool is_minimum = statement.take("min");
+  if (!statement.take("global") || type.is_float() || !(adds || is_minimum || statement.take("max")))
+    return {};
+  return [=, operands = statement.operands, offset = statement.offset](const Warp& warp, Mask mask) {
+    for_each_thread(mask, [&](int i) {
+      std::byte* data = warp.global->find(warp[operands[1]][i] + offset, type.bits / 8, Touch::write);
+      Word before = 0;
+      std::memcpy(&before, data, type.bits / 8);
+      const Word a = type.read(before);
+      const Word b = type.read(warp[operands[2]][i]);
+      const bool is_less =
+          type.is_signed() ? static_cast<std::int64_t>(a) < static_cast<std::int64_t>(b) : a < b;
+      const Word extreme = is_less == is_minimum ? a : b;
+      const Word after = adds ? a + b : extreme;
+      std::memcpy(data, &after, type.bits / 8);
+      warp[operands[0]][i] = a;
+    });
+  };
+}
+
 Action decode_shuffle(Statement& statement) {
   if (!statement.take("sync") || !statement.take("bfly")) return {};
   return [operands = statement.operands](const Warp& warp, Mask mask) {
@@ -117,6 +142,7 @@ Action decode_movement(Statement& statement) {
     return threadwise(statement, [](Word a, Word b, Word c) { return (c & 1) != 0 ? a : b; });
   }
   if (opcode == "ld" || opcode == "st") return decode_access(statement);
+  if (opcode == "atom") return decode_atomic(statement);
   return opcode == "shfl" ? decode_shuffle(statement) : Action();
 }
 

@@ -19,6 +19,7 @@
 namespace frit::simulator {
 
 inline constexpr int warp_width = 32;
+inline constexpr int multiprocessors = 132;
 
 /// A bit for each thread of a warp.
 using Mask = std::uint32_t;
@@ -111,7 +112,8 @@ struct Grid {
   unsigned threads;
 };
 
-/// Runs a kernel to its end. Throws `Fault`, with the instruction and the thread's block.
-void execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters);
+/// Runs a kernel to its end. Returns how many instructions its warps ran. Throws `Fault`, with the
+/// instruction and the thread's block.
+std::int64_t execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters);
 
 }  // namespace frit::simulator

@@ -82,7 +82,7 @@ void get_module_properties(ze_device_handle_t /*device*/, ze_device_module_prope
       .flags = ZE_DEVICE_MODULE_FLAG_FP16,
       .fp32flags = ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | ZE_DEVICE_FP_FLAG_FMA};
   if (model().has_subnormals) properties->fp32flags |= ZE_DEVICE_FP_FLAG_DENORM;
-  if (model().has_f64) properties->flags |= ZE_DEVICE_MODULE_FLAG_FP64;
+  if (model().has_f64) properties->flags |= ZE_DEVICE_MODULE_FLAG_FP64 | ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS;
 }
 
 void get_memories(ze_device_handle_t /*device*/, std::uint32_t* count,

@@ -37,6 +37,7 @@ void check_environment(const std::string& spirv) {
     float16 = 9,
     float64 = 10,
     int64 = 11,
+    int64_atomics = 12,
     int16 = 22,
     int8 = 39,
     subgroup_dispatch = 58,
@@ -46,7 +47,7 @@ void check_environment(const std::string& spirv) {
   constexpr std::size_t header_words = 5;
   std::set<std::uint32_t> known = {addresses, linkage, kernel, vector16,          float16_buffer,  float16,
                                    int64,     int16,   int8,   subgroup_dispatch, subgroup_shuffle};
-  if (model().has_f64) known.insert(float64);
+  if (model().has_f64) known.insert({float64, int64_atomics});
 
   std::vector<std::uint32_t> words(spirv.size() / 4);
   std::memcpy(words.data(), spirv.data(), words.size() * 4);

@@ -44,7 +44,7 @@ struct Model {
 
   std::uint64_t devices = number("DEVICES", 1);
   std::uint32_t max_group_size = number("GROUP_SIZE", 512);
-  bool has_f64 = setting("NO_F64").empty();
+  bool has_f64 = setting("NO_F64").empty();  ///< And atomics of 64 bits.
   bool has_subnormals = setting("NO_SUBNORMALS").empty();
   bool can_relax_allocation_limit = setting("MAX_ALLOCATION").empty();
   std::uint64_t max_allocation = number("MAX_ALLOCATION", 1U << 30);
