@@ -24,6 +24,19 @@ def image(x):
     return x.view(2, 8, 250, 250)
 
 
+def in_order(function):
+    """The CPU's threads would add in any order, and so have another error in each run."""
+
+    def run(x):
+        torch.use_deterministic_algorithms(x.is_cpu)
+        try:
+            return function(x)
+        finally:
+            torch.use_deterministic_algorithms(False)
+
+    return run
+
+
 def slots(x, count=7):
     return (torch.arange(x.size(0)) % count).to(x.device)
 
@@ -83,7 +96,7 @@ OPS = {
     "scatter_add": lambda x: x.new_zeros(7).scatter_add(0, slots(x), x),
     "scatter mean": lambda x: x.new_zeros(7).scatter_reduce(0, slots(x), x, "mean"),
     "index_add": lambda x: x.new_zeros(7, 8).index_add(0, slots(x.view(-1, 8)), x.view(-1, 8), alpha=0.3),
-    "index_put": lambda x: x.new_zeros(7).index_put((slots(x),), x, accumulate=True),
+    "index_put": in_order(lambda x: x.new_zeros(7).index_put((slots(x),), x, accumulate=True)),
     "embedding_bag": lambda x: functional.embedding_bag(slots(x[:50000])[None], x.view(-1, 8)),
     "gather's gradient": gradient(lambda x: x[:7].gather(0, slots(x))),
     "index_select's gradient": gradient(lambda x: x[:7].index_select(0, slots(x))),

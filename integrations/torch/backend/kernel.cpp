@@ -143,6 +143,7 @@ ops::Value Kernel::value_of(const c10::IValue& argument, Role role, c10::Device 
   if (!argument.isList()) return {};
   if (role == Role::tensors || role == Role::indices) {
     ops::Tensors tensors;
+    tensors.reserve(argument.toListRef().size());
     for (const c10::IValue& element : argument.toListRef()) {
       tensors.push_back(element.isNone() ? frit::Tensor() : operand_from(element.toTensor(), device, call));
     }

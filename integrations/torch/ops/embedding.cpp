@@ -28,9 +28,13 @@ Tensor table_gradient(const Tensor& gradient, const Tensor& indices, std::int64_
 struct Bags {
   Bags(const Tensor& indices, const Tensor& offsets, std::int64_t bag_count, std::int64_t padding)
       : count(bag_count),
-        owners(where(indices == padding, count,
-                     search_sorted(cast(offsets, DType::i64), positions_along(indices, 0), true) - 1)),
-        sizes(total(ones_like(owners))) {}
+        owners(where(indices == padding, count, count_begun(offsets, indices.size(0)) - 1)),
+        sizes(padding >= 0 ? total(ones_like(owners)) : lengths(offsets, indices.size(0))) {}
+
+  Tensor lengths(const Tensor& offsets, std::int64_t end) const {
+    const Tensor edges = pad(cast(offsets, DType::i64), {0}, {1}, end);
+    return slice(edges, 0, 1, count + 1) - slice(edges, 0, 0, count);
+  }
 
   Tensor total(const Tensor& x) const { return slice(spread(x, 0, owners, count + 1), 0, 0, count); }
 
@@ -38,9 +42,9 @@ struct Bags {
   Tensor rows_of(const Tensor& x) const { return index_select(pad(x, {0, 0}, {1, 0}), 0, owners); }
 
   /// For each bag and column, the extreme of its rows and `start`.
-  Tensor extreme(const Tensor& rows, Scalar start, Combine combine) const {
+  Tensor extreme(const Tensor& rows, Scalar start, decltype(&scatter_max) combine) const {
     const Tensor result = full({count + 1, rows.size(1)}, start, rows.dtype(), rows.device());
-    if (rows.size(0) > 0) scatter_combining(result, 0, column(owners), rows, combine);
+    if (rows.size(0) > 0) combine(result, 0, column(owners), rows);
     return slice(result, 0, 0, count);
   }
 
@@ -65,11 +69,10 @@ Tensors embedding_bag(const Tensor& table, const Index& indices, const Tensor& o
     const Tensor sums = bags.total(weights.defined() ? rows * column(weights) : rows);
     return {BagMode(mode) == BagMode::mean ? sums / column(maximum(sizes, 1)) : sums, owners, sizes, sizes};
   }
-  const Tensor greatest = bags.extreme(rows, -infinity, frit::maximum);
+  const Tensor greatest = bags.extreme(rows, -infinity, scatter_max);
   const std::int64_t none = indices.size(0);
   const Tensor candidates = where(rows == bags.rows_of(greatest), positions_along(rows, 0), none);
-  const Tensor winners =
-      index_select(pad(indices, {0}, {1}), 0, bags.extreme(candidates, none, frit::minimum));
+  const Tensor winners = index_select(pad(indices, {0}, {1}), 0, bags.extreme(candidates, none, scatter_min));
   return {where(column(sizes) > 0, greatest, 0), owners, sizes, winners};
 }
 

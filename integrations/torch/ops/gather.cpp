@@ -31,7 +31,7 @@ Tensor select_slices(const Tensor& x, std::int64_t dimension, const Index& index
 
 Tensor index_by(const Tensor& x, const Indices& indices) {
   const AdvancedIndex index(x, indices);
-  Tensor picked = index_select(flatten(index.grouped, index.first, index.last), index.first, index.positions);
+  Tensor picked = index.picked();
   const Layout wanted = index.result_layout();
   if (wanted.is_contiguous()) return picked;
   Tensor result(empty_like(picked).handle(), picked.dtype(), wanted);
@@ -47,11 +47,11 @@ Tensor take(const Tensor& x, const Index& index) {
 
 Tensor select_masked(const Tensor& x, const Mask& mask) {
   const Dims shape = broadcast_shape(x.shape(), mask.shape());
-  return gather(flatten(expand(x, shape)), 0, true_positions(expand(mask, shape)));
+  return gather(flatten(expand(x, shape)), 0, flat_nonzero(expand(mask, shape)));
 }
 
 Tensor nonzero(const Tensor& x) {
-  if (x.rank() == 0) return empty({true_positions(x).size(0), 0}, DType::i64, x.device());
+  if (x.rank() == 0) return empty({flat_nonzero(x).size(0), 0}, DType::i64, x.device());
   return transpose(stack(nonzero_coordinates(x), 0));
 }
 
@@ -63,7 +63,7 @@ Tensor repeated_positions(const Tensor& counts, std::optional<std::int64_t> expe
   const Tensor ends = cumsum(counts, 0);
   const auto total = where(any(counts < 0), -1, select(ends, 0, -1)).item<std::int64_t>();
   require(total >= 0 && total == expected_total.value_or(total), "the counts are negative, or miss the size");
-  return cast(search_sorted(ends, arange(total, DType::i64, counts.device()), true), counts.dtype());
+  return cast(count_begun(ends, total), counts.dtype());
 }
 
 }  // namespace

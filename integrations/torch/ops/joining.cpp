@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <functional>
+
 #include "support.h"
 #include "tables.h"
 
@@ -8,13 +11,15 @@ Tensor join(const Tensors& tensors, std::int64_t dimension) {
   require(!tensors.empty(), "there is nothing to join");
   DType dtype = tensors[0].dtype();
   Tensors parts;
+  parts.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
     dtype = promote(dtype, tensor.dtype());
     // An empty vector may be joined to anything.
     if (tensor.shape() != Dims{0}) parts.push_back(tensor);
   }
   if (parts.empty()) return empty({0}, dtype, tensors[0].device());
-  return cast(concatenate(parts, axis_of(parts[0], dimension)), dtype);
+  Tensor whole = concatenate(parts, axis_of(parts[0], dimension));
+  return whole.dtype() == dtype ? whole : cast(whole, dtype);
 }
 
 /// Torch lists the amounts in pairs, from the last axis backwards.
@@ -50,14 +55,33 @@ Tensor pad_edges(const Tensor& x, const Integers& amounts) {
   return pad(x, before, after, mode);
 }
 
+Dims not_below_zero(Dims amounts) {
+  for (std::int64_t& amount : amounts) amount = std::max<std::int64_t>(amount, 0);
+  return amounts;
+}
+
 template <PadMode mode>
 Tensor pad_edges_backward(const Tensor& gradient, const Tensor& x, const Integers& amounts) {
   const auto [before, after] = Margins(amounts);
-  Tensor result = gradient;
+  // The margins are added into a copy of the middle, with zeros for what was cropped.
+  const Dims starts = not_below_zero(before);
+  const Dims ends = not_below_zero(after);
+  const auto lost = [](Dims amounts, const Dims& added) {
+    std::ranges::transform(added, amounts, amounts.begin(), std::minus());
+    return amounts;
+  };
+  Tensor result = pad(gradient, lost(before, starts), lost(after, ends));
   for (int i = 0; i < before.size(); ++i) {
     const int axis = axis_of(x, i - before.size());
-    const Tensor sources = pad(arange(x.size(axis), DType::i64, x.device()), {before[i]}, {after[i]}, mode);
-    result = spread(result, axis, sources, x.size(axis));
+    const std::int64_t end = starts[i] + x.size(axis);
+    require(result.size(axis) == end + ends[i], "the gradient has the wrong shape");
+    const Tensor middle = slice(result, axis, starts[i], end);
+    const Tensor sources = pad(arange(x.size(axis), DType::i64, x.device()), {starts[i]}, {ends[i]}, mode);
+    for (const auto& [start, stop] : {std::pair<std::int64_t, std::int64_t>(0, starts[i]), {end, to_end}}) {
+      scatter_add(middle, axis, along(slice(sources, 0, start, stop), axis, x.rank()),
+                  slice(result, axis, start, stop));
+    }
+    result = middle;
   }
   return result;
 }

@@ -60,10 +60,14 @@ Tensor cross(const Tensor& a, const Tensor& b, std::int64_t dimension) {
   const int axis = axis_of(a, dimension);
   require(a.rank() == b.rank() && a.size(axis) == 3 && b.size(axis) == 3, "it needs triples");
   require_same_dtype(a, {&b});
-  const auto turned = [&](const Tensor& x, int places) {
-    return gather(unrounded(x), axis, fmod(positions_along(x, axis) + places, 3));
-  };
-  return rounded_like((turned(a, 1) * turned(b, 2)) - (turned(a, 2) * turned(b, 1)), a);
+  Tensors components;
+  for (int i = 0; i < 3; ++i) {
+    const auto next = [&](const Tensor& x, int places) {
+      return unrounded(select(x, axis, (i + places) % 3));
+    };
+    components.push_back(rounded_like((next(a, 1) * next(b, 2)) - (next(a, 2) * next(b, 1)), a));
+  }
+  return stack(components, axis);
 }
 
 /// `[.., rows of a, rows of b, columns]`.
@@ -81,8 +85,13 @@ Tensor distances_backward(const Tensor& gradient, const Tensor& a, const Tensor&
                           const Tensor& result) {
   const Tensor steps = differences(a, b);
   const Tensor lengths = unsqueeze(result, -1);
-  const Tensor slopes = order == infinity ? abs(steps) == lengths : pow(abs(steps) / lengths, order - 1);
-  return sum(where((steps == 0) | (order == 0), 0, sign(steps) * slopes * unsqueeze(gradient, -1)), -2);
+  Tensor slopes = sign(steps);
+  if (order == 2) {
+    slopes = steps / lengths;
+  } else if (order != 1) {
+    slopes = slopes * (order == infinity ? abs(steps) == lengths : pow(abs(steps) / lengths, order - 1));
+  }
+  return sum(where((steps == 0) | (order == 0), 0, slopes * unsqueeze(gradient, -1)), -2);
 }
 
 Tensor pairwise_distances(const Tensor& x, double order) {

@@ -89,12 +89,21 @@ Tensor average_backward(const Tensor& gradient, const Tensor& x, const Dims& ker
       average_pool_backward(with_batch<rank>(of_means), with_batch<rank>(x).shape(), kernel, options), x);
 }
 
+/// Whether adaptive windows are all alike, and do not overlap.
+bool tiles(std::int64_t inputs, std::int64_t outputs) { return outputs > 0 && inputs % outputs == 0; }
+
 template <int rank>
 Tensor adaptive_average(const Tensor& x, const Dims& size) {
   require(size.size() == rank, "the size has the wrong length");
   const int first = first_spatial_axis(x.shape(), rank);
   Tensor result = x;
-  for (int i = 0; i < rank; ++i) result = Taps::adaptive(x.size(first + i), size[i]).apply(result, first + i);
+  for (int axis = first; axis < x.rank(); ++axis) {
+    const std::int64_t outputs = size[axis - first];
+    if (outputs == x.size(axis)) continue;
+    result = tiles(x.size(axis), outputs)
+                 ? mean(unfold(result, axis, x.size(axis) / outputs, x.size(axis) / outputs), -1)
+                 : Taps::adaptive(x.size(axis), outputs, x.dtype(), x.device()).apply(result, axis);
+  }
   return result;
 }
 
@@ -102,8 +111,14 @@ template <int rank>
 Tensor adaptive_average_backward(const Tensor& gradient, const Tensor& x) {
   require(gradient.rank() == x.rank(), "the ranks differ");
   Tensor result = gradient;
-  for (int axis = first_spatial_axis(x.shape(), rank); axis < x.rank(); ++axis) {
-    result = Taps::adaptive(x.size(axis), gradient.size(axis)).apply_transposed(result, axis);
+  const int first = first_spatial_axis(x.shape(), rank);
+  for (int axis = x.rank() - 1; axis >= first; --axis) {
+    const std::int64_t outputs = gradient.size(axis);
+    if (outputs == x.size(axis)) continue;
+    result =
+        tiles(x.size(axis), outputs)
+            ? repeat_interleave(result / (x.size(axis) / outputs), axis, x.size(axis) / outputs)
+            : Taps::adaptive(x.size(axis), outputs, x.dtype(), x.device()).apply_transposed(result, axis);
   }
   return result;
 }
@@ -115,7 +130,10 @@ Tensors adaptive_greatest(const Tensor& x, const Dims& size) {
   // Positions in the plane, as `[taps, outputs]`, which grow by one spatial axis at a time.
   Tensor windows = zeros({1, 1}, DType::i64, x.device());
   for (int i = 0; i < rank; ++i) {
-    const Tensor inner = Taps::adaptive(x.size(first + i), size[i]).positions(x.device());
+    // A tap that only fills its row repeats the row's first.
+    const Taps taps = Taps::adaptive(x.size(first + i), size[i], x.dtype(), x.device());
+    const Tensor starts = trunc_divide(arange(size[i], DType::i64, x.device()) * taps.inputs, size[i]);
+    const Tensor inner = where(taps.weights > 0, taps.positions, starts);
     const Tensor outer = reshape(windows * x.size(first + i), {windows.size(0), 1, windows.size(1), 1});
     windows = flatten(flatten(outer + unsqueeze(inner, 1), 2, 3), 0, 1);
   }

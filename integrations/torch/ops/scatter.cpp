@@ -45,38 +45,38 @@ struct Scatter {
 
   void add() const {
     if (!index.defined()) return;
-    if (values.dtype() == DType::boolean) {
-      scatter_combining(destination, axis, index, values, frit::maximum);
-    } else {
-      scatter_add(destination, axis, index, values);
-    }
+    (values.dtype() == DType::boolean ? scatter_max : scatter_add)(destination, axis, index, values);
   }
 
   void reduce(std::string_view how, bool includes_self) const {
     const bool sums = how == "sum" || how == "mean";
-    require(sums || how == "prod" || how == "amax" || how == "amin", "the reduction is unknown");
+    const bool rounds = sums || how == "prod";
+    require(rounds || how == "amax" || how == "amin", "the reduction is unknown");
     if (!index.defined()) return;
     require(values.dtype() != DType::boolean, "it needs numbers");
     // Apart, since the values may be a view of the destination.
     const Tensor terms = unrounded(values);
     const Scatter total = {clone(unrounded(destination)), axis, index, terms};
     // Any one of its values is a neutral start for an extreme.
-    const Tensor neutral = sums || how == "prod" ? full_like(terms, sums ? 0 : 1) : terms;
+    const Tensor neutral = rounds ? full_like(terms, sums ? 0 : 1) : terms;
     if (!includes_self) scatter(total.destination, axis, index, neutral);
-    if (sums) {
-      total.add();
-    } else if (how == "prod") {
-      scatter_combining(total.destination, axis, index, terms,
-                        [](const Operand& a, const Operand& b) { return a * b; });
-    } else {
-      scatter_combining(total.destination, axis, index, terms, how == "amax" ? frit::maximum : frit::minimum);
-    }
+    const auto extreme = how == "amax" ? scatter_max : scatter_min;
+    const auto rounding = sums ? scatter_add : scatter_multiply;
+    (rounds ? rounding : extreme)(total.destination, axis, index, terms);
     assign(destination, how == "mean" ? mean_from(total.destination, includes_self) : total.destination);
   }
 
   Tensor mean_from(const Tensor& total, bool includes_self) const {
-    const Tensor counts = full(total.shape(), includes_self, DType::i64, total.device());
-    scatter_add(counts, axis, index, 1);
+    // Where the index is the same all along an axis, so are the counts.
+    Tensor places = index;
+    Dims shape = total.shape();
+    for (int other = 0; other < index.rank(); ++other) {
+      if (other == axis || index.layout().strides[other] != 0) continue;
+      places = slice(places, other, 0, 1);
+      shape[other] = 1;
+    }
+    const Tensor counts = full(shape, includes_self, DType::i64, total.device());
+    scatter_add(counts, axis, places, 1);
     return is_float(total.dtype()) ? total / maximum(counts, 1) : floor_divide(total, maximum(counts, 1));
   }
 
@@ -115,14 +115,12 @@ void index_fill(const Tensor& x, std::int64_t dimension, const Index& index, con
   scatter(target, axis, along(wrapped(index, target.size(axis)), axis, target.rank()), value);
 }
 
-/// Scatters into several adjacent axes as if they were one. If no view merges them, it goes through a copy.
-void scatter_merged(const Tensor& x, int first, int last, const Tensor& positions, const Tensor& values,
-                    bool accumulates) {
-  const Tensor merged = flatten(x, first, last);
-  const Dims shape = resized(merged.shape(), first, positions.element_count());
-  const Scatter scatter = Scatter::of_slices(merged, first, {flatten(positions)}, reshape(values, shape));
+void write_or_add(const AdvancedIndex& index, const Tensor& values, bool accumulates) {
+  const Tensor terms = expand(values, index.result_shape);
+  if (terms.element_count() == 0) return;
+  const auto [line, axis, positions, slices] = index.for_scatter(terms);
+  const Scatter scatter = Scatter::of_slices(line, axis, {positions}, slices);
   accumulates ? scatter.add() : scatter.write();
-  if (merged.handle() != x.handle()) assign(x, reshape(merged, x.shape()));
 }
 
 void index_put(const Tensor& x, const Indices& indices, const Tensor& values, bool accumulates) {
@@ -134,15 +132,17 @@ void index_put(const Tensor& x, const Indices& indices, const Tensor& values, bo
     assign(x, where(reshape(indices[0], shape), accumulates ? x + values : values, x));
     return;
   }
-  const AdvancedIndex index(x, indices);
-  scatter_merged(index.grouped, index.first, index.last, index.positions, expand(values, index.result_shape),
-                 accumulates);
+  write_or_add(AdvancedIndex(x, indices), values, accumulates);
 }
 
 void put(const Tensor& x, const Index& index, const Tensor& source, bool accumulates) {
   require(index.dtype() == DType::i64, "indices must be int64");
   index.require_within({x.element_count()}, 0, {.counts_from_end = true});
-  scatter_merged(at_least_1d(x), 0, -1, wrapped(index, x.element_count()), source, accumulates);
+  const Tensor flat = flatten(at_least_1d(x));
+  const Scatter scatter =
+      Scatter::of_slices(flat, 0, {flatten(wrapped(index, flat.size(0)))}, flatten(source));
+  accumulates ? scatter.add() : scatter.write();
+  if (flat.handle() != x.handle()) assign(x, reshape(flat, x.shape()));
 }
 
 void scatter_masked(const Tensor& x, const Mask& mask, const Tensor& source) {

@@ -25,14 +25,17 @@ Tensors first_k(const Tensor& x, std::int64_t k, std::int64_t dimension, bool la
   return {std::move(values), std::move(indices)};
 }
 
-/// The element that has a given place in the sorted order of each row, and its position.
-Tensors ranked(const Tensor& input, int axis, const Tensor& place, bool keep_dims) {
-  const Tensor x = at_least_1d(input);
-  require(x.size(axis) > 0, "the dimension is empty");
-  const Tensor indices = gather(argsort(x, axis), axis, place);
-  const Tensor values = gather(x, axis, indices);
+/// One element of each row, and its position.
+Tensors picked(const Tensor& input, int axis, const Tensor& indices, bool keep_dims) {
+  const Tensor values = gather(at_least_1d(input), axis, indices);
   if (keep_dims && input.rank() > 0) return {values, indices};
   return {squeeze(values, axis), squeeze(indices, axis)};
+}
+
+/// The same for the element that has a given place in the sorted order.
+Tensors ranked(const Tensor& x, int axis, const Tensor& place, bool keep_dims) {
+  require(at_least_1d(x).size(axis) > 0, "the dimension is empty");
+  return picked(x, axis, argselect(at_least_1d(x), axis, place), keep_dims);
 }
 
 Tensors kth_value(const Tensor& x, std::int64_t k, std::int64_t dimension, bool keep_dims) {
@@ -61,10 +64,11 @@ Tensor median_of(const Tensor& x) {
 /// The least of the most frequent values, and the last position that has it.
 Tensors most_frequent(const Tensor& input, std::int64_t dimension, bool keep_dims) {
   const int axis = axis_of(input, dimension);
-  const Tensor x = sort(at_least_1d(input), axis);
+  const Tensors in_order = sorted(at_least_1d(input), axis, false);
+  const Tensor& x = in_order[0];
   const Tensor places = positions_along(x, axis);
   const Tensor starts = cummax(where(x != gather(x, axis, maximum(places - 1, 0)), places, 0), axis);
-  return ranked(input, axis, argmax(places - starts, axis, true), keep_dims);
+  return picked(input, axis, gather(in_order[1], axis, argmax(places - starts, axis, true)), keep_dims);
 }
 
 Tensor search(const Tensor& sequence, const Operand& wanted, bool as_int32, bool right,
@@ -108,8 +112,8 @@ Tensor is_in(const Tensor& x, const Tensor& set, bool /*assume_unique*/, bool in
 Tensors runs_of(const Tensor& x) {
   const Tensor positions = positions_along(x, 0);
   if (x.size(0) == 0) return {x, positions, positions};
-  const Tensor starts_run = (x != gather(x, 0, maximum(positions - 1, 0))) | (positions == 0);
-  const Tensor starts = true_positions(starts_run);
+  const Tensor starts_run = pad(slice(x, 0, 1) != slice(x, 0, 0, -1), {1}, {0}, true);
+  const Tensor starts = flat_nonzero(starts_run);
   return {gather(x, 0, starts), cumsum(starts_run, 0) - 1,
           pad(slice(starts, 0, 1), {0}, {1}, x.size(0)) - starts};
 }
@@ -120,7 +124,24 @@ Tensors as_requested(Tensors runs, const Dims& shape, bool with_inverse, bool wi
           with_counts ? runs[2] : nothing};
 }
 
+/// The same as `runs_of` would give if the integers were sorted, by counting. Nothing if they lie too far
+/// apart.
+Tensors counted_values(const Tensor& x) {
+  if (!is_integer(x.dtype()) || x.dtype() == DType::u64 || x.size(0) == 0) return {};
+  const Tensor values = cast(x, DType::i64);
+  const auto bounds = stack({min(values), max(values)}).to_vector<std::int64_t>();
+  const std::uint64_t range = static_cast<std::uint64_t>(bounds[1]) - static_cast<std::uint64_t>(bounds[0]);
+  if (range > 2 * static_cast<std::uint64_t>(x.size(0))) return {};
+  const Tensor bins = values - bounds[0];
+  const Tensor counts = spread(ones_like(bins), 0, bins, static_cast<std::int64_t>(range) + 1);
+  const Tensor present = flat_nonzero(counts);
+  return {cast(present + bounds[0], x.dtype()), gather(cumsum(counts > 0, 0) - 1, 0, bins),
+          gather(counts, 0, present)};
+}
+
 Tensors unique(const Tensor& x, bool /*sorted*/, bool with_inverse, bool with_counts) {
+  if (Tensors runs = counted_values(flatten(x)); !runs.empty())
+    return as_requested(std::move(runs), x.shape(), with_inverse, with_counts);
   const Tensors in_order = sorted(flatten(x), 0, false);
   Tensors runs = runs_of(in_order[0]);
   runs[1] = spread(runs[1], 0, in_order[1], x.element_count());

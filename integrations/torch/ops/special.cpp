@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "support.h"
 #include "tables.h"
@@ -19,13 +20,18 @@ bool is_double(const Tensor& x) { return x.dtype() == DType::f64; }
 /// In the tail, `1 - erf(x)` would cancel. There, this is the even part of Laplace's continued fraction.
 Tensor complementary_erf(const Tensor& x) {
   const double tail = is_double(x) ? 2 : 1.25;
+  // It is kept as a quotient, which takes one division. Past the limit, the result is 0 and the two would
+  // overflow.
+  const double limit = is_double(x) ? 30 : 10.5;
   const Tensor base = (2 * square(x)) + 1;
-  Tensor fraction = base;
+  Tensor above = base;
+  Tensor below = ones({}, x.dtype(), x.device());
   for (int k = is_double(x) ? 28 : 14; k > 0; --k) {
-    fraction = base + (4 * (k - 1)) - ((2 * k * ((2 * k) - 1)) / fraction);
+    Tensor next = ((base + (4 * (k - 1))) * above) - (2 * k * ((2 * k) - 1) * below);
+    below = std::exchange(above, std::move(next));
   }
-  const Tensor small = exp(-square(x)) * (2 * inv_sqrtpi) * x / fraction;
-  return where(x > 30, 0, where(x > tail, small, 1 - erf(x)));
+  const Tensor small = exp(-square(x)) * ((2 * inv_sqrtpi) * x * (below / above));
+  return where(x > limit, 0, where(x > tail, small, 1 - erf(x)));
 }
 
 /// Winitzki's estimate, which is within 0.2%, and then Halley's method.

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <functional>
 
-#include <frit/sorting.h>
-
 namespace torch_frit::ops {
 
 void decline(const char* reason) { throw InvalidArgument(reason); }
@@ -120,7 +118,7 @@ Tensor unrounded(const Tensor& x) { return x.defined() && is_half(x.dtype()) ? c
 
 Tensor wrapped(const Tensor& index, std::int64_t size) {
   require(index.dtype() == DType::i64 || index.dtype() == DType::i32, "indices must be int64 or int32");
-  const Tensor wide = cast(index, DType::i64);
+  const Tensor wide = index.dtype() == DType::i64 ? index : cast(index, DType::i64);
   return where(wide < 0, wide + size, wide);
 }
 
@@ -131,18 +129,12 @@ Tensor spread(const Tensor& x, int axis, const Tensor& index, std::int64_t size)
   return result;
 }
 
-bool holds_everywhere(const Tensor& condition) { return all(condition).item<bool>(); }
-
-Tensor true_positions(const Tensor& mask) {
-  const Tensor flat = flatten(cast(mask, DType::boolean));
-  if (flat.element_count() == 0) return empty({0}, DType::i64, mask.device());
-  const Tensor seen = cumsum(flat, 0);
-  const auto count = select(seen, 0, -1).item<std::int64_t>();
-  // The false ones all go to a spare place at the end.
-  const Tensor positions = empty({count + 1}, DType::i64, mask.device());
-  scatter(positions, 0, where(flat, seen - 1, count), positions_along(flat, 0));
-  return slice(positions, 0, 0, count);
+Tensor count_begun(const Tensor& starts, std::int64_t length) {
+  const Tensor places = clamp(cast(starts, DType::i64), 0, length);
+  return cumsum(slice(spread(ones_like(places), 0, places, length + 1), 0, 0, length), 0);
 }
+
+bool holds_everywhere(const Tensor& condition) { return all(condition).item<bool>(); }
 
 Tensor search_sorted(const Tensor& rows, const Tensor& values, bool right) {
   const std::int64_t length = rows.size(-1);
@@ -175,22 +167,6 @@ Tensor safe_softmax(const Tensor& x, int axis) {
 
 Tensor log_add_exp(const Tensor& a, const Tensor& b) {
   return where(isinf(a) & (a == b), a, maximum(a, b) + log1p(exp(-abs(a - b))));
-}
-
-// Sorting puts the values for each destination in a run. A scan by doubling leaves the run's total in its
-// last element, and that is the write which wins.
-void scatter_combining(const Tensor& destination, int axis, const Tensor& index, const Tensor& values,
-                       Combine combine) {
-  const Tensor order = argsort(index, axis);
-  const Tensor targets = gather(index, axis, order);
-  const Tensor positions = positions_along(index, axis);
-  Tensor totals = gather(values, axis, order);
-  for (std::int64_t distance = 1; distance < index.size(axis); distance *= 2) {
-    const Tensor earlier = maximum(positions - distance, 0);
-    const Tensor is_same_run = (positions >= distance) & (gather(targets, axis, earlier) == targets);
-    totals = where(is_same_run, combine(gather(totals, axis, earlier), totals), totals);
-  }
-  scatter(destination, axis, targets, combine(gather(destination, axis, targets), totals));
 }
 
 }  // namespace torch_frit::ops

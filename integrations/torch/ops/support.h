@@ -86,11 +86,11 @@ Tensor wrapped(const Tensor& index, std::int64_t size);
 /// transpose of `index_select`.
 Tensor spread(const Tensor& x, int axis, const Tensor& index, std::int64_t size);
 
+/// For each position below `length`, how many of the `starts` are not beyond it.
+Tensor count_begun(const Tensor& starts, std::int64_t length);
+
 /// Waits for a boolean tensor, and says whether all of it is true.
 bool holds_everywhere(const Tensor& condition);
-
-/// The row-major positions of the true elements. Waits, since their number is the result's size.
-Tensor true_positions(const Tensor& mask);
 
 /// How many elements of each sorted row come before each of that row's `values`; with `right`, equal ones do.
 Tensor search_sorted(const Tensor& rows, const Tensor& values, bool right);
@@ -102,12 +102,5 @@ Tensor norm_of(const Tensor& x, double order, const Axes& axes, bool keep_dims);
 Tensor safe_softmax(const Tensor& x, int axis);
 
 Tensor log_add_exp(const Tensor& a, const Tensor& b);
-
-using Combine = Tensor (*)(const Operand&, const Operand&);
-
-/// `scatter`, where each destination is combined with all the values that go to it. `index` has the shape of
-/// `values`.
-void scatter_combining(const Tensor& destination, int axis, const Tensor& index, const Tensor& values,
-                       Combine combine);
 
 }  // namespace torch_frit::ops
