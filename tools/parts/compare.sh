@@ -1,6 +1,7 @@
 # The comparison with PyTorch, XLA, ONNX Runtime and OpenVINO. Sourced by tools/dev.
 
 more_help+=("compare [ARG...]  run bench/compare.py, with its peers installed")
+more_help+=("sweep [ARG...]    run bench/sweep.py, which times every native op against PyTorch eager")
 
 # usage: add_to_python_path NAME PIP_ARGUMENT...
 add_to_python_path() {
@@ -32,4 +33,11 @@ command_compare() {
   # Each system of each case is a process, and torch takes five times as long to import without bytecode.
   unset PYTHONDONTWRITEBYTECODE
   PYTHONPATH=$python_path PYTHONPYCACHEPREFIX=$cache/bytecode exec "$torch_environment/bin/python" "$root/bench/compare.py" "$@"
+}
+
+command_sweep() {
+  configure_everything
+  compile --target torch_frit >&2
+  cd "$caller"
+  PYTHONPATH=$root/build/python exec "$torch_environment/bin/python" "$root/bench/sweep.py" "$@"
 }
