@@ -3,7 +3,7 @@ frit_add_folder(frit_devices codegen)
 frit_add_folder(frit_devices codegen/gpu)
 frit_add_folder(frit_devices codegen/math)
 frit_add_folder(frit_devices cpu)
-target_link_libraries(frit_devices PRIVATE frit_llvm TBB::tbb)
+target_link_libraries(frit_devices PRIVATE frit_llvm hwy::hwy_contrib TBB::tbb)
 set_source_files_properties(cpu/microkernel.cpp cpu/winograd_transforms.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 

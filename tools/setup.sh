@@ -2,7 +2,7 @@
 
 build_packages=(
   g++ cmake ninja-build ccache mold
-  llvm-22-dev libzstd-dev zlib1g-dev libtbb-dev libspdlog-dev libfmt-dev
+  llvm-22-dev libzstd-dev zlib1g-dev libtbb-dev libhwy-dev libspdlog-dev libfmt-dev
   catch2 libcli11-dev nlohmann-json3-dev libpcre2-dev
 )
 

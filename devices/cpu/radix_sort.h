@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include <hwy/contrib/sort/vqsort.h>
+
 #include "support/parallel.h"
 
 // A stable radix sort that starts with the most significant digit.
@@ -16,6 +18,10 @@
 // are keys. So the number of passes follows the count and not the width of the keys, equal keys take none,
 // and after the first pass each bucket is sorted in cache, by whichever thread is free. Buckets that lie
 // wholly beyond the wanted keys are left as they are.
+//
+// A narrow key above its position is one word, and no two such words are equal. Highway's vectorised
+// quicksort takes about half as long over those, so it gets each stretch of them that one thread has to sort
+// whole.
 
 namespace frit::devices::cpu {
 
@@ -39,8 +45,8 @@ template <class Key, class Position>
 class RadixSort {
  public:
   struct [[gnu::may_alias]] Item {
-    Key key;
     Position position;
+    Key key;
   };
 
   /// Puts the `wanted` least of the items first, in order. `spare` has room for them all.
@@ -53,6 +59,8 @@ class RadixSort {
   /// With more buckets, the lines that are being written would not all stay in cache.
   static constexpr int max_digit_bits = 11;
   static constexpr int tasks_per_thread = 8;
+  static constexpr bool is_word = sizeof(Item) == 8 && std::endian::native == std::endian::little;
+  static constexpr int min_quicksorted = 48;
 
   struct Range {
     Key least = std::numeric_limits<Key>::max();
@@ -121,6 +129,11 @@ class RadixSort {
     const int digit_bits = std::min<int>(std::bit_width(static_cast<std::uint64_t>(count)), max_digit_bits);
     const int shift =
         std::max(static_cast<int>(std::bit_width(range.greatest - range.least)) - digit_bits, 0);
+    if (is_word && shift > 0 && count >= min_quicksorted && wanted * 2 > count &&
+        chunk_count(count, threads) == 1) {
+      if (result != from) std::copy_n(from, count, result);
+      return hwy::Sorter()(reinterpret_cast<std::uint64_t*>(result), count, hwy::SortAscending());
+    }
     const std::vector<Position> ends = deal(from, other, count, range, shift, threads);
 
     // Neighbouring small buckets are finished together.

@@ -48,7 +48,7 @@ class RowSorter {
     Item* const spare = borrows_result_ ? reinterpret_cast<Item*>(result.data) : items + room_;
     std::int64_t count = room_;
     in_chunks(room_, threads, [&](int, std::int64_t first, std::int64_t end) {
-      for (std::int64_t i = first; i < end; ++i) items[i] = {keys[i], static_cast<Position>(i)};
+      for (std::int64_t i = first; i < end; ++i) items[i] = {static_cast<Position>(i), keys[i]};
     });
     // Whenever the room is full, all but the least are dropped, and their greatest bars most of those to
     // come.
@@ -57,7 +57,7 @@ class RowSorter {
       const Key bar = items[kept_ - 1].key;
       for (count = kept_; next < length_ && count < room_; ++next) {
         if (keys[next] < bar) [[unlikely]]
-          items[count++] = {keys[next], static_cast<Position>(next)};
+          items[count++] = {static_cast<Position>(next), keys[next]};
       }
     }
     Sorter::sort(items, spare, count, kept_, threads);

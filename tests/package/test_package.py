@@ -100,7 +100,7 @@ class Installed(InTemporaryFolder):
         )
         self.assertIn("/frit/client.h", included)
         self.assertNotRegex(
-            included.replace(str(self.prefix), ""), r"llvm|cuda|tbb|spdlog|fmt/|level_zero|mpi\.h"
+            included.replace(str(self.prefix), ""), r"llvm|cuda|tbb|hwy|spdlog|fmt/|level_zero|mpi\.h"
         )
 
 
