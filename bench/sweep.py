@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times every native op of the adapter against eager, at a realistic size and at ten times that.
 
-A case whose result has a gradient is timed with its backward pass too. Only those that miss a bound are printed,
-unless they are named.
+A case whose result has a gradient is timed with its backward pass too. Only those that miss a bound are
+printed, unless they are named.
 """
 
 import argparse

@@ -347,7 +347,8 @@ add("sgd", sgd_step, matrix, matrix, matrix, forward_only=True)
 add("unscale", unscale, matrix, forward_only=True)
 
 # Views, and ops on a number or on what a tensor is.
-MOVES_NO_DATA = set(
-    """_assert_async _efficientzerotensor _has_compatible_shallow_copy_type _reshape_alias is_set_to
-    _nested_tensor_from_mask_left_aligned record_stream resize set view_as_complex view_as_real""".split()
-)
+MOVES_NO_DATA = {
+    *("_reshape_alias", "resize", "set", "view_as_complex", "view_as_real", "is_set_to", "record_stream"),
+    *("_assert_async", "_efficientzerotensor", "_has_compatible_shallow_copy_type"),
+    "_nested_tensor_from_mask_left_aligned",
+}

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 import turns
 from numpy.typing import NDArray
-from single_ops import OPS, RANDOM_OPS, RELATED_OPS
+from single_ops import CHECKED_AS, OPS, RANDOM_OPS, RELATED_OPS
 
 Values = list[NDArray[Any]]
 
@@ -96,6 +96,7 @@ class Op:
             x.contiguous(memory_format=torch.channels_last) if channels_last and x.dim() == 4 else x
             for x in make_inputs()
         ]
+        self.checked = CHECKED_AS.get(name, self.function)
         self.is_random = name in RANDOM_OPS
 
     def prepare(self, device: str, compiles: bool) -> Callable[[], object]:
@@ -111,7 +112,7 @@ class Op:
 
     def values(self, device: str, in_f32: bool = False) -> Values:
         inputs = [(widened(x) if in_f32 else x).to(device, copy=True) for x in self.inputs]
-        results = self.function(*inputs)
+        results = self.checked(*inputs)
         return [] if self.is_random else on_host(inputs[0] if results is None else results)
 
 
