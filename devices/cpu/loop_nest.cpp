@@ -123,7 +123,7 @@ class RowSums {
 /// The loads that read each element once, along memory.
 std::vector<ValueId> loads_to_prefetch(const ir::Kernel& kernel, const ir::Stages& stages) {
   std::vector<ValueId> loads;
-  for (ValueId id = 0; id < std::ssize(kernel.code); ++id) {
+  for (ValueId id = 0; id < kernel.value_count(); ++id) {
     const ir::Instruction& load = kernel.code[id];
     if (load.is_plain_load() && stages.varies[id] == low_bits(kernel.rank()) &&
         kernel.accesses[load.slot].strides[lane_axis_of(kernel)] == ir::Stride::unit) {

@@ -36,7 +36,7 @@ TEST_CASE("sorts, scans and scatters of a million elements fill the device", "[s
   check_fills_device("sort", 13, [&] { return sort(x); });
   check_fills_device("sort of short rows", 3, [&] { return sort(rows); });
   check_fills_device("top_k", 6, [&] { return top_k(x, 50).values; });
-  check_fills_device("median", 48, [&] { return argselect(x, 0, vector({million / 2}, DType::i64)); });
+  check_fills_device("median", 48, [&] { return argselect(x, 0, vector({500'000}, DType::i64)); });
   check_fills_device("cumsum", 6, [&] { return cumsum(x, 0); });
   check_fills_device("cummax along rows", 1, [&] { return cummax(reshape(x, {250, 4000}), 1); });
   check_fills_device("flat_nonzero", 12, [&] { return flat_nonzero(x > 0); });
