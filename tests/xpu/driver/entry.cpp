@@ -32,8 +32,8 @@ Calls& calls() {
 
 }  // namespace
 
-std::mutex& big_lock() {
-  static auto* const mutex = new std::mutex;
+FairMutex& big_lock() {
+  static auto* const mutex = new FairMutex;
   return *mutex;
 }
 

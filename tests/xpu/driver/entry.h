@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <type_traits>
 #include <vector>
@@ -13,8 +14,27 @@
 
 namespace frit::test_driver {
 
+/// Threads get it in the order that they ask. With a plain mutex, one that polls a busy queue would keep the
+/// others out of the driver until the queue is empty.
+class FairMutex {
+ public:
+  void lock() {
+    const unsigned ticket = tickets_++;
+    for (unsigned turn = turn_; turn != ticket; turn = turn_) turn_.wait(turn);
+  }
+
+  void unlock() {
+    ++turn_;
+    turn_.notify_all();
+  }
+
+ private:
+  std::atomic<unsigned> tickets_ = 0;
+  std::atomic<unsigned> turn_ = 0;
+};
+
 /// Held during every call, apart from the time that a kernel takes to compile.
-std::mutex& big_lock();
+FairMutex& big_lock();
 
 /// Counts a call, and returns the failure that a test has asked for, or success.
 ze_result_t admit(const char* function);
