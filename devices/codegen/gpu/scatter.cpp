@@ -52,9 +52,7 @@ class Scatter final : public Schedule {
       Tile outer(locator, {locator.locate(column, Axes::outer(kernel()))});
       outer.evaluate(pass_.outer);
       const auto listed = [&](ir::ValueId list, Value at) {
-        Tile tile(locator, {locator.locate(at, inner, outer.pack(0))});
-        tile.evaluate({&list, 1});
-        return tile.get(list, 0);
+        return evaluate_at(locator, list, locator.locate(at, inner, outer.pack(0)));
       };
       const auto point_at = [&](Value at) {
         return Tile(locator, {locator.locate(listed(kernel().loop.order, at), inner, outer.pack(0))}, &outer);

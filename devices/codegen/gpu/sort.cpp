@@ -63,12 +63,6 @@ class Sort final : public Schedule {
     return locator.locate(place, Axes::inner(kernel()), row);
   }
 
-  Value evaluate(const Locator& locator, ir::ValueId id, const Pack& pack) const {
-    Tile tile(locator, {pack});
-    tile.evaluate({&id, 1});
-    return tile.get(id, 0);
-  }
-
   /// Stores an element that has that place in that group, if it is kept.
   void move(const Locator& locator, const Pack& element, Value key, Value group, Value place) const {
     const Value kept = locator.argument(kernel().kept_argument());
@@ -79,7 +73,7 @@ class Sort final : public Schedule {
     for (ir::ValueId id = 0; id < kernel().value_count(); ++id) {
       const ir::Instruction& step = kernel().code[id];
       if (step.step == ir::Step::sort) {
-        tile.bind(id, {step.inputs[0] == keys_ ? key : evaluate(locator, step.inputs[0], element)});
+        tile.bind(id, {step.inputs[0] == keys_ ? key : evaluate_at(locator, step.inputs[0], element)});
       } else if (step.step == ir::Step::compute || step.step == ir::Step::store) {
         tile.evaluate({&id, 1});
       }
@@ -102,11 +96,11 @@ class Sort final : public Schedule {
     const Pack row = locator.locate(row_number, Axes::outer(kernel()));
     const Value place = number - (row_number * length);
     const Pack element = at(locator, row, place);
-    const Value key = evaluate(locator, keys_, element);
+    const Value key = evaluate_at(locator, keys_, element);
     const Value own = place / run;
     const Value other = (own ^ 1) * run;
     const Value before = count_before(key, lesser(length - other, run), other < place, [&](Value step) {
-      return evaluate(locator, keys_, at(locator, row, other + step));
+      return evaluate_at(locator, keys_, at(locator, row, other + step));
     });
     move(locator, element, key, own >> 1, place - (own * run) + before);
   }
@@ -132,7 +126,7 @@ class Sort final : public Schedule {
       const Value own = number - (row * groups);
       const Pack pack = at(locator, locator.locate(row, Axes::outer(kernel())),
                            (own * group) + convert(slot & last, DType::i64));
-      const Value key = evaluate(locator, keys_, pack);
+      const Value key = evaluate_at(locator, keys_, pack);
       elements.push_back({pack, select(pack.exists, key, ~key.like(0)), own, Variable(slot)});
     }
 

@@ -53,12 +53,16 @@ void Totals::finish() const {
   for (const auto& [total, run] : sums_) run.set(total.get() + run.get());
 }
 
+Value evaluate_at(const Locator& locator, ValueId id, const Pack& pack) {
+  Tile tile(locator, {pack});
+  tile.evaluate({&id, 1});
+  return tile.get(id, 0);
+}
+
 void end_loop(Locator& locator, const Pack& outer) {
   const ValueId end = locator.kernel().loop.end;
   if (end == ir::no_value) return;
-  Tile tile(locator, {outer});
-  tile.evaluate({&end, 1});
-  locator.end_loop_at(tile.get(end, 0));
+  locator.end_loop_at(evaluate_at(locator, end, outer));
 }
 
 /// One lane of one pack.

@@ -37,6 +37,9 @@ class Totals {
   std::vector<Sum> sums_;
 };
 
+/// A value that depends on no other, at the first lane of a pack.
+Value evaluate_at(const Locator& locator, ir::ValueId id, const Pack& pack);
+
 /// Fixes the thread's outer point, which decides where the kernel's loop ends.
 void end_loop(Locator& locator, const Pack& outer);
 
