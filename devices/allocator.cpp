@@ -21,7 +21,7 @@ std::int64_t size_class(std::int64_t bytes) {
 }  // namespace
 
 Buffer::~Buffer() {
-  if (data_ != nullptr) owner_->take_back(data_, bytes_, rail_);
+  if (data_ != nullptr) owner_->take_back(*this);
 }
 
 Allocator::Allocator(MemorySource& source, std::int64_t capacity) : source_(source) {
@@ -31,11 +31,29 @@ Allocator::Allocator(MemorySource& source, std::int64_t capacity) : source_(sour
 
 Buffer Allocator::allocate(std::int64_t bytes, Rail rail) {
   const std::scoped_lock lock(mutex_);
+  return take(bytes, 0, rail);
+}
+
+Buffer Allocator::allocate_scratch(std::int64_t bytes, Rail rail) {
+  const std::scoped_lock lock(mutex_);
+  std::int64_t& shared = scratch_bytes_[rail];
+  if (is_pooled(shared, rail)) {
+    if (bytes <= shared) return take(bytes, shared, rail);
+    if (!is_pooled(size_class(bytes), rail)) unreserve(reuse(shared, rail), shared);
+  }
+  Buffer buffer = take(bytes, 0, rail);
+  shared = buffer.bytes_;
+  return buffer;
+}
+
+/// From a block of its own class, or from a pooled one of `block_bytes` if that is more.
+Buffer Allocator::take(std::int64_t bytes, std::int64_t block_bytes, Rail rail) {
   const std::int64_t room = stats_.bytes_limit - stats_.bytes_in_use;
   // The last block under the limit may be smaller than its class.
   const std::int64_t rounded = bytes <= room ? std::min(size_class(bytes), room) : 0;
+  const std::int64_t spare = std::max<std::int64_t>(block_bytes - rounded, 0);
   const bool fits = rounded > 0 && !is_failure_injected(FailureSite::allocation);
-  void* data = fits ? reuse(rounded, rail) : nullptr;
+  void* data = fits ? reuse(rounded + spare, rail) : nullptr;
   if (data == nullptr && fits) data = reserve(rounded);
   if (data == nullptr) {
     throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes, with {} in use and a limit of {}",
@@ -43,10 +61,16 @@ Buffer Allocator::allocate(std::int64_t bytes, Rail rail) {
                       bytes > stats_.bytes_limit);
   }
   ++stats_.num_allocs;
+  stats_.pool_bytes += spare;
   stats_.bytes_in_use += rounded;
   stats_.peak_bytes_in_use = std::max(stats_.peak_bytes_in_use, stats_.bytes_in_use);
   stats_.largest_alloc_size = std::max(stats_.largest_alloc_size, bytes);
-  return {*this, data, rounded, rail};
+  return {*this, data, rounded, spare, rail};
+}
+
+bool Allocator::is_pooled(std::int64_t bytes, Rail rail) const {
+  const auto found = pool_.find(bytes);
+  return found != pool_.end() && !found->second.blocks[rail].empty();
 }
 
 void* Allocator::reuse(std::int64_t bytes, Rail rail) {
@@ -85,18 +109,25 @@ void* Allocator::reserve(std::int64_t bytes) {
   return data;
 }
 
-void Allocator::take_back(void* data, std::int64_t bytes, Rail rail) noexcept {
+void Allocator::unreserve(void* data, std::int64_t bytes) noexcept {
+  source_.unreserve(data, bytes);
+  stats_.bytes_reserved -= bytes;
+}
+
+void Allocator::take_back(const Buffer& buffer) noexcept {
   const std::scoped_lock lock(mutex_);
-  stats_.bytes_in_use -= bytes;
+  const std::int64_t bytes = buffer.bytes_ + buffer.spare_bytes_;
+  stats_.bytes_in_use -= buffer.bytes_;
+  stats_.pool_bytes -= buffer.spare_bytes_;
   try {
     SizeClass& size_class = pool_[bytes];
-    size_class.blocks[rail].push_back(data);
-    size_class.last_use = stats_.num_allocs;
+    size_class.blocks[buffer.rail_].push_back(buffer.data_);
+    // Small plans do not keep a large block young.
+    if (buffer.spare_bytes_ < buffer.bytes_) size_class.last_use = stats_.num_allocs;
     stats_.pool_bytes += bytes;
     stats_.peak_pool_bytes = std::max(stats_.peak_pool_bytes, stats_.pool_bytes);
   } catch (const std::bad_alloc&) {
-    source_.unreserve(data, bytes);
-    stats_.bytes_reserved -= bytes;
+    unreserve(buffer.data_, bytes);
   }
 }
 
@@ -106,9 +137,8 @@ void Allocator::shrink_pool(std::int64_t keep_bytes) {
       return a.second.last_use < b.second.last_use;
     });
     for (const std::vector<void*>& blocks : oldest->second.blocks) {
-      for (void* data : blocks) source_.unreserve(data, oldest->first);
+      for (void* data : blocks) unreserve(data, oldest->first);
       stats_.pool_bytes -= oldest->first * std::ssize(blocks);
-      stats_.bytes_reserved -= oldest->first * std::ssize(blocks);
     }
     pool_.erase(oldest);
   }

@@ -55,19 +55,21 @@ class Buffer {
 
  private:
   friend class Allocator;
-  Buffer(Allocator& owner, void* data, std::int64_t bytes, Rail rail)
-      : owner_(&owner), data_(data), bytes_(bytes), rail_(rail) {}
+  Buffer(Allocator& owner, void* data, std::int64_t bytes, std::int64_t spare_bytes, Rail rail)
+      : owner_(&owner), data_(data), bytes_(bytes), spare_bytes_(spare_bytes), rail_(rail) {}
 
   void swap(Buffer& other) noexcept {
     std::swap(owner_, other.owner_);
     std::swap(data_, other.data_);
     std::swap(bytes_, other.bytes_);
+    std::swap(spare_bytes_, other.spare_bytes_);
     std::swap(rail_, other.rail_);
   }
 
   Allocator* owner_ = nullptr;
   void* data_ = nullptr;
   std::int64_t bytes_ = 0;
+  std::int64_t spare_bytes_ = 0;  ///< The rest of the block, which still counts as pooled.
   Rail rail_ = 0;
 };
 
@@ -85,6 +87,9 @@ class Allocator {
 
   /// Trims the pool before it throws `OutOfMemory`.
   Buffer allocate(std::int64_t bytes, Rail rail);
+  /// The same for memory that comes back as soon as its plan is launched. A rail's plans share one block,
+  /// which grows to the largest of them, where each would otherwise leave one of its own size in the pool.
+  Buffer allocate_scratch(std::int64_t bytes, Rail rail);
 
   void trim();
   void set_limit(std::int64_t bytes);
@@ -98,15 +103,19 @@ class Allocator {
     std::int64_t last_use = 0;
   };
 
+  Buffer take(std::int64_t bytes, std::int64_t block_bytes, Rail rail);
+  bool is_pooled(std::int64_t bytes, Rail rail) const;
   void* reuse(std::int64_t bytes, Rail rail);
   void* reserve(std::int64_t bytes);
   std::int64_t pool_limit_beside(std::int64_t bytes) const;
-  void take_back(void* data, std::int64_t bytes, Rail rail) noexcept;
+  void unreserve(void* data, std::int64_t bytes) noexcept;
+  void take_back(const Buffer& buffer) noexcept;
   void shrink_pool(std::int64_t keep_bytes);
 
   MemorySource& source_;
   mutable std::mutex mutex_;
   std::map<std::int64_t, SizeClass> pool_;
+  std::array<std::int64_t, max_rails> scratch_bytes_{};  ///< The class of each rail's block of scratch.
   AllocatorStats stats_;
 };
 

@@ -44,7 +44,7 @@ Binding::Memory Binding::bind(const Subject& subject) {
     memory.blocks[i] = allocator.allocate(subject.registers[block.bytes], subject.rail);
   }
   const std::int64_t arena_bytes = subject.registers[plan.arena_bytes];
-  if (arena_bytes > 0) memory.arena = allocator.allocate(arena_bytes, subject.rail);
+  if (arena_bytes > 0) memory.arena = allocator.allocate_scratch(arena_bytes, subject.rail);
   start(subject, memory.arena.data());
   for (std::size_t i = 0; i < plan.blocks.size(); ++i) {
     if (plan.blocks[i].is_scratch()) continue;

@@ -41,6 +41,23 @@ TEST_CASE("scratch takes little more than the most that is alive at once", "[dev
   }
 }
 
+TEST_CASE("plans of many sizes leave one block of scratch between them", "[device][fusion]") {
+  const Tensor x = counting({64, 256}) / 1e6;
+  const auto sum_of_rows = [&](int rows) { return sum(stored(slice(x, 0, 0, rows)), 0); };
+  const std::int64_t largest = scratch_bytes([&] { return sum_of_rows(64); });
+  std::vector<Tensor> sums;
+  const auto in_windows = [&] {
+    for (const int rows : {16, 40, 64, 48, 8}) {
+      sums.push_back(sum_of_rows(rows));
+      client().sync();
+    }
+    return Tensor();
+  };
+  CHECK(scratch_bytes(in_windows) == largest);
+  const AllocatorStats memory = allocator_stats(device());
+  CHECK(memory.bytes_in_use + memory.pool_bytes == memory.bytes_reserved);
+}
+
 TEST_CASE("a plan's arena holds for other sizes", "[device][fusion]") {
   // Which of the two values is the larger changes, and with it the best layout.
   for (const auto& [rows, columns] : {std::pair(5, 300), {300, 5}, {70, 71}}) {
