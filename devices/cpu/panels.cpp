@@ -113,10 +113,13 @@ void Panels::pack(std::byte* packed, int threads) const {
 
 PackedMatrix::PackedMatrix(const Panels& panels, int threads) : data_(panels.given()) {
   if (data_ != nullptr) return;
-  // NOLINTNEXTLINE(modernize-avoid-c-arrays)
-  own_ = std::make_unique_for_overwrite<CacheLine[]>(ceil_divide(panels.bytes(), sizeof(CacheLine)));
-  panels.pack(own_[0].bytes.data(), threads);
-  data_ = own_[0].bytes.data();
+  // glibc does not hand an aligned block out again for the same request, so those would pile up.
+  constexpr std::size_t cache_line = 64;
+  std::size_t room = panels.bytes() + cache_line;
+  own_ = std::make_unique_for_overwrite<std::byte[]>(room);  // NOLINT(modernize-avoid-c-arrays)
+  void* start = own_.get();
+  panels.pack(static_cast<std::byte*>(std::align(cache_line, panels.bytes(), start, room)), threads);
+  data_ = static_cast<std::byte*>(start);
 }
 
 }  // namespace frit::devices::cpu

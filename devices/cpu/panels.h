@@ -67,12 +67,8 @@ class PackedMatrix {
   const std::byte* data() const { return data_; }
 
  private:
-  struct alignas(64) CacheLine {
-    std::array<std::byte, 64> bytes;
-  };
-
   const std::byte* data_;
-  std::unique_ptr<CacheLine[]> own_;  // NOLINT(modernize-avoid-c-arrays)
+  std::unique_ptr<std::byte[]> own_;  // NOLINT(modernize-avoid-c-arrays)
 };
 
 }  // namespace frit::devices::cpu
