@@ -103,3 +103,11 @@ def test_the_sweep_reaches_every_native_op():
         print(sweep_system.uncovered(), sweep_system.fallback_counts())
     """)
     assert printed.splitlines()[-1] == "set() {}"
+
+
+@pytest.mark.parametrize("length", [0, 1, 2, 3, 6, 7, 100, 257])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_running_log_sum_exp_keeps_prefixes_far_below_the_rest(length, axis):
+    x = torch.randn(length, 3) + 200 * torch.arange(length)[:, None] * torch.tensor([1, 0, -1])
+    x[: length // 2, 1] = -torch.inf
+    assert_as_on_cpu(lambda x: x.logcumsumexp(axis), x.transpose(0, axis))

@@ -110,16 +110,22 @@ Tensor log_sum_exp(const Tensor& x, const Dims& dimensions, bool keep_dims) {
   return log(total) + reshape(shift, total.shape());
 }
 
-/// By doubling, since no one shift keeps every prefix from underflowing.
+/// No one shift keeps every prefix from underflowing. So neighbours are joined, and the scan of those pairs
+/// gives every other result, and the start of the rest.
+void scan_log_add_exp(const Tensor& result, const Tensor& x, int axis) {
+  const auto every_other = [&](const Tensor& line, std::int64_t first, std::int64_t end = to_end) {
+    return slice(line, axis, first, end, 2);
+  };
+  assign(slice(result, axis, 0, 1), slice(x, axis, 0, 1));
+  if (x.size(axis) < 2) return;
+  scan_log_add_exp(every_other(result, 1), log_add_exp(every_other(x, 0, -1), every_other(x, 1)), axis);
+  assign(every_other(result, 2), log_add_exp(every_other(result, 1, -1), every_other(x, 2)));
+}
+
 Tensor log_cumulative_sum_exp(const Tensor& x, std::int64_t dimension) {
-  const int axis = axis_of(x, dimension);
-  Tensor total = at_least_1d(x);
-  const Tensor positions = positions_along(total, axis);
-  for (std::int64_t distance = 1; distance < total.size(axis); distance *= 2) {
-    const Tensor earlier = gather(total, axis, maximum(positions - distance, 0));
-    total = where(positions >= distance, log_add_exp(total, earlier), total);
-  }
-  return reshape(total, x.shape());
+  Tensor result = empty(x.shape(), x.dtype(), x.device());
+  scan_log_add_exp(at_least_1d(result), at_least_1d(x), axis_of(x, dimension));
+  return result;
 }
 
 Tensor trace(const Tensor& x) {
