@@ -67,6 +67,7 @@ struct Node {
   int op = 0;  ///< In the window.
   OpCode code = OpCode::cast;
   DType dtype = DType::f32;
+  Precision precision = Precision::exact;
   /// Has no axis of extent 1. The outer axes come first, in the order of the result's strides.
   Space space;
   InlineVector<Input, 3> inputs;

@@ -16,8 +16,10 @@ Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target) {
     const AxisMask left_reused = node.inputs[0].at.broadcast_axes() & space.outer();
     const AxisMask right_reused = node.inputs[1].at.broadcast_axes() & space.outer();
     traits.is_tiled = (left_reused & ~right_reused) != 0 && (right_reused & ~left_reused) != 0;
+    // A library would need halves that were widened to be stored in f32.
+    const bool was_widened = node.precision == Precision::f16 || node.precision == Precision::bf16;
     traits.is_for_library =
-        traits.is_tiled && target.library_takes(node.dtype, std::popcount(space.inner), space.count());
+        traits.is_tiled && !was_widened && target.library_takes(node.dtype, std::popcount(space.inner), space.count());
   }
   if (traits.is_tiled) {
     const std::optional<Convolution> convolution = Convolution::of(node, target);

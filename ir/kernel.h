@@ -33,9 +33,7 @@ using AxisMask = std::uint32_t;
 enum class Form : std::uint8_t {
   /// No inner axes. Neighbours in memory lie along the last axis. A moved store here is atomic.
   map,
-  /// Each fold takes all inner axes. Neighbours in memory lie along the last, so lanes share a row and
-  /// combine
-  /// their partial results. There may be no outer axis. It has a scan only if `Target::shares_sequences`.
+  /// Each fold takes all inner axes. Neighbours in memory lie along the last, so lanes share a row and combine their partial results. There may be no outer axis. It has a scan only if `Target::shares_sequences`.
   rows,
   /// Each outer point walks the inner axes alone and in order; lanes lie along the last outer axis, if there
   /// is one. The usual form of scans and scatters.
@@ -44,9 +42,7 @@ enum class Form : std::uint8_t {
   contraction,
   /// Products of products, whose middle values are never whole: see chain.h.
   chain,
-  /// One inner axis, and no code but `sort`s with their loads and stores. The two scalars are i64. The axis
-  /// is
-  /// sorted in groups as long as the first, and the second says how many of each are stored, with no gaps.
+  /// One inner axis, and no code but `sort`s with their loads and stores. The two scalars are i64. The axis is sorted in groups as long as the first, and the second says how many of each are stored, with no gaps.
   sort,
 };
 
@@ -61,7 +57,7 @@ struct Access {
   friend bool operator==(const Access&, const Access&) = default;
 };
 
-enum class Step : std::uint16_t {
+enum class Step : std::uint8_t {
   scalar,    ///< Scalar argument number `slot`.
   position,  ///< The value of access `slot`, wrapped to an integer dtype.
   /// From access `slot`, moved by the i64 element count `inputs[0]` if there is one. `inputs[1]` may be a
@@ -99,6 +95,7 @@ struct Instruction {
   Step step = Step::compute;
   OpCode op = OpCode::cast;
   DType dtype = DType::f32;  ///< Of the result, or of the stored element. A fold's is never f16 or bf16.
+  Precision precision = Precision::exact;  ///< What a `dot` may round its inputs to.
   std::int16_t slot = -1;
   std::array<ValueId, 3> inputs = {no_value, no_value, no_value};
 
@@ -141,13 +138,21 @@ struct Loop {
 /// In the folds, an access that varies along both axes moves as far from one row to the next as in `step`
 /// taps.
 struct Taps {
-  static constexpr int rows =
-      7;  ///< The least that there are. Their sums and as many weights fill the registers.
+  /// The least that there are. Their sums and as many weights fill the registers.
+  static constexpr int rows = 7;
 
   int count = 0;  ///< 0 if none are shared.
   int step = 0;
 
   friend bool operator==(const Taps&, const Taps&) = default;
+};
+
+/// The points of the result that one block of threads takes.
+struct Tile {
+  int rows = 0;
+  int columns = 0;
+
+  friend bool operator==(const Tile&, const Tile&) = default;
 };
 
 struct Kernel {
@@ -159,9 +164,12 @@ struct Kernel {
   /// 0 if there is none. Columns have one only if they fold a sliding window, in one pass that stores
   /// nothing.
   int row_bound = 0;
-  /// In a chain, the same for its widths, from `Target::width_classes`.
+  /// In a chain, the same for its widths and depths, from `Target::width_classes`.
   int width_bound = 0;
   Taps taps;
+  /// Of a contraction, from `Target::product_tiles`. Of a map that turns an input: along `turned_axis`, and
+  /// along the last.
+  Tile tile;
   /// On a target that has to know, the most parts that a launch has; 0 if it has just one.
   int max_parts = 0;
   /// A contraction that the target's library takes: two plain loads, their `dot` and its store.

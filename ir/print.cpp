@@ -57,6 +57,11 @@ std::string step_text(const Kernel& kernel, const Instruction& instruction) {
          access_text(kernel, instruction.slot);
 }
 
+std::string_view name_of(Precision precision) {
+  constexpr std::array<std::string_view, 4> names = {"f32", "tf32", "f16", "bf16"};
+  return names.at(static_cast<std::size_t>(precision));
+}
+
 std::string operands_text(const Instruction& instruction) {
   std::string text;
   for (int i = 0; i < std::ssize(instruction.inputs); ++i) {
@@ -66,6 +71,7 @@ std::string operands_text(const Instruction& instruction) {
     text += fmt::format(" %{}", instruction.inputs[i]);
   }
   if (instruction.reduces()) text += " over " + axes_text(instruction.folded);
+  if (instruction.precision != Precision::exact) text += fmt::format(" as {}", name_of(instruction.precision));
   if (instruction.columns != 0)
     text += fmt::format(" to {}x{}", axes_text(instruction.rows), axes_text(instruction.columns));
   return text;
@@ -94,6 +100,7 @@ std::string op_text(const Window& window, int op) {
     if (has_bit(record.axes, axis)) axes.push_back(axis);
   }
   if (!axes.empty()) arguments.push_back("axes " + to_string(axes));
+  if (record.precision != Precision::exact) arguments.push_back(fmt::format("as {}", name_of(record.precision)));
   return fmt::format("{} = {}({})", operand_text(window, record.result), record.info().name,
                      fmt::join(arguments, ", "));
 }
@@ -114,6 +121,7 @@ std::string to_string(const Kernel& kernel) {
     text += fmt::format(", points %{} in runs of %{}", kernel.loop.order, kernel.loop.sorted_index);
   if (kernel.merges) text += ", merging";
   if (kernel.width_bound != 0) text += fmt::format(", width <= {}", kernel.width_bound);
+  if (kernel.tile.rows != 0) text += fmt::format(", tiles of {} x {}", kernel.tile.rows, kernel.tile.columns);
   if (kernel.max_parts != 0) text += fmt::format(", parts <= {}", kernel.max_parts);
   if (kernel.is_for_library) text += ", for the library";
   if (kernel.takes_packed) text += ", may be packed";

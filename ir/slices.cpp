@@ -1,6 +1,7 @@
 #include "ir/slices.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/op_table.h"
 #include "support/arithmetic.h"
@@ -27,6 +28,12 @@ std::vector<AxisMask> varying_axes(const Kernel& kernel) {
 ValueId first_reduction(const Kernel& kernel) {
   const auto found = std::ranges::find_if(kernel.code, &Instruction::reduces);
   return found == kernel.code.end() ? no_value : static_cast<ValueId>(found - kernel.code.begin());
+}
+
+Values all_values(const Kernel& kernel) {
+  Values values(kernel.code.size());
+  std::iota(values.begin(), values.end(), 0);
+  return values;
 }
 
 Values stores_of(const Kernel& kernel) {
@@ -63,6 +70,23 @@ int cost_of(const Kernel& kernel, std::span<const ValueId> values) {
     cost += info_of(instruction.step == Step::dot ? OpCode::contract : instruction.op).cost;
   }
   return cost;
+}
+
+const TensorUnit* find_unit(std::span<const TensorUnit> units, const Kernel& kernel, const Instruction& dot) {
+  const auto found = std::ranges::find_if(units, [&](const TensorUnit& unit) {
+    const bool is_exact = unit.inputs == input_dtypes(kernel, dot) && unit.precision != Precision::tf32;
+    const bool may_round = dot.precision != Precision::exact && dot.precision == unit.precision;
+    return unit.dtype == dot.dtype && (is_exact || may_round);
+  });
+  return found == units.end() ? nullptr : &*found;
+}
+
+std::optional<int> turned_axis(const Kernel& kernel, const Instruction& load) {
+  if (!load.is_plain_load()) return std::nullopt;
+  const auto strides = std::span(kernel.accesses[load.slot].strides).first(kernel.rank());
+  const auto unit = std::ranges::find(strides, Stride::unit);
+  if (strides.back() != Stride::any || unit == strides.end()) return std::nullopt;
+  return static_cast<int>(unit - strides.begin());
 }
 
 DotInput::DotInput(const Kernel& kernel, ValueId dot, int side)

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/target.h"
 
 // Questions about what a kernel's values depend on.
 
@@ -17,6 +18,7 @@ std::vector<AxisMask> varying_axes(const Kernel& kernel);
 /// The first `reduce` or `dot`; `no_value` if there is none.
 ValueId first_reduction(const Kernel& kernel);
 
+Values all_values(const Kernel& kernel);
 Values stores_of(const Kernel& kernel);
 
 /// The values that `roots` need, themselves included, in order. The search does not go past `leaves`.
@@ -28,6 +30,12 @@ int cost_of(const Kernel& kernel, std::span<const ValueId> values);
 inline std::array<DType, 2> input_dtypes(const Kernel& kernel, const Instruction& dot) {
   return {kernel.code[dot.inputs[0]].dtype, kernel.code[dot.inputs[1]].dtype};
 }
+
+/// The first of the units that takes the product; null if none does.
+const TensorUnit* find_unit(std::span<const TensorUnit> units, const Kernel& kernel, const Instruction& dot);
+
+/// For a plain load of a map: the axis that its neighbours in memory lie along, if they jump along the last.
+std::optional<int> turned_axis(const Kernel& kernel, const Instruction& load);
 
 /// One input of a matrix product.
 struct DotInput {

@@ -4,8 +4,10 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
+#include "ir/kernel.h"
 #include "ir/op_table.h"
 
 namespace frit::ir {
@@ -31,9 +33,27 @@ constexpr const MatrixUnit* find_unit(std::span<const MatrixUnit> units, DType d
   return find_unit(units, dtype, {dtype, dtype});
 }
 
+/// An instruction of tensor cores. A warp multiplies 16 rows by 8 columns, over a depth of 32 bytes.
+struct TensorUnit {
+  static constexpr int rows = 16;
+  static constexpr int columns = 8;
+  static constexpr int depth_bytes = 32;
+
+  DType dtype;  ///< Of the sums.
+  std::array<DType, 2> inputs;
+  Precision precision;  ///< With which it takes any inputs of a `dot` of its dtype.
+  std::string_view intrinsic;
+};
+
 /// The facts about a device that shape a plan.
 struct Target {
   std::span<const MatrixUnit> matrix_units;
+  /// The tiles that a contraction may be compiled for, the largest first. Empty if the schedule needs none.
+  std::vector<Tile> product_tiles;
+  /// A contraction takes a smaller tile, or has its depth split, until it has this many.
+  std::int64_t parallel_tiles = 1;
+  /// If not 0, the side of the tiles in which a map turns an input that is transposed.
+  int turned_tile = 0;
 
   /// The longest row that one kernel may reduce and then pass over again.
   std::int64_t max_fused_row = 1 << 16;
@@ -42,10 +62,11 @@ struct Target {
   std::int64_t parallel_rows = 16;
   std::int64_t parallel_columns = 1 << 14;
   std::int64_t parallel_flat_chains = 16;  ///< Other chains count each tile of rows as a row.
-  /// ...but no chunk of a row, a column or a chain's loop is shorter than this.
+  /// ...but no chunk of a row, a column, a chain's loop or a product's depth is shorter than this.
   std::int64_t min_row_chunk = 1 << 14;
   std::int64_t min_column_chunk = 128;
   std::int64_t min_chain_chunk = 1024;
+  std::int64_t min_depth_chunk = 256;
 
   /// A long scan of fewer columns than `parallel_scans` is cut into blocks. Their length is no power of two,
   /// so that they fall in different cache sets.

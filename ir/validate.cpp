@@ -55,6 +55,7 @@ class Validator {
           info_.kind == OpKind::elementwise || (info_.kind == OpKind::scatter && i == 0);
       if (input.is_scalar() && !takes_scalar) reject("input {} must be a tensor", i);
     }
+    if (op_.precision > Precision::bf16) reject("there is no precision {}", static_cast<int>(op_.precision));
     if (op_.destination != nullptr && !op_.destination->defined()) {
       reject("the destination is an undefined tensor");
     }

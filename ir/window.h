@@ -40,7 +40,8 @@ struct OpRecord {
   std::array<OperandRecord, 3> operands;
   OpCode code = OpCode::cast;
   std::uint8_t axes = 0;
-  std::uint16_t padding = 0;
+  Precision precision = Precision::exact;
+  std::uint8_t padding = 0;
 
   const OpInfo& info() const { return info_of(code); }
   std::span<const OperandRecord> inputs() const { return std::span(operands).first(info().arity); }

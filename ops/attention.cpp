@@ -81,6 +81,7 @@ Attended attend(const Tensor& query, const Tensor& key, const Tensor& value, con
                 const AttentionOptions& options, bool with_log_sum_exp) {
   const DType result = ops::real_dtype(promote(query.dtype(), promote(key.dtype(), value.dtype())));
   const DType dtype = ops::working_dtype(result);
+  const PrecisionGuard precision(result);
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
   Tensor scores = matmul(*ops::Converted(query, dtype), transpose(*ops::Converted(key, dtype))) * scale;
   if (mask.defined()) {

@@ -58,6 +58,7 @@ Tensor evaluate(std::string_view name, const Correlation& correlation, decltype(
   ops::require_shape(name, "bias", bias, {shape[1]});
   const DType dtype = promote(a.dtype(), b.dtype());
   const DType working = ir::compute_dtype(dtype);
+  const PrecisionGuard precision(dtype);
   Tensor result = (correlation.*face)(*ops::Converted(a, working), *ops::Converted(b, working), shape);
   if (!bias.defined() && dtype == working) return result;
   Dims channel_shape = Dims::filled(shape.size(), 1);

@@ -31,7 +31,11 @@ inline Tensor reduce(OpCode code, const Tensor& x, std::uint32_t axes, bool keep
 
 inline Tensor contract(const Tensor& a, const Tensor& b, std::uint32_t axes,
                        std::optional<DType> dtype = std::nullopt) {
-  return submit(a, {.code = OpCode::contract, .inputs = {a, b}, .dtype = dtype, .axes = axes});
+  return submit(a, {.code = OpCode::contract,
+                    .inputs = {a, b},
+                    .dtype = dtype,
+                    .axes = axes,
+                    .precision = current_precision()});
 }
 
 /// Each element's row-major position.

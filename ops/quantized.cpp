@@ -115,6 +115,7 @@ Tensor dequantize(const QuantizedTensor& x, DType dtype) {
 Tensor matmul(const Tensor& x, const QuantizedTensor& weight) {
   require_matrix("matmul", weight);
   ops::require_multipliable("matmul", x, DType::i8, weight.shape());
+  const PrecisionGuard precision(x.dtype());
   return ops::widened(x, [&](const Tensor& wide) {
     // [.., k, 1, 1, 1] by [k, blocks, fields, bytes].
     Dims shape = x.shape();
@@ -126,6 +127,7 @@ Tensor matmul(const Tensor& x, const QuantizedTensor& weight) {
 
 Tensor linear(const Tensor& x, const QuantizedTensor& weight, const Tensor& bias) {
   ops::require_linear(x, DType::i8, weight.shape(), bias);
+  const PrecisionGuard precision(x.dtype());
   return ops::widened(x, [&](const Tensor& wide) {
     // [.., 1, blocks, fields, bytes] by [outputs, blocks, fields, bytes].
     const Tensor rows =

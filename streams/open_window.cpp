@@ -161,6 +161,9 @@ bool OpenWindow::try_append(const OperationIr& op, const ir::Signature& signatur
   record.code = op.code;
   if (info.kind != ir::OpKind::elementwise && info.kind != ir::OpKind::iota) {
     record.axes = static_cast<std::uint8_t>(op.axes);
+    if (op.code == OpCode::contract && op.inputs[0].tensor().dtype() == DType::f32) {
+      record.precision = op.precision;
+    }
   }
   try {
     for (int i = 0; i < info.arity; ++i) {

@@ -47,6 +47,7 @@ struct InstructionSet {
   int lanes = 0;  ///< Of f32 in a vector register, or the threads of a warp.
   Instructions instructions;
   std::array<ir::MatrixUnit, 3> matrix_units;
+  std::span<const ir::TensorUnit> tensor_units;
 };
 
 namespace instruction_sets {
@@ -89,9 +90,18 @@ inline constexpr InstructionSet sm_70 = {
     .lanes = 32,
     .matrix_units = thread_tiles};
 
+inline constexpr auto mma_units = std::to_array<ir::TensorUnit>({
+    {DType::f32, {DType::f16, DType::f16}, Precision::f16, "llvm.nvvm.mma.m16n8k16.row.col.f32.f32"},
+    {DType::f32, {DType::bf16, DType::bf16}, Precision::bf16, "llvm.nvvm.mma.m16n8k16.row.col.bf16"},
+    {DType::f32, {DType::f32, DType::f32}, Precision::tf32, "llvm.nvvm.mma.m16n8k8.row.col.tf32"},
+    {DType::i32, {DType::i8, DType::i8}, Precision::exact, "llvm.nvvm.mma.m16n8k32.row.col.s8"},
+    {DType::i32, {DType::u8, DType::i8}, Precision::exact, "llvm.nvvm.mma.m16n8k32.row.col.u8.s8"},
+});
+
 inline constexpr InstructionSet sm_80 = [] {
   InstructionSet set = sm_70;
   set.instructions.f32_extremes = true;
+  set.tensor_units = mma_units;
   return set;
 }();
 

@@ -131,6 +131,7 @@ class Pointer {
   Pointer(Builder& builder, llvm::Value* raw, DType element)
       : builder_(&builder), raw_(raw), element_(element) {}
 
+  Builder& builder() const { return *builder_; }
   llvm::Value* raw() const { return raw_; }
   DType element() const { return element_; }
   /// As a u64.

@@ -18,7 +18,7 @@ class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(CUdevice device)
       : hardware_(inspect(device)),
-        target_(codegen::gpu::target_for(codegen::gpu::nvptx, hardware_.properties.compute_units)),
+        target_(codegen::gpu::target_for(hardware_.dialect, hardware_.properties.compute_units)),
         queue_(std::make_shared<Queue>(device)),
         events_(*queue_),
         rails_(events_),
@@ -38,7 +38,7 @@ class CudaBackend final : public Backend {
 
   std::string compile(const ir::Kernel& kernel) const override {
     codegen::Builder builder(hardware_.machine);
-    codegen::gpu::Schedule::of(kernel, codegen::gpu::nvptx)->generate(builder);
+    codegen::gpu::Schedule::of(kernel, hardware_.dialect)->generate(builder);
     return builder.compile();
   }
 
@@ -49,7 +49,7 @@ class CudaBackend final : public Backend {
   }
 
   std::unique_ptr<Executable> load(const ir::Kernel& kernel, const std::string& code) override {
-    return std::make_unique<Module>(queue_, kernel, code);
+    return std::make_unique<Module>(queue_, codegen::gpu::Schedule::of(kernel, hardware_.dialect), code);
   }
 
   void run(Rail rail, std::span<const Launch> launches) override {

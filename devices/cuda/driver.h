@@ -55,6 +55,7 @@ struct Driver {
   FRIT_IMPORT(load_module, cuModuleLoadDataEx);
   FRIT_IMPORT(unload_module, cuModuleUnload);
   FRIT_IMPORT(get_function, cuModuleGetFunction);
+  FRIT_IMPORT(set_function_attribute, cuFuncSetAttribute);
   FRIT_IMPORT(launch_kernel, cuLaunchKernel);
 
   FRIT_IMPORT(create_graph, cuGraphCreate);

@@ -66,6 +66,7 @@ class Stretch {
             .blockDimX = call.threads,
             .blockDimY = 1,
             .blockDimZ = 1,
+            .sharedMemBytes = call.shared_bytes,
             .kernelParams = call.point_to_parameters(pointer_)};
   }
 

@@ -60,6 +60,8 @@ Hardware inspect(CUdevice device) {
 
   const Architecture architecture = newest_for(compute_capability(device), name.data());
   const std::string processor = fmt::format("sm_{}", architecture.capability);
+  const codegen::gpu::Dialect& dialect =
+      architecture.capability >= 80 ? codegen::gpu::nvptx_sm_80 : codegen::gpu::nvptx_sm_70;
   const int units = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   const int grid_width = attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);
   const double clock = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
@@ -77,9 +79,8 @@ Hardware inspect(CUdevice device) {
                      .peak_flops = 2 * clock * units * architecture.f32_units,
                      .peak_bytes_per_second =
                          transfers_per_second * attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8},
-      .machine = {architecture.capability >= 80 ? &codegen::instruction_sets::sm_80
-                                                : &codegen::instruction_sets::sm_70,
-                  processor, fmt::format("+ptx{}", architecture.ptx)},
+      .dialect = dialect,
+      .machine = {&dialect.set, processor, fmt::format("+ptx{}", architecture.ptx)},
       .max_grid_width = grid_width};
 }
 

@@ -2,7 +2,7 @@
 
 #include <frit/introspection.h>
 
-#include "devices/codegen/builder.h"
+#include "devices/codegen/gpu/dialect.h"
 #include "devices/cuda/driver.h"
 
 namespace frit::devices::cuda {
@@ -10,6 +10,7 @@ namespace frit::devices::cuda {
 /// What a device is, and what to generate for it.
 struct Hardware {
   DeviceProperties properties;
+  const codegen::gpu::Dialect& dialect;
   codegen::Machine machine;
   int max_grid_width = 0;
 };

@@ -18,8 +18,8 @@ void Launcher::run(Rail rail, const Launch& launch) {
 
 void Launcher::run(Rail rail, KernelCall& call) {
   void* pointer = nullptr;
-  driver().launch_kernel(call.function, call.grid_width, call.grid_height, 1, call.threads, 1, 1, 0,
-                         queue_.stream(rail), call.point_to_parameters(pointer), nullptr);
+  driver().launch_kernel(call.function, call.grid_width, call.grid_height, 1, call.threads, 1, 1,
+                         call.shared_bytes, queue_.stream(rail), call.point_to_parameters(pointer), nullptr);
 }
 
 }  // namespace frit::devices::cuda

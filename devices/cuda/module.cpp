@@ -23,13 +23,17 @@ CUmodule load_ptx(const std::string& ptx) {
 
 }  // namespace
 
-Module::Module(std::shared_ptr<const Queue> queue, const ir::Kernel& kernel, const std::string& ptx)
-    : queue_(std::move(queue)), schedule_(codegen::gpu::Schedule::of(kernel, codegen::gpu::nvptx)) {
+Module::Module(std::shared_ptr<const Queue> queue, std::unique_ptr<codegen::gpu::Schedule> schedule,
+               const std::string& ptx)
+    : queue_(std::move(queue)), schedule_(std::move(schedule)) {
   const ContextScope scope = queue_->enter();
   module_ = {load_ptx(ptx), queue_->destroy_past_work(driver().unload_module)};
   entries_.resize(schedule_->entry_count());
   for (int entry = 0; entry < schedule_->entry_count(); ++entry) {
     driver().get_function(&entries_[entry], module_.get(), schedule_->entry_name(entry).c_str());
+    if (const int bytes = schedule_->shared_bytes(entry); bytes > 0) {
+      driver().set_function_attribute(entries_[entry], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+    }
   }
 }
 
@@ -42,6 +46,7 @@ void Module::prepare(std::span<const ir::Word> arguments, int max_grid_width, Ke
   call.grid_width = grid.width;
   call.grid_height = grid.height;
   call.threads = geometry.threads;
+  call.shared_bytes = schedule_->shared_bytes(geometry.entry);
 }
 
 std::optional<MatmulCalls> Module::as_matmul(std::span<const ir::Word> arguments) const {

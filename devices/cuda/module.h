@@ -18,6 +18,7 @@ struct KernelCall {
   unsigned grid_width = 0;
   unsigned grid_height = 0;
   unsigned threads = 0;
+  unsigned shared_bytes = 0;
   std::vector<ir::Word> parameters;
 
   /// The driver takes a list of addresses, of which a kernel has one. `list` becomes that.
@@ -32,7 +33,8 @@ struct KernelCall {
 /// A kernel's PTX, loaded into a context.
 class Module final : public Executable {
  public:
-  Module(std::shared_ptr<const Queue> queue, const ir::Kernel& kernel, const std::string& ptx);
+  Module(std::shared_ptr<const Queue> queue, std::unique_ptr<codegen::gpu::Schedule> schedule,
+         const std::string& ptx);
 
   static const Module& of(const Launch& launch) { return static_cast<const Module&>(*launch.executable); }
 

@@ -132,6 +132,7 @@ class Emitter {
                             .dtype = target_.accumulator_dtype(node.code, node.dtype)};
     if (node.code == OpCode::contract) {
       fold.step = Step::dot;
+      fold.precision = node.precision;
       fold.inputs = {factor(member, 0, fold.dtype), factor(member, 1, fold.dtype), no_value};
     } else {
       fold.inputs[0] = cast(input(member, 0), fold.dtype);

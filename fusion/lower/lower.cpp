@@ -43,8 +43,9 @@ void set_bounds(Draft& draft, const ir::Target& target) {
   const int bound = first_class_for(draft.space.extents[kernel.outer_rank], target.row_classes);
   kernel.row_bound = bound <= ir::Chain::least_tile ? bound : 0;
   Size widest = 1;
-  for (const ir::ValueId id : ir::Chain(kernel).consumers)
-    widest = max(widest, draft.space.count(kernel.code[id].columns));
+  const ir::Chain chain(kernel);
+  for (const ir::ValueId id : chain.producers) widest = max(widest, draft.space.count(kernel.code[id].folded));
+  for (const ir::ValueId id : chain.consumers) widest = max(widest, draft.space.count(kernel.code[id].columns));
   kernel.width_bound = first_class_for(widest, target.width_classes);
 }
 
@@ -86,6 +87,7 @@ std::vector<Draft> lower(Dataflow& flow, const Cluster& cluster, const ir::Targe
     whole.prune();
     arrange_axes(whole, cluster.kind);
     if (cluster.kind == Cluster::Kind::sequential) return spread_sequence(std::move(whole), target, flow);
+    choose_tile(whole, target);
     arranged.push_back(std::move(whole));
   }
   std::vector<Draft> kernels;

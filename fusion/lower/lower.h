@@ -42,6 +42,10 @@ bool make_softmax_online(Draft& chain);
 void mark_visible_tiles(Draft& chain);
 std::vector<Draft> arrange_chain(Draft chain, const ir::Target& target);
 
+void choose_tile(Draft& draft, const ir::Target& target);
+/// Of a contraction whose tile is chosen.
+Size count_tiles(const Draft& draft);
+
 std::vector<Draft> split_loop(Draft draft, const ir::Target& target, Dataflow& flow);
 
 /// Whether it is columns that fold an input which overlaps itself, in one pass that stores nothing.

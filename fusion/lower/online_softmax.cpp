@@ -93,7 +93,7 @@ class OnlineSoftmax {
 
   ValueId weight_of(ValueId score, ValueId peak) {
     const ValueId distance = draft_.compute(OpCode::subtract, score, peak);
-    return draft_.kernel.append({Step::weight, OpCode::exp, dtype_, -1, {distance, no_value, no_value}});
+    return draft_.kernel.append({.step = Step::weight, .op = OpCode::exp, .dtype = dtype_, .inputs = {distance, no_value, no_value}});
   }
 
   std::optional<Term> start(ValueId maximum) {

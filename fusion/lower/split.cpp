@@ -1,5 +1,5 @@
-// A fold with few or long rows cannot keep a device busy, as with a sum of everything or attention for one
-// query. That is mended by folding chunks of each row on their own, and then the chunks. Their number follows
+// A fold with few or long rows cannot keep a device busy, as with a sum of everything, attention for one
+// query, or the gradient of a weight. That is mended by folding chunks of each row on their own, and then the chunks. Their number follows
 // from the sizes alone, so the result does not depend on how threads are scheduled.
 
 #include <algorithm>
@@ -23,6 +23,8 @@ constexpr std::int64_t max_row_chunk = 1 << 16;
 constexpr std::int64_t max_column_chunk = 1 << 10;
 
 bool can_split(const ir::Kernel& kernel) {
+  if (kernel.form == Form::contraction)
+    return kernel.tile.rows != 0 && !kernel.is_for_library && kernel.rank() < ir::max_axes;
   if (kernel.form != Form::rows && kernel.form != Form::columns) return kernel.form == Form::chain;
   const auto is_sequential = [](const ir::Instruction& step) {
     return step.step == Step::scan || step.is_scatter();
@@ -47,6 +49,12 @@ Size wanted_chunks(const Draft& draft, const ir::Target& target) {
     return count(outer, target.parallel_rows, target.min_row_chunk, max_row_chunk);
   if (draft.kernel.form == Form::columns) {
     return count(outer, target.parallel_columns, target.min_column_chunk, max_column_chunk);
+  }
+  if (draft.kernel.form == Form::contraction) {
+    // Once the device is full, more blocks would gain less than their partial sums cost.
+    const Size tiles = count_tiles(draft);
+    if (tiles >= target.parallel_tiles) return 1;
+    return max(min(2 * target.parallel_tiles / tiles, row / target.min_depth_chunk), 1);
   }
   const int axis = ir::Chain(draft.kernel).row_axis;
   if (axis == ir::Chain::no_axis)
@@ -145,7 +153,7 @@ class Splitter {
         ValueId term = of_one_chunk[id] = second.access({.step = Step::load}, partial);
         const ValueId decay = step.inputs[ir::Instruction::decay];
         if (decay != no_value) term = second.compute(OpCode::multiply, term, decay);
-        step = {Step::reduce, step.op, step.dtype, -1, {term, no_value, no_value}};
+        step = {.step = Step::reduce, .op = step.op, .dtype = step.dtype, .inputs = {term, no_value, no_value}};
       }
       copies.push_back(second.kernel.append(step));
     }
@@ -196,7 +204,9 @@ std::vector<Draft> split_loop(Draft draft, const ir::Target& target, Dataflow& f
   for (; has_bit(loop_axes(draft.kernel), axis + 1) && draft.space.extents[axis] < wanted; ++axis) {
     wanted = ceil_divide(wanted, draft.space.extents[axis]);
   }
-  const Size multiple = draft.kernel.form == Form::chain ? ir::Chain::least_tile : 1;
+  // A product's chunks keep the alignment of its panels.
+  const bool is_along_panels = draft.kernel.form == Form::contraction && axis == draft.kernel.rank() - 1;
+  const Size multiple = draft.kernel.form == Form::chain || is_along_panels ? ir::Chain::least_tile : 1;
   const Size extent = ceil_divide(draft.space.extents[axis], wanted * multiple) * multiple;
   return Splitter(std::move(draft), axis, extent, flow).run();
 }

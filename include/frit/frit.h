@@ -16,6 +16,7 @@
 #include <frit/linalg.h>
 #include <frit/logging.h>
 #include <frit/nn.h>
+#include <frit/precision.h>
 #include <frit/profiler.h>
 #include <frit/quantized.h>
 #include <frit/random.h>

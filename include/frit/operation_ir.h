@@ -6,6 +6,7 @@
 
 #include <frit/dtype.h>
 #include <frit/layout.h>
+#include <frit/precision.h>
 #include <frit/scalar.h>
 #include <frit/tensor.h>
 
@@ -89,6 +90,9 @@ struct OperationIr {
 
   /// Whether reduced axes stay in the result, with size 1.
   bool keep_dims = false;
+
+  /// For a `contract` of f32. Other ops ignore it.
+  Precision precision = Precision::exact;
 };
 
 }  // namespace frit

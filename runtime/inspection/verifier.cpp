@@ -1,5 +1,6 @@
 #include "runtime/inspection/verifier.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -12,7 +13,9 @@ namespace frit::runtime {
 namespace {
 
 /// Relative to an element plus the typical element: room for a long sum, and far below a wrong one.
-double tolerance_of(DType dtype) {
+double tolerance_of(DType dtype, Precision precision) {
+  if (dtype == DType::f32 && precision != Precision::exact)
+    dtype = precision == Precision::bf16 ? DType::bf16 : DType::f16;
   if (is_half(dtype)) return dtype == DType::f16 ? 1e-2 : 5e-2;
   return dtype == DType::f32 ? 1e-3 : 1e-9;
 }
@@ -79,11 +82,12 @@ std::optional<std::string> Verifier::compare_and_adopt(int op, const ir::HostSto
     const double value = number(bits(expected, offset));
     if (std::isfinite(value)) typical += std::abs(value) / static_cast<double>(offsets.size());
   }
+  const Precision coarsest = std::ranges::max(run_.window.ops, {}, &ir::OpRecord::precision).precision;
   const auto agree = [&](ir::Word got, ir::Word wanted) {
     if (got == wanted || !is_float(dtype)) return got == wanted;
     if (!std::isfinite(number(wanted))) return std::isnan(number(wanted)) && std::isnan(number(got));
     return std::abs(number(got) - number(wanted)) <=
-           tolerance_of(dtype) * (std::abs(number(wanted)) + typical);
+           tolerance_of(dtype, coarsest) * (std::abs(number(wanted)) + typical);
   };
 
   std::optional<std::string> difference;

@@ -17,6 +17,8 @@ inline void* driver_symbol(const char* name) {
   return driver && device().type == DeviceType::cuda ? dlsym(driver.get(), name) : nullptr;
 }
 
+inline bool is_simulated() { return driver_symbol("frit_simulator_counters") != nullptr; }
+
 /// All 0 unless the driver is simulated.
 inline Counters driver_counters() {
   Counters counters;
@@ -33,8 +35,7 @@ inline void check_driver_calls(std::int64_t Counters::* counter, std::int64_t ex
   ops_run();
   const std::int64_t before = driver_counters().*counter;
   work();
-  if (driver_symbol("frit_simulator_counters") != nullptr)
-    CHECK(driver_counters().*counter - before == expected);
+  if (is_simulated()) CHECK(driver_counters().*counter - before == expected);
 }
 
 }  // namespace frit::test

@@ -28,7 +28,7 @@ Tensor scattered(decltype(&scatter) write, const Dims& shape, const Tensor& inde
 }  // namespace
 
 TEST_CASE("sorts, scans and scatters of a million elements fill the device", "[simulator]") {
-  if (driver_symbol("frit_simulator_counters") == nullptr) return;
+  if (!is_simulated()) return;
   const Tensor x = sample({million});
   const Tensor bins = sample_indices({million}, 10);
   const Tensor rows = reshape(x, {8000, 125});

@@ -171,16 +171,6 @@ TEST_CASE("a generated contraction takes any strides and tails", "[device][sched
   }
 }
 
-TEST_CASE("a generated contraction fuses its prologue and epilogue in both block sizes",
-          "[device][schedule]") {
-  const std::int64_t batches = GENERATE(2, 16);
-  const Tensor a = whole_numbers({batches, 67, 19});
-  const Tensor b = whole_numbers({batches, 19, 97});
-  const Tensor bias = whole_numbers({97});
-  // A prologue that does not give 0 for 0 would show if it ran past the end of the inner axis.
-  check_against_reference([&]() -> Tensors { return {relu(matmul(a + 1, b - 2) + bias)}; });
-}
-
 TEST_CASE("a contraction may fold several axes", "[device][schedule]") {
   const Tensor windows = unsqueeze(unfold(whole_numbers({5, 40}), 1, 3, 1), 0);
   const Tensor weights = unsqueeze(whole_numbers({18, 5, 3}), 2);

@@ -11,6 +11,8 @@ namespace frit::codegen::gpu {
 
 /// For `columns`, and for `map`, which is columns of no length.
 std::unique_ptr<Schedule> schedule_columns(const ir::Kernel& kernel, const Dialect& dialect);
+/// For a `map` that has a tile.
+std::unique_ptr<Schedule> schedule_turning_map(const ir::Kernel& kernel, const Dialect& dialect);
 std::unique_ptr<Schedule> schedule_rows(const ir::Kernel& kernel, const Dialect& dialect);
 std::unique_ptr<Schedule> schedule_contraction(const ir::Kernel& kernel, const Dialect& dialect);
 std::unique_ptr<Schedule> schedule_chain(const ir::Kernel& kernel, const Dialect& dialect);

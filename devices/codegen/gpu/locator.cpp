@@ -86,7 +86,7 @@ Value Locator::lane_distance(int lane) const {
 }
 
 Value Locator::exists(const Pack& pack, int lane) const {
-  return lane == 0 ? pack.exists : pack.exists & (lane_distance(lane) < pack.room);
+  return lane == 0 || !pack.room ? pack.exists : pack.exists & (lane_distance(lane) < pack.room);
 }
 
 Value Locator::offset(int access, const Pack& pack, int lane) const {
@@ -99,7 +99,8 @@ Value Locator::offset(int access, const Pack& pack, int lane) const {
   for (int axis = 0; axis < kernel().rank(); ++axis) {
     if (pack.at[axis]) add(axis, pack.at[axis]);
   }
-  if (lane > 0) {
+  if (lane > 0 && !pack.room) add(pack.run.axis, builder_.index(lane));
+  if (lane > 0 && pack.room) {
     const Value distance = lane_distance(lane);
     add(tiling().lane_axis, convert(select(distance < pack.room, distance, 0), DType::i64));
   }

@@ -24,6 +24,8 @@ struct Pack {
   Value exists;
   /// The points from here to the end of the lane axis; no value if the pack has one lane.
   Value room;
+  /// In place of the tiling's lanes: some that the entry point knows to be whole and aligned.
+  Run run;
 };
 
 class Locator {
@@ -52,7 +54,7 @@ class Locator {
   /// From now on, the first inner axis has no more than that extent.
   void end_loop_at(Value end);
 
-  int lanes_of(const Pack& pack) const { return pack.room ? tiling().lanes : 1; }
+  Run run_of(const Pack& pack) const { return pack.room ? Run{tiling().lane_axis, tiling().lanes} : pack.run; }
   Value exists(const Pack& pack, int lane) const;
   /// The sum of coordinate times stride. A lane that does not exist has the offset of lane 0.
   Value offset(int access, const Pack& pack, int lane) const;

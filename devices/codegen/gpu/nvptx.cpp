@@ -46,13 +46,19 @@ Value shuffle_xor(Value word, Value bits) {
                                   std::array{every_thread, word, bits, last_thread}, DType::u32);
 }
 
+constexpr Dialect dialect_of(const InstructionSet& set, const TensorCores* tensor_cores) {
+  return {.set = set,
+          .define_kernel = define_kernel,
+          .thread_index = thread_index,
+          .block_index = block_index,
+          .barrier = barrier,
+          .shuffle_xor = shuffle_xor,
+          .tensor_cores = tensor_cores};
+}
+
 }  // namespace
 
-const Dialect nvptx = {.set = instruction_sets::sm_70,
-                       .define_kernel = define_kernel,
-                       .thread_index = thread_index,
-                       .block_index = block_index,
-                       .barrier = barrier,
-                       .shuffle_xor = shuffle_xor};
+const Dialect nvptx_sm_70 = dialect_of(instruction_sets::sm_70, nullptr);
+const Dialect nvptx_sm_80 = dialect_of(instruction_sets::sm_80, &nvptx_tensor_cores);
 
 }  // namespace frit::codegen::gpu

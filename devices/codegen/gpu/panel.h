@@ -1,48 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
+#include "devices/codegen/gpu/sums.h"
 #include "devices/codegen/gpu/tile.h"
 #include "ir/slices.h"
 
-// How a block multiplies matrices. Its threads evaluate a panel of each input, prologue included, into shared
-// memory, and then each multiplies out a few rows and columns of the result.
-
 namespace frit::codegen::gpu {
 
-/// Lines in shared memory, one for each step of depth.
-struct Lines {
-  Pointer first;
-  int pitch;
-
-  /// Padded to spread a column over the banks, and to keep wide loads aligned.
-  static constexpr int pitch_for(int side) { return side + 4; }
-  Pointer at(Value deep, Value across) const { return first + ((deep * pitch) + across); }
-};
-
-/// The sums of one thread, row by row.
-class Sums {
- public:
-  Sums(Builder& builder, const ir::MatrixUnit& unit);
-
-  const Variable& at(int row, int column) const { return sums_[(row * unit_.columns) + column]; }
-  /// Adds the products of `steps` lines, each of which starts at the thread's first row or column.
-  void add_products(Lines left, Lines right, int steps) const;
-
- private:
-  ir::MatrixUnit unit_;
-  std::vector<Variable> sums_;
-};
-
-/// `side` points across an input by `depth` along it. Past the end they are 0, whatever the prologue gives.
+/// How a block brings one input of a product into shared memory, prologue included. Past the end it is 0,
+/// whatever the prologue gives.
 class Panel {
  public:
-  struct Shape {
-    int side;
-    int depth;
-    int threads;
-  };
-
   /// Where a panel begins: the block's batches, and the numbers of its first points.
   struct Origin {
     Pack batches;
@@ -50,33 +20,36 @@ class Panel {
     Value deep;
   };
 
-  /// `thread` is a u32. It refers to the locator.
-  Panel(const Locator& locator, ir::ValueId dot, int side, Shape shape, Value thread, Lines lines);
+  /// It refers to the kernel. With `is_wide`, it serves only the launches that it `fits`.
+  Panel(const ir::Kernel& kernel, const Dialect& dialect, const Blocking& blocking, ir::ValueId dot, int side,
+        int depth, bool is_wide);
 
-  /// Starts the loads of all the thread's elements, for `fill` to finish.
-  Tile fetch(const Origin& origin) const {
-    return fetch(origin, thread_, shape_.side * shape_.depth / shape_.threads);
+  const PanelLayout& layout() const { return layout_; }
+  bool is_wide() const { return run_.lanes > 1; }
+  /// Whether the memory goes there as it is, with no register between. That is done once its group is.
+  bool is_copied() const { return is_copied_; }
+  bool fits(std::span<const ir::Word> arguments) const {
+    return run_.fits(*kernel_, wide_loads_, arguments);
   }
-  void fill(Tile& tile) const { fill(tile, thread_); }
 
-  /// Both, for a few elements at a time.
-  void stage(const Origin& origin) const;
+  /// Starts the loads, and returns what stores their values. Other work can go in between.
+  std::function<void()> start(const Locator& locator, const Worker& worker, const Origin& origin,
+                              const Lines& lines) const;
 
  private:
-  struct Place {
-    Value across;
-    Value deep;
-  };
+  template <class Index>
+  std::array<Index, 2> place_of(Index pack) const;
+  Tile locate(const Locator& locator, const Origin& origin, Value first, int count) const;
+  Pointer destination(const Lines& lines, Value first, int pack) const;
+  void fill(const Worker& worker, Tile& tile, Value first, const Lines& lines) const;
 
-  Place place_of(Value element) const;
-  Tile fetch(const Origin& origin, Value first, int count) const;
-  void fill(Tile& tile, Value first) const;
-
-  const Locator& locator_;
+  const ir::Kernel* kernel_;
   ir::DotInput input_;
-  Shape shape_;
-  Value thread_;
-  Lines lines_;
+  PanelLayout layout_;
+  int threads_;
+  Run run_;
+  ir::Values wide_loads_;
+  bool is_copied_ = false;
 };
 
 }  // namespace frit::codegen::gpu

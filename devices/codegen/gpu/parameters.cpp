@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/slices.h"
 #include "support/arithmetic.h"
 
 namespace frit::codegen::gpu {
@@ -30,14 +31,49 @@ std::int64_t Tiling::count_units(std::span<const ir::Word> arguments, Axes axes)
 }
 
 bool has_adjacent_lanes(const ir::Kernel& kernel, const ir::Instruction& instruction, int axis) {
-  const bool is_plain_store = instruction.step == ir::Step::store && !instruction.is_scatter();
-  return (instruction.is_plain_load() || is_plain_store) && axis >= 0 &&
-         kernel.accesses[instruction.slot].strides[axis] == ir::Stride::unit;
+  const bool is_load = instruction.step == ir::Step::load;
+  if (axis < 0 || (!is_load && instruction.step != ir::Step::store) || instruction.moved_by() != ir::no_value ||
+      kernel.accesses[instruction.slot].strides[axis] != ir::Stride::unit) {
+    return false;
+  }
+  const ir::ValueId guard = is_load ? instruction.inputs[1] : ir::no_value;
+  return guard == ir::no_value || !has_bit(ir::varying_axes(kernel)[guard], axis);
+}
+
+std::vector<ir::ValueId> wide_accesses(const ir::Kernel& kernel, std::span<const ir::ValueId> values, int axis) {
+  std::vector<ir::ValueId> accesses;
+  std::ranges::copy_if(values, std::back_inserter(accesses),
+                       [&](ir::ValueId id) { return has_adjacent_lanes(kernel, kernel.code[id], axis); });
+  return accesses;
+}
+
+bool Run::fits(const ir::Kernel& kernel, std::span<const ir::ValueId> accesses,
+               std::span<const ir::Word> arguments) const {
+  if (lanes == 1) return true;
+  ir::Word lengths = arguments[ir::Kernel::extent_argument(axis)];
+  if (kernel.loop.end != ir::no_value && axis == kernel.outer_rank) {
+    const int end = kernel.code[kernel.loop.end].slot;
+    lengths |= arguments[kernel.base_argument(end)] | arguments[kernel.stride_argument(end, 0)];
+  }
+  if (lengths % lanes != 0) return false;
+
+  return std::ranges::all_of(accesses, [&](ir::ValueId id) {
+    const ir::Instruction& access = kernel.code[id];
+    const int size = size_of(access.dtype);
+    ir::Word address_bits = arguments[kernel.base_argument(access.slot)];
+    for (int other = 0; other < kernel.rank(); ++other) {
+      const ir::Stride stride = kernel.accesses[access.slot].strides[other];
+      if (other == axis || stride == ir::Stride::zero) continue;
+      address_bits |=
+          size * (stride == ir::Stride::unit ? 1 : arguments[kernel.stride_argument(access.slot, other)]);
+    }
+    return address_bits % std::min(wide_bytes, lanes * size) == 0;
+  });
 }
 
 Signature::Signature(const ir::Kernel& kernel, const Tiling& tiling) : kernel_(&kernel), tiling_(tiling) {
   const auto pass = [&](Source source, int index = 0) { parameters_.push_back({source, index}); };
-  if (kernel.form != ir::Form::contraction && kernel.form != ir::Form::chain) pass(Source::threads);
+  if (kernel.form != ir::Form::chain && kernel.tile.rows == 0) pass(Source::threads);
   if (tiling.has_teams) pass(Source::team_bits);
   if (tiling.lanes > 1) pass(Source::wide);
   for (int axis = 0; axis < kernel.rank(); ++axis) {
@@ -57,9 +93,7 @@ Signature::Signature(const ir::Kernel& kernel, const Tiling& tiling) : kernel_(&
   for (int scalar = 0; scalar < kernel.scalar_count; ++scalar) {
     pass(Source::argument, kernel.scalar_argument(scalar));
   }
-  for (const ir::Instruction& instruction : kernel.code) {
-    if (has_adjacent_lanes(kernel, instruction, tiling.lane_axis)) wide_accesses_.push_back(instruction);
-  }
+  wide_accesses_ = wide_accesses(kernel, ir::all_values(kernel), tiling.lane_axis);
 }
 
 void Signature::fill(std::span<const ir::Word> arguments, const Geometry& geometry,
@@ -74,33 +108,11 @@ ir::Word Signature::value_of(Parameter parameter, std::span<const ir::Word> argu
     case Source::argument: break;
     case Source::threads: return geometry.threads;
     case Source::team_bits: return geometry.team_bits;
-    case Source::wide: return is_wide(arguments) ? 1 : 0;
+    case Source::wide: return Run{tiling_.lane_axis, tiling_.lanes}.fits(*kernel_, wide_accesses_, arguments) ? 1 : 0;
     case Source::reciprocal: return reciprocal_of(tiling_.count_units(arguments, axis));
     case Source::shift: return shift_for(tiling_.count_units(arguments, axis));
   }
   return arguments[parameter.index];
-}
-
-bool Signature::is_wide(std::span<const ir::Word> arguments) const {
-  const ir::Kernel& kernel = *kernel_;
-  ir::Word lengths = arguments[ir::Kernel::extent_argument(tiling_.lane_axis)];
-  if (kernel.loop.end != ir::no_value && tiling_.lane_axis == kernel.outer_rank) {
-    const int end = kernel.code[kernel.loop.end].slot;
-    lengths |= arguments[kernel.base_argument(end)] | arguments[kernel.stride_argument(end, 0)];
-  }
-  if (lengths % tiling_.lanes != 0) return false;
-
-  return std::ranges::all_of(wide_accesses_, [&](const ir::Instruction& access) {
-    const int size = size_of(access.dtype);
-    ir::Word address_bits = arguments[kernel.base_argument(access.slot)];
-    for (int axis = 0; axis < kernel.rank(); ++axis) {
-      const ir::Stride stride = kernel.accesses[access.slot].strides[axis];
-      if (axis == tiling_.lane_axis || stride == ir::Stride::zero) continue;
-      address_bits |=
-          size * (stride == ir::Stride::unit ? 1 : arguments[kernel.stride_argument(access.slot, axis)]);
-    }
-    return address_bits % std::min(wide_bytes, tiling_.lanes * size) == 0;
-  });
 }
 
 }  // namespace frit::codegen::gpu

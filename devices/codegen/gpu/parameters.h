@@ -36,6 +36,8 @@ struct Tiling {
   /// A thread takes `lanes` points along `lane_axis` together, so that it can move them in one wide access.
   int lane_axis = -1;
   int lanes = 1;
+  /// What a launch provides as `TensorCores::launch_memory`.
+  int shared_bytes = 0;
 
   int unit_side(int axis) const { return axis == lane_axis ? lanes : 1; }
   /// How many units the axes hold.
@@ -72,8 +74,21 @@ struct Parameter {
   friend bool operator==(const Parameter&, const Parameter&) = default;
 };
 
-/// Whether the instruction is a plain load or store of elements that are adjacent along the axis.
+/// Whether the instruction loads or stores elements that are adjacent along the axis, all of them or none.
 bool has_adjacent_lanes(const ir::Kernel& kernel, const ir::Instruction& instruction, int axis);
+
+/// Neighbouring points that a thread moves in one access.
+struct Run {
+  int axis = -1;
+  int lanes = 1;
+
+  /// Whether each run of that launch is whole, and aligned in all of those accesses.
+  bool fits(const ir::Kernel& kernel, std::span<const ir::ValueId> accesses,
+            std::span<const ir::Word> arguments) const;
+};
+
+/// Those of the values that have adjacent lanes.
+std::vector<ir::ValueId> wide_accesses(const ir::Kernel& kernel, std::span<const ir::ValueId> values, int axis);
 
 /// The parameters of one entry point.
 class Signature {
@@ -91,12 +106,11 @@ class Signature {
 
  private:
   ir::Word value_of(Parameter parameter, std::span<const ir::Word> arguments, const Geometry& geometry) const;
-  bool is_wide(std::span<const ir::Word> arguments) const;
 
   const ir::Kernel* kernel_;
   Tiling tiling_;
   std::vector<Parameter> parameters_;
-  std::vector<ir::Instruction> wide_accesses_;
+  std::vector<ir::ValueId> wide_accesses_;
 };
 
 }  // namespace frit::codegen::gpu

@@ -21,7 +21,7 @@ std::unique_ptr<Schedule> Schedule::of(const ir::Kernel& kernel, const Dialect& 
   if (kernel.loop.order != ir::no_value) return schedule_scatter(kernel, dialect);
   if (kernel.form == ir::Form::contraction) return schedule_contraction(kernel, dialect);
   if (kernel.form == ir::Form::chain) return schedule_chain(kernel, dialect);
-  return schedule_columns(kernel, dialect);
+  return (kernel.tile.rows != 0 ? schedule_turning_map : schedule_columns)(kernel, dialect);
 }
 
 std::string Schedule::entry_name(int entry) const {
@@ -105,9 +105,15 @@ Grid fold_into_grid(std::int64_t blocks, std::int64_t max_width, std::int64_t ma
 }
 
 ir::Target target_for(const Dialect& dialect, int compute_units) {
+  std::vector<ir::Tile> product_tiles = {{128, 128}, {64, 64}, {16, 64}};
+  // A thread of a narrower warp has too few registers for its part of the largest.
+  if (dialect.warp_width() < 32) product_tiles.erase(product_tiles.begin());
   // Memory is kept busy by about four blocks of a row, or 512 threads of four columns, on each
   // multiprocessor.
   return {.matrix_units = dialect.set.matrix_units,
+          .product_tiles = std::move(product_tiles),
+          .parallel_tiles = compute_units,
+          .turned_tile = 32,
           .max_fused_row = 1 << 16,
           .parallel_rows = std::int64_t{4} * compute_units,
           .parallel_columns = std::int64_t{2048} * compute_units,

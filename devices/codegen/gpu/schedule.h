@@ -26,6 +26,8 @@ class Schedule {
   const ir::Kernel& kernel() const { return kernel_; }
   int entry_count() const { return static_cast<int>(entries_.size()); }
   std::string entry_name(int entry) const;
+  /// The shared memory that each launch of the entry point has to ask for.
+  int shared_bytes(int entry) const { return tiling(entry).shared_bytes; }
 
   /// Defines every entry point.
   void generate(Builder& builder) const;

@@ -111,7 +111,8 @@ Tile::Tile(const Locator& locator, std::vector<Pack> packs, const Tile* enclosin
     : locator_(locator),
       packs_(std::move(packs)),
       enclosing_(enclosing),
-      lanes_(locator.lanes_of(packs_.front())),
+      lane_axis_(locator.run_of(packs_.front()).axis),
+      lanes_(locator.run_of(packs_.front()).lanes),
       varies_(ir::varying_axes(locator.kernel())),
       values_(varies_.size()) {}
 
@@ -121,7 +122,7 @@ Value Tile::get(ValueId id, int pack, int lane) const {
 }
 
 bool Tile::is_wide(ValueId id) const {
-  return lanes_ > 1 && has_adjacent_lanes(locator_.kernel(), instruction(id), locator_.tiling().lane_axis);
+  return lanes_ > 1 && has_adjacent_lanes(locator_.kernel(), instruction(id), lane_axis_);
 }
 
 Pointer Tile::address(ValueId id, int pack, int lane) const {
@@ -134,7 +135,9 @@ Pointer Tile::address(ValueId id, int pack, int lane) const {
 void Tile::fetch(std::span<const ValueId> values) {
   std::vector<ValueId> wide;
   for (const ValueId id : values) {
-    if (!instruction(id).is_plain_load() || !values_[id].empty()) continue;
+    const ir::Instruction& load = instruction(id);
+    if (load.step != ir::Step::load || load.moved_by() != ir::no_value || !values_[id].empty()) continue;
+    if (!load.is_plain_load()) evaluate(ir::slice(locator_.kernel(), {&load.inputs[1], 1}));
     if (is_wide(id)) {
       wide.push_back(id);
     } else {
@@ -168,7 +171,7 @@ void Tile::run(ValueId id, const Folds& folds) {
     return running.get();
   };
   const bool lanes_differ =
-      lanes_ > 1 && (step.reduces() || has_bit(varies_[id], locator_.tiling().lane_axis));
+      lanes_ > 1 && (step.reduces() || has_bit(varies_[id], lane_axis_));
   std::vector<Value> points;
   for (int pack = 0; pack < pack_count(); ++pack) {
     for (int lane = 0; lane < lanes_; ++lane) {
@@ -177,6 +180,11 @@ void Tile::run(ValueId id, const Folds& folds) {
   }
   // A reduction's value is not known until the schedule has combined its folds.
   if (!step.reduces()) bind(id, std::move(points));
+}
+
+void Tile::by_width(const Builder::Body& wide, const Builder::Body& narrow) const {
+  if (!packs_.front().room) return wide();
+  locator_.builder().when(locator_.is_wide(), wide, narrow);
 }
 
 Pointer::Options Tile::wide_options(ValueId id) const {
@@ -190,18 +198,23 @@ void Tile::load_packs(std::span<const ValueId> loads) {
     const Value zero = builder.constant(0, stored_dtype(instruction(id).dtype));
     for (int point = 0; point < pack_count() * lanes_; ++point) loaded[id].emplace_back(zero);
   }
+  const auto load_pack = [&](ValueId id, int pack, bool wide) {
+    const Value whole = wide ? address(id, pack).load(lanes_, wide_options(id)) : Value();
+    for (int lane = 0; lane < lanes_; ++lane)
+      loaded[id][(pack * lanes_) + lane].set(wide ? extract(whole, lane) : address(id, pack, lane).load());
+  };
   const auto load_all = [&](bool wide) {
     for (const ValueId id : loads) {
       for (int pack = 0; pack < pack_count(); ++pack) {
-        const Value whole = wide ? address(id, pack, 0).load(lanes_, wide_options(id)) : Value();
-        for (int lane = 0; lane < lanes_; ++lane) {
-          loaded[id][(pack * lanes_) + lane].set(wide ? extract(whole, lane)
-                                                      : address(id, pack, lane).load());
+        if (instruction(id).is_plain_load()) {
+          load_pack(id, pack, wide);
+        } else {
+          builder.when(get(instruction(id).inputs[1], pack), [&] { load_pack(id, pack, wide); });
         }
       }
     }
   };
-  builder.when(locator_.is_wide(), [&] { load_all(true); }, [&] { load_all(false); });
+  by_width([&] { load_all(true); }, [&] { load_all(false); });
   for (const auto& [id, points] : loaded) {
     const DType dtype = instruction(id).dtype;
     for (const Variable& point : points)
@@ -225,7 +238,7 @@ void Tile::store_packs(std::span<const ValueId> stores) {
       });
     }
   };
-  locator_.builder().when(locator_.is_wide(), store_wide, [&] {
+  by_width(store_wide, [&] {
     for (const ValueId id : stores) run(id, {});
   });
 }

@@ -48,7 +48,7 @@ class Tile {
   /// Values that the tile has not computed come from `enclosing`, the one pack of its outer point.
   Tile(const Locator& locator, std::vector<Pack> packs, const Tile* enclosing = nullptr);
 
-  /// Starts those loads among `values` that depend on no other value.
+  /// Starts those loads among `values` that no index moves.
   void fetch(std::span<const ir::ValueId> values);
   /// Runs the instructions that have not run yet. Folds take the packs in order.
   void evaluate(std::span<const ir::ValueId> values, const Folds& folds = {});
@@ -57,6 +57,8 @@ class Tile {
   int pack_count() const { return static_cast<int>(packs_.size()); }
 
   Value get(ir::ValueId id, int pack, int lane = 0) const;
+  /// Of a load or a store.
+  Pointer address(ir::ValueId id, int pack, int lane = 0) const;
   /// Gives a value that was computed elsewhere, for each lane of each pack.
   void bind(ir::ValueId id, std::vector<Value> points) { values_[id] = std::move(points); }
 
@@ -65,16 +67,17 @@ class Tile {
 
   const ir::Instruction& instruction(ir::ValueId id) const { return locator_.kernel().code[id]; }
   bool is_wide(ir::ValueId id) const;
-  Pointer address(ir::ValueId id, int pack, int lane) const;
   void run(ir::ValueId id, const Folds& folds);
 
   void load_packs(std::span<const ir::ValueId> loads);
   void store_packs(std::span<const ir::ValueId> stores);
+  void by_width(const Builder::Body& wide, const Builder::Body& narrow) const;
   Pointer::Options wide_options(ir::ValueId id) const;
 
   const Locator& locator_;
   std::vector<Pack> packs_;
   const Tile* enclosing_;
+  int lane_axis_;
   int lanes_;
   std::vector<ir::AxisMask> varies_;
   std::vector<std::vector<Value>> values_;

@@ -43,6 +43,8 @@ Tensors attend_backward(const Tensor& gradient, const Tensor& query, const Tenso
     return sharers == 1 ? x : sum(unfold(x, 1, sharers, sharers), -1);
   };
 
+  const frit::PrecisionGuard precision(call.unconverted.empty() ? query.dtype()
+                                                                : call.unconverted[0].second.dtype());
   Tensor scores = matmul(query, transpose(key)) * scale;
   if (bias.defined()) scores = scores + bias;
   if (is_causal) scores = where(causal_mask(query, key), scores, -infinity);

@@ -11,6 +11,8 @@ struct Counters {
   /// Instructions of warps, and those of them in launches with fewer blocks than there are multiprocessors.
   std::int64_t work = 0;
   std::int64_t narrow_work = 0;
+  std::int64_t tensor_core_work = 0;
+  std::int64_t shared_copies = 0;  ///< Asynchronous ones, from main to shared memory.
   std::int64_t graph_launches = 0;
   std::int64_t patched_nodes = 0;
   std::int64_t library_calls = 0;

@@ -111,13 +111,14 @@ std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
   require(launch.func != nullptr && !launch.func->program.expired(), "the function's module is not loaded",
           CUDA_ERROR_INVALID_HANDLE);
   const Entry& entry = *launch.func->entry;
-  const Grid grid = {launch.gridDimX, launch.gridDimY, launch.blockDimX};
+  const Grid grid = {launch.gridDimX, launch.gridDimY, launch.blockDimX, launch.sharedMemBytes};
   require(
       grid.width >= 1 && grid.width <= max_grid_width && grid.height >= 1 && grid.height <= max_grid_height,
       "the grid is beyond the device's limits");
   require(grid.threads >= 1 && grid.threads <= entry.max_threads, "the block is beyond the kernel's limit");
+  require(grid.shared_bytes <= launch.func->max_shared_bytes, "the kernel may not have so much shared memory");
   require(grid.threads % warp_width == 0 && launch.gridDimZ == 1 && launch.blockDimY == 1 &&
-              launch.blockDimZ == 1 && launch.sharedMemBytes == 0 && launch.extra == nullptr,
+              launch.blockDimZ == 1 && launch.extra == nullptr,
           "the simulator does not model this kind of launch", CUDA_ERROR_NOT_SUPPORTED);
   std::vector<Word> parameters;
   for (std::size_t i = 0; i < entry.parameters.size(); ++i) {
@@ -128,8 +129,10 @@ std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
   return [function = *launch.func, grid, parameters] {
     const std::shared_ptr<Program> program = function.program.lock();
     require(program != nullptr, "a module was unloaded before its launch ran", CUDA_ERROR_LAUNCH_FAILED);
-    const std::int64_t work = execute(*program, *function.entry, grid, parameters);
+    const auto [work, multiplications, copies] = execute(*program, *function.entry, grid, parameters);
     device().counters.work += work;
+    device().counters.tensor_core_work += multiplications;
+    device().counters.shared_copies += copies;
     if (Word{grid.width} * grid.height < multiprocessors) device().counters.narrow_work += work;
     ++device().counters.finished_launches;
   };

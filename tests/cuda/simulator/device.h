@@ -44,6 +44,7 @@ struct CUevent_st {
 struct CUfunc_st {
   std::weak_ptr<frit::simulator::Program> program;
   const frit::simulator::Entry* entry;
+  unsigned max_shared_bytes = 48 << 10;  ///< That a launch may ask for.
 };
 // NOLINTEND(readability-identifier-naming)
 

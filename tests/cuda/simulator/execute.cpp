@@ -34,14 +34,12 @@ class RunningWarp {
           return path.place;
         }
         step(path);
-        ++steps_;
+        ++warp_.activity->steps;
       }
       add(path.place, path.threads);
     }
     return std::nullopt;
   }
-
-  std::int64_t steps() const { return steps_; }
 
  private:
   struct Path {
@@ -97,16 +95,16 @@ class RunningWarp {
   const std::vector<Instruction>* code_;
   Warp warp_;
   std::vector<Path> paths_;  ///< In order of place.
-  std::int64_t steps_ = 0;
 };
 
-std::int64_t run_block(Program& program, const Entry& entry, Grid grid, unsigned x, unsigned y) {
+void run_block(Program& program, const Entry& entry, Grid grid, unsigned x, unsigned y, Activity& activity) {
   // They outlive launches because they are large, and only one thread at a time is inside the driver.
   static auto& registers = *new std::vector<Register>;
   static auto& races = *new RaceCheck;
   const int warp_count = static_cast<int>(grid.threads) / warp_width;
   registers.resize(std::max(registers.size(), static_cast<std::size_t>(warp_count) * program.register_count));
-  races.start_block(program.shared.end());
+  races.start_block(program.shared.end(), program.shared_granule);
+  std::vector<Copies> copies(warp_count);
 
   std::vector<RunningWarp> warps;
   for (int index = 0; index < warp_count; ++index) {
@@ -115,6 +113,8 @@ std::int64_t run_block(Program& program, const Entry& entry, Grid grid, unsigned
                        .global = &program.global,
                        .shared = &program.shared,
                        .races = &races,
+                       .copies = &copies[index],
+                       .activity = &activity,
                        .first_thread = index * warp_width};
     for (int i = 0; i < warp_width; ++i) warp[thread_x][i] = warp.first_thread + i;
     warp[block_x].fill(x);
@@ -131,14 +131,11 @@ std::int64_t run_block(Program& program, const Entry& entry, Grid grid, unsigned
     if (!barrier) break;
     races.pass_barrier();
   }
-  std::int64_t steps = 0;
-  for (const RunningWarp& warp : warps) steps += warp.steps();
-  return steps;
 }
 
 }  // namespace
 
-std::int64_t execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters) {
+Activity execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters) {
   const Word* next = parameters.data();
   for (const auto& [operand, array_address, words] : entry.parameters) {
     if (array_address == 0) {
@@ -148,12 +145,17 @@ std::int64_t execute(Program& program, const Entry& entry, Grid grid, const std:
     }
     next += words;
   }
-  std::int64_t steps = 0;
+  if (program.launch_memory) {
+    Word& address = program.launch_memories[grid.shared_bytes];
+    if (address == 0) address = program.shared.allocate(grid.shared_bytes);
+    program.constants[~*program.launch_memory].fill(address);
+  }
+  Activity activity;
   // Backwards, since a kernel must not depend on the order of its blocks.
   for (unsigned y = grid.height; y-- > 0;) {
-    for (unsigned x = grid.width; x-- > 0;) steps += run_block(program, entry, grid, x, y);
+    for (unsigned x = grid.width; x-- > 0;) run_block(program, entry, grid, x, y, activity);
   }
-  return steps;
+  return activity;
 }
 
 }  // namespace frit::simulator

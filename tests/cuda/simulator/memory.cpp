@@ -1,6 +1,7 @@
 #include "tests/cuda/simulator/memory.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "tests/cuda/simulator/fault.h"
@@ -58,28 +59,48 @@ void Memory::check_order(int stream, const Clock& clock) {
   }
 }
 
-void RaceCheck::start_block(std::size_t bytes) {
+void RaceCheck::start_block(std::size_t bytes, int granule) {
   if (elements_.size() < bytes) elements_.resize(bytes);
+  shift_ = std::countr_zero(static_cast<unsigned>(granule));
   block_start_ = ++epoch_;
 }
 
-void RaceCheck::read(Word address, int thread) {
-  History& element = elements_[address];
-  require(element.written_at >= block_start_, "read shared memory that the block has not written",
-          CUDA_ERROR_LAUNCH_FAILED);
-  require(element.written_at < epoch_ || element.writer == thread,
-          "read shared memory that another thread wrote since the last barrier", CUDA_ERROR_LAUNCH_FAILED);
-  element.reader = element.read_at == epoch_ && element.reader != thread ? several : thread;
-  element.read_at = epoch_;
+void RaceCheck::read(Word address, std::size_t bytes, int thread) {
+  for (History& element : histories(address, bytes)) {
+    require(element.written_at >= block_start_, "read shared memory that the block has not written",
+            CUDA_ERROR_LAUNCH_FAILED);
+    require(!element.is_copying, "read shared memory that a copy may not have reached",
+            CUDA_ERROR_LAUNCH_FAILED);
+    require(element.written_at < epoch_ || element.writer == thread,
+            "read shared memory that another thread wrote since the last barrier", CUDA_ERROR_LAUNCH_FAILED);
+    element.reader = element.read_at == epoch_ && element.reader != thread ? several : thread;
+    element.read_at = epoch_;
+  }
 }
 
-void RaceCheck::write(Word address, int thread) {
-  History& element = elements_[address];
-  require((element.written_at < epoch_ || element.writer == thread) &&
-              (element.read_at < epoch_ || element.reader == thread),
-          "wrote shared memory that another thread used since the last barrier", CUDA_ERROR_LAUNCH_FAILED);
-  element.writer = thread;
-  element.written_at = epoch_;
+void RaceCheck::write(Word address, std::size_t bytes, int thread) {
+  for (History& element : histories(address, bytes)) {
+    require(!element.is_copying || element.written_at < block_start_,
+            "wrote shared memory that a copy may still reach", CUDA_ERROR_LAUNCH_FAILED);
+    require((element.written_at < epoch_ || element.writer == thread) &&
+                (element.read_at < epoch_ || element.reader == thread),
+            "wrote shared memory that another thread used since the last barrier", CUDA_ERROR_LAUNCH_FAILED);
+    element.writer = thread;
+    element.written_at = epoch_;
+    element.is_copying = false;
+  }
+}
+
+void RaceCheck::start_copy(Word address, std::size_t bytes, int thread) {
+  write(address, bytes, thread);
+  for (History& element : histories(address, bytes)) element.is_copying = true;
+}
+
+void RaceCheck::finish_copy(Word address, std::size_t bytes) {
+  for (History& element : histories(address, bytes)) {
+    element.written_at = epoch_;
+    element.is_copying = false;
+  }
 }
 
 }  // namespace frit::simulator

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <vector>
 
 namespace frit::simulator {
@@ -78,22 +79,33 @@ class Memory {
 /// to write it. Also reads of what the block has not written.
 class RaceCheck {
  public:
-  void start_block(std::size_t bytes);
-  void pass_barrier() { ++epoch_; }
-  void read(Word address, int thread);
-  void write(Word address, int thread);
-
- private:
+  /// In place of a thread: more than one.
   static constexpr int several = -1;
 
+  /// No access of the block is smaller than `granule` bytes.
+  void start_block(std::size_t bytes, int granule);
+  void pass_barrier() { ++epoch_; }
+  void read(Word address, std::size_t bytes, int thread);
+  void write(Word address, std::size_t bytes, int thread);
+  /// Nobody may use the bytes until that thread has finished its copy.
+  void start_copy(Word address, std::size_t bytes, int thread);
+  void finish_copy(Word address, std::size_t bytes);
+
+ private:
   struct History {
     std::int64_t written_at = 0;
     std::int64_t read_at = 0;
     int writer = 0;
     int reader = 0;
+    bool is_copying = false;
   };
 
+  std::span<History> histories(Word address, std::size_t bytes) {
+    return std::span(elements_).subspan(address >> shift_, bytes >> shift_);
+  }
+
   std::vector<History> elements_;
+  int shift_ = 0;
   std::int64_t epoch_ = 0;
   std::int64_t block_start_ = 0;
 };

@@ -54,24 +54,20 @@ struct Access {
   void move(const Warp& warp, Mask mask) const {
     const std::size_t bytes = sizeof(T) * elements.size();
     for_each_thread(mask, [&](int i) {
-      Word at = warp[address][i] + offset;
-      if ((at & (bytes - 1)) != 0) {
-        throw Fault(CUDA_ERROR_MISALIGNED_ADDRESS, "the {} bytes at {:#x} are misaligned", bytes, at);
-      }
+      const Word at = aligned(is_shared ? shared_address(warp[address][i] + offset) : warp[address][i] + offset, bytes);
       Memory* const own = is_shared ? warp.shared : parameters;
       std::byte* data = own != nullptr ? own->find(at, bytes)
                                        : warp.global->find(at, bytes, is_store ? Touch::write : Touch::read);
+      if (is_shared && is_store) warp.races->write(at, bytes, warp.first_thread + i);
+      if (is_shared && !is_store) warp.races->read(at, bytes, warp.first_thread + i);
       for (const Operand element : elements) {
         auto value = static_cast<T>(warp[element][i]);
         if (is_store) {
-          if (is_shared) warp.races->write(at, warp.first_thread + i);
           std::memcpy(data, &value, sizeof value);
         } else {
-          if (is_shared) warp.races->read(at, warp.first_thread + i);
           std::memcpy(&value, data, sizeof value);
           warp[element][i] = type.read(value);
         }
-        at += sizeof value;
         data += sizeof value;
       }
     });
@@ -81,10 +77,11 @@ struct Access {
 Action decode_access(Statement& statement) {
   const bool is_parameter = statement.take("param");
   if (is_parameter && statement.parameters == nullptr) return decode_parameter_access(statement);
-  const bool is_shared = statement.take("shared");
+  const bool is_shared = statement.take("shared") || statement.take("shared::cta");
   if (is_parameter ? statement.opcode != "ld" : !is_shared && !statement.take("global")) return {};
   for (const char* implied : {"nc", "v2", "v4"}) statement.take(implied);
   const bool is_store = statement.opcode == "st";
+  if (is_shared) statement.shared_bytes = statement.types.front().bits / 8 * (static_cast<int>(statement.operands.size()) - 1);
   const std::vector<Operand>& operands = statement.operands;
   return Access{.type = statement.types.front(),
                 .is_store = is_store,

@@ -34,6 +34,10 @@ class Parser {
         tokens_.next();
       } else if (directive == ".global" || directive == ".shared") {
         parse_array(directive == ".shared");
+      } else if (directive == ".extern") {
+        tokens_.expect(".shared");
+        program_.launch_memory = symbols_[declared_name()] = new_constant(0);
+        tokens_.skip_past(";");
       } else if (directive == ".entry" || directive == ".func") {
         parse_function(directive == ".entry");
       } else if (directive != ".visible") {
@@ -128,7 +132,7 @@ class Parser {
     }
     if (is_entry) {
       Entry& entry = program_.entries[std::string(name)] = {here(), entry_parameters};
-      if (tokens_.accept(".maxntid")) entry.max_threads = parse_number(tokens_.next());
+      if (tokens_.accept(".maxntid") || tokens_.accept(".reqntid")) entry.max_threads = parse_number(tokens_.next());
     } else {
       function_->result = operand(result);
       function_->return_address = operand("return address");
@@ -193,13 +197,14 @@ class Parser {
       }
     }
     statement.starts_with_braces = tokens_.peek() == "{";
-    while (tokens_.peek() != ";") {
+    for (int addresses = 0; tokens_.peek() != ";";) {
       const std::string_view token = tokens_.next();
       if (token == "+") {
-        statement.offset = static_cast<std::int64_t>(parse_number(tokens_.next()));
+        (addresses > 1 ? statement.source_offset : statement.offset) = static_cast<std::int64_t>(parse_number(tokens_.next()));
       } else if (token == "!" || token == "|") {
         statement.modifiers.push_back(token);
       } else if (token == "[") {
+        ++addresses;
         if (tokens_.peek().starts_with('%') || symbols_.contains(tokens_.peek()))
           statement.parameters = &program_.parameters;
       } else if (token.find_first_of(",{}]") != 0) {
@@ -235,13 +240,17 @@ class Parser {
   }
 
   void add(Instruction instruction, Statement statement) {
+    instruction.action = decode_tensor_core(statement);
     for (const auto decode : {decode_movement, decode_float, decode_integer}) {
       if (!instruction.action && !statement.types.empty()) instruction.action = decode(statement);
     }
     if (!instruction.action || !statement.modifiers.empty()) {
       throw Fault(CUDA_ERROR_INVALID_PTX, "unknown instruction `{}`", instruction.text);
     }
-    if (statement.opcode == "shfl") instruction.flow = Flow::together;
+    const bool is_about_groups = statement.opcode == "cp" && statement.operands.size() < 2;
+    if (statement.opcode == "shfl" || statement.opcode == "mma" || statement.opcode == "ldmatrix" || is_about_groups)
+      instruction.flow = Flow::together;
+    program_.shared_granule = std::min(program_.shared_granule, statement.shared_bytes);
     program_.code.push_back(std::move(instruction));
   }
 

@@ -3,8 +3,10 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,12 +36,31 @@ using Operand = int;
 /// The registers that a launch sets.
 enum Special : Operand { thread_x, block_x, block_y, grid_width, special_count };
 
+/// Where a warp's asynchronous copies go, until it waits for them. The last group is still open.
+struct Copies {
+  struct Range {
+    Word address;
+    std::size_t bytes;
+  };
+
+  std::deque<std::vector<Range>> groups{1};
+};
+
+/// How many instructions warps have run: in all, on tensor cores, and to copy asynchronously.
+struct Activity {
+  std::int64_t steps = 0;
+  std::int64_t multiplications = 0;
+  std::int64_t copies = 0;
+};
+
 struct Warp {
   Register* registers;
   Register* constants;
   Memory* global;
   Memory* shared;
   RaceCheck* races;
+  Copies* copies;
+  Activity* activity;
   int first_thread;
 
   Register& operator[](Operand operand) const {
@@ -101,6 +122,10 @@ struct Program {
   int register_count = special_count;
   std::vector<Register> constants;
   Memory shared{256, 256};
+  int shared_granule = 4;  ///< The bytes of its smallest access to that.
+  /// The constant that names the shared memory of a launch, and its address for each size that one has had.
+  std::optional<Operand> launch_memory;
+  std::map<unsigned, Word> launch_memories;
   Memory parameters{256, 256};
   Memory& global;
   std::vector<Word> tables;
@@ -110,10 +135,10 @@ struct Grid {
   unsigned width;
   unsigned height;
   unsigned threads;
+  unsigned shared_bytes = 0;
 };
 
-/// Runs a kernel to its end. Returns how many instructions its warps ran. Throws `Fault`, with the
-/// instruction and the thread's block.
-std::int64_t execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters);
+/// Runs a kernel to its end. Throws `Fault`, with the instruction and the thread's block.
+Activity execute(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters);
 
 }  // namespace frit::simulator

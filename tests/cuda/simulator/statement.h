@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tests/cuda/simulator/fault.h"
 #include "tests/cuda/simulator/program.h"
 
 namespace frit::simulator {
@@ -31,12 +32,22 @@ struct Statement {
   std::vector<Type> types;
   std::vector<Operand> operands;  ///< In the order of the text, with braces and brackets removed.
   bool starts_with_braces = false;
-  std::int64_t offset = 0;  ///< Of the address, if there is one.
+  std::int64_t offset = 0;         ///< Of the address, if there is one.
+  std::int64_t source_offset = 0;  ///< Of a second one.
+  int shared_bytes = 4;            ///< Decoding sets it for an access to shared memory that is smaller.
   /// Set unless the address is the name of a parameter that is one word.
   Memory* parameters = nullptr;
 
   bool take(std::string_view modifier) { return std::erase(modifiers, modifier) > 0; }
 };
+
+/// It may come from a register of 32 bits.
+inline Word shared_address(Word word) { return static_cast<std::uint32_t>(word); }
+
+inline Word aligned(Word address, std::size_t bytes) {
+  if ((address & (bytes - 1)) == 0) return address;
+  throw Fault(CUDA_ERROR_MISALIGNED_ADDRESS, "the {} bytes at {:#x} are misaligned", bytes, address);
+}
 
 /// Sets the first operand to a function of the next four, or of as many as there are.
 template <class Function>
@@ -77,6 +88,7 @@ Word holds(int outcomes, T a, T b) {
 }
 
 // Each gives nothing for an instruction that is not of its kind.
+Action decode_tensor_core(Statement& statement);
 Action decode_movement(Statement& statement);
 Action decode_float(Statement& statement);
 Action decode_integer(Statement& statement);

@@ -1,0 +1,64 @@
+// Picks what a block of a GPU's threads takes of a product, or of a map that turns an input.
+//
+// A large tile uses each load the most, but leaves few blocks. So a product takes the largest that it fills,
+// and of which it has enough once its depth is split.
+
+#include <algorithm>
+
+#include "fusion/lower/lower.h"
+#include "ir/slices.h"
+#include "support/arithmetic.h"
+
+namespace frit::fusion {
+namespace {
+
+const ir::Instruction& dot_of(const Draft& draft) {
+  return draft.kernel.code[ir::first_reduction(draft.kernel)];
+}
+
+void choose_product_tile(Draft& draft, const ir::Target& target) {
+  constexpr int max_sum_bytes = 64 << 10;  // A quarter of a multiprocessor's registers.
+  const ir::Instruction& dot = dot_of(draft);
+  const Space& space = draft.space;
+  const Size chunks = draft.kernel.is_for_library ? 1 : max(space.count(space.inner) / target.min_depth_chunk, 1);
+  for (const ir::Tile tile : target.product_tiles) {
+    draft.kernel.tile = tile;
+    if (tile == target.product_tiles.back()) return;
+    if (tile.rows * tile.columns * size_of(dot.dtype) <= max_sum_bytes &&
+        space.count(dot.rows) > tile.rows / 2 &&
+        (tile.columns == target.product_tiles.back().columns || space.count(dot.columns) > tile.columns / 2) &&
+        count_tiles(draft) * chunks >= target.parallel_tiles) {
+      return;
+    }
+  }
+}
+
+void choose_turned_tile(Draft& draft, int side) {
+  const Space& space = draft.space;
+  for (const ir::Instruction& load : draft.kernel.code) {
+    const std::optional<int> axis = ir::turned_axis(draft.kernel, load);
+    if (!axis) continue;
+    // Along a shorter axis, most threads would be idle, and a warp's loads lie close together as it is.
+    if (min(space.extents[*axis], space.extents.back()) >= side / 2) draft.kernel.tile = {side, side};
+    return;
+  }
+}
+
+}  // namespace
+
+Size count_tiles(const Draft& draft) {
+  const ir::Instruction& dot = dot_of(draft);
+  const Space& space = draft.space;
+  return space.count(space.outer() & ~dot.rows & ~dot.columns) *
+         ceil_divide(space.count(dot.rows), draft.kernel.tile.rows) *
+         ceil_divide(space.count(dot.columns), draft.kernel.tile.columns);
+}
+
+void choose_tile(Draft& draft, const ir::Target& target) {
+  if (draft.kernel.form == ir::Form::contraction && !target.product_tiles.empty())
+    choose_product_tile(draft, target);
+  if (draft.kernel.form == ir::Form::map && target.turned_tile != 0)
+    choose_turned_tile(draft, target.turned_tile);
+}
+
+}  // namespace frit::fusion
