@@ -142,7 +142,8 @@ class TorchSuite(Suite):
 
         engines = {"onnxruntime", "openvino"} & set(self.options.peers)
         kind = output_of([*command("reference"), *["--exports"] * bool(engines)])
-        unfit = {"infer": {"torch.compile"}, "train": engines}.get(kind, {"torch.compile", *engines})
+        exported_instead = {"torch.compile"} if self.options.device == "cpu" else set()
+        unfit = {"infer": exported_instead, "train": engines}.get(kind, {"torch.compile", *engines})
         own = {"FRIT_BACKEND": self.options.device, "FRIT_KERNEL_CACHE": "off"}
         return {
             system: Process(command(system), own if system.startswith("frit") else PEER_ENVIRONMENT, stack)

@@ -177,12 +177,12 @@ def time_torch(make_case: Callable[[], Model | Op], options: argparse.Namespace)
     turns.take_turns(run, first, options)
 
 
-def maker_of(name: str, channels_last: bool) -> Callable[[], Model | Op]:
+def maker_of(name: str, channels_last: bool, for_gpu: bool = False) -> Callable[[], Model | Op]:
     if name in OPS | RELATED_OPS:
         return lambda: Op(name, channels_last)
-    from models import MODELS, RELATED_MODELS  # It takes seconds, which single ops are spared.
+    from models import case_of  # It takes seconds, which single ops are spared.
 
-    return lambda: Model((MODELS | RELATED_MODELS)[name], channels_last)
+    return lambda: Model(lambda: case_of(name, for_gpu), channels_last)
 
 
 def main() -> None:
@@ -193,7 +193,8 @@ def main() -> None:
     turns.add_options(parser)
     options = parser.parse_args()
 
-    make_case = maker_of(options.name, channels_last=options.system == "frit-channels-last")
+    torch.backends.cudnn.allow_tf32 = False
+    make_case = maker_of(options.name, options.system == "frit-channels-last", options.device != "cpu")
     if options.system == "reference":
         case = make_case()
         with contextlib.redirect_stdout(sys.stderr):

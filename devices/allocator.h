@@ -80,7 +80,9 @@ class Buffer {
 /// takes it only when the pool may not grow.
 class Allocator {
  public:
-  Allocator(MemorySource& source, std::int64_t capacity);
+  static constexpr std::int64_t unlimited = std::int64_t{1} << 60;
+
+  explicit Allocator(MemorySource& source, std::int64_t capacity = unlimited);
   ~Allocator() { trim(); }
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;

@@ -38,6 +38,8 @@ class Backend {
   virtual const DeviceProperties& properties() const = 0;
   virtual const ir::Target& target() const = 0;
   virtual Allocator& allocator() = 0;
+  /// Of host memory that kernels can address, and that the device copies without the host's help.
+  virtual Allocator& pinned_allocator() = 0;
   virtual Rails& rails() = 0;
 
   /// The device's code for a kernel, as bytes that another process could load.
@@ -66,6 +68,10 @@ class Backend {
 
   /// Has read `source` by the time it returns.
   virtual void upload(Rail rail, void* destination, std::span<const std::byte> source) = 0;
+  /// The same from pinned memory, which it may read at any time until the rail has passed this point.
+  virtual void upload_pinned(Rail rail, void* destination, std::span<const std::byte> source) {
+    upload(rail, destination, source);
+  }
   /// Has filled `destination` by the time it returns.
   virtual void download(Rail rail, std::span<std::byte> destination, const void* source) = 0;
   virtual void wait(Rail rail) = 0;

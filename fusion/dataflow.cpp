@@ -111,7 +111,11 @@ class DataflowBuilder {
 
     InlineVector<View, 3> views;
     for (const ir::OperandRecord& operand : record.inputs()) views.push_back(view_of(operand));
-    Node node = {.op = op, .code = record.code, .dtype = record.result.dtype, .precision = record.precision, .space = {result.sizes}};
+    Node node = {.op = op,
+                 .code = record.code,
+                 .dtype = record.result.dtype,
+                 .precision = record.precision,
+                 .space = {result.sizes}};
     if (node.reduces() || node.is_sequential()) node.space = folded_space(record, views, result);
     for (int i = 0; i < views.size(); ++i) {
       node.inputs.push_back(read(record.operands[i], views[i], node.space.rank()));

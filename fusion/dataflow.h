@@ -92,6 +92,10 @@ struct Node {
   bool reduces() const { return kind() == ir::OpKind::reduce || kind() == ir::OpKind::contract; }
   bool is_copy() const { return code == OpCode::cast && inputs[0].dtype == dtype; }
   bool is_fill() const { return is_copy() && inputs[0].kind == Input::Kind::scalar; }
+  /// Whether it is a cast to 4 bytes from fewer, in memory.
+  bool widens() const {
+    return code == OpCode::cast && inputs[0].reads_memory() && size_of(dtype) == 4 && size_of(inputs[0].dtype) < 4;
+  }
   bool sorts() const { return kind() == ir::OpKind::sort; }
   bool is_indexed() const { return kind() == ir::OpKind::gather || kind() == ir::OpKind::scatter; }
   bool is_sequential() const {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/arithmetic.h"
+
 namespace frit::fusion {
 namespace {
 
@@ -53,8 +55,9 @@ Refusal Fitter::fit_elementwise(NodeId id, const Use& use, bool is_stored) const
   // Every index is checked, whichever results are used.
   if (!is_whole && (is_stored || node.code == OpCode::gather)) return not_covered;
 
-  if (traits_[use.reader->node].input_in_memory == use.input) return repeated;
+  if (has_bit(traits_[use.reader->node].inputs_in_memory, use.input)) return repeated;
 
+  if (use.cluster().kind == Cluster::Kind::sealed) return {};  // It is part of the library's call.
   if (use.cluster().kind == Cluster::Kind::chain) {
     // Each value is computed over its reader's own axes, which are never all of them.
     const bool repeats = !is_whole || (broadcast & use.reader->axes()) != 0;
@@ -85,7 +88,8 @@ Refusal Fitter::fit_reduction(NodeId id, const Use& use, std::span<const Use> al
   Cluster& cluster = use.cluster();
   const AxisMask broadcast = use.at().broadcast_axes();
   if (!use.covers(node)) return not_covered;
-  if (cluster.kind != Cluster::Kind::open) return "its reader has a contraction, scan or scatter already";
+  if (cluster.kind != Cluster::Kind::open && cluster.kind != Cluster::Kind::sealed)
+    return "its reader has a contraction, scan or scatter already";
   if (cluster.space.inner == 0 && broadcast == 0) {
     if (cluster.space.rank() + list_axes(node.space.inner).size() >= ir::max_axes) {
       return "there are too many axes";

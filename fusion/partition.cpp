@@ -152,7 +152,8 @@ class Partitioner {
       if (node.is_sequential()) cluster.kind = Cluster::Kind::sequential;
       if (node.sorts()) cluster.kind = Cluster::Kind::sort;
       if (traits_[member.node].is_tiled) cluster.kind = Cluster::Kind::tiled;
-      if (traits_[member.node].is_for_library) cluster.kind = Cluster::Kind::sealed;
+      if (traits_[member.node].is_for_library || traits_[member.node].ends_library_call)
+        cluster.kind = Cluster::Kind::sealed;
     }
     for (const Cluster* later : waiting_clusters(member.node, is_stored)) {
       order_.require(cluster.number, later->number);
@@ -212,7 +213,8 @@ class Partitioner {
     if (!fuse_ && !is_same_op) return "fusion is off";
     if (node.sorts() || cluster.kind == Cluster::Kind::sort) return "a sort reads and writes memory";
     if (node.is_sequential()) return "a scan runs in order along its axis";
-    if (traits_[id].is_for_library || cluster.kind == Cluster::Kind::sealed) {
+    if (traits_[id].ends_library_call ||
+        (cluster.kind == Cluster::Kind::sealed && traits_[id].library_reader != use.reader->node)) {
       return "a library runs the contraction";
     }
     if (cluster.members.size() >= max_members) return "the kernel that reads it is full";

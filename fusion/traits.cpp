@@ -1,8 +1,8 @@
 #include "fusion/traits.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "fusion/library.h"
 #include "fusion/rewrite/images.h"
 #include "support/arithmetic.h"
 
@@ -16,24 +16,21 @@ Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target) {
     const AxisMask left_reused = node.inputs[0].at.broadcast_axes() & space.outer();
     const AxisMask right_reused = node.inputs[1].at.broadcast_axes() & space.outer();
     traits.is_tiled = (left_reused & ~right_reused) != 0 && (right_reused & ~left_reused) != 0;
-    // A library would need halves that were widened to be stored in f32.
-    const bool was_widened = node.precision == Precision::f16 || node.precision == Precision::bf16;
-    traits.is_for_library =
-        traits.is_tiled && !was_widened && target.library_takes(node.dtype, std::popcount(space.inner), space.count());
   }
   if (traits.is_tiled) {
     const std::optional<Convolution> convolution = Convolution::of(node, target);
     return {.is_tiled = true,
-            .is_for_library = traits.is_for_library,
-            .input_in_memory = convolution && convolution->is_wide ? convolution->image : none};
+            .is_for_library = library_takes(node, target),
+            .inputs_in_memory = convolution && convolution->is_wide ? 1U << convolution->image : 0};
   }
 
   // A kernel with several passes cannot be split, so it must have enough parallel work as it is.
   const Size row = space.count(space.inner);
   const bool along_memory = has_bit(space.inner, space.by_stride(space.all(), node.inputs[0].at).back());
+  const std::int64_t enough = along_memory ? target.min_fused_rows : target.parallel_columns;
+  const std::int64_t chunk = along_memory ? target.min_row_chunk : target.min_column_chunk;
   traits.may_revisit_row =
-      row <= target.max_fused_row &&
-      (along_memory || row < 2 * target.min_column_chunk || node.result_count() >= target.parallel_columns);
+      row <= target.max_fused_row && (enough == 1 || row < 2 * chunk || node.result_count() >= enough);
   return traits;
 }
 
@@ -66,6 +63,25 @@ Traits elementwise_traits(const Node& node, const Dataflow& flow, const std::vec
   return traits;
 }
 
+/// An input that was widened is loaded narrow. One that several tiles read is stored, and not computed in each.
+void keep_inputs_narrow(const Dataflow& flow, NodeId product, const ir::Target& target, std::span<Traits> traits) {
+  const Node& node = flow.nodes[product];
+  for (const int side : {0, 1}) {
+    NodeId reader = product;
+    int which = side;
+    if (const NodeId cast = node.inputs[side].producer; cast != none && flow.nodes[cast].widens()) {
+      traits[cast].cone_cost = ir::info_of(OpCode::cast).cost;
+      traits[cast].cone_bytes = 0;
+      reader = cast;
+      which = 0;
+    }
+    if (size_of(flow.nodes[reader].inputs[which].dtype) < 4 &&
+        node.space.count(node.inputs[side].at.broadcast_axes()) > target.product_tiles.front().rows) {
+      traits[reader].inputs_in_memory |= 1U << which;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Traits> find_traits(const Dataflow& flow, const ir::Target& target) {
@@ -74,7 +90,10 @@ std::vector<Traits> find_traits(const Dataflow& flow, const ir::Target& target) 
     const Node& node = flow.nodes[id];
     if (node.is_dead || node.is_sequential()) continue;
     traits[id] = node.reduces() ? reduction_traits(node, id, target) : elementwise_traits(node, flow, traits);
+    if (target.has_tensor_cores && traits[id].is_tiled && !traits[id].is_for_library)
+      keep_inputs_narrow(flow, id, target, traits);
   }
+  mark_library_calls(flow, traits);
   return traits;
 }
 

@@ -21,12 +21,19 @@ struct Traits {
   /// The reduction whose results this node maps one to one, such as a row's variance for its square root.
   NodeId statistic_of = none;
 
+  /// Of the nodes in a library's call, the last is stored, and each other one is computed for just one
+  /// reader.
+  bool ends_library_call = false;
+  NodeId library_reader = none;
+
   // For a reduction:
   bool may_revisit_row = false;  ///< One kernel may reduce a row and then pass over it again.
   bool is_tiled = false;         ///< A contraction in which both inputs are reused.
   bool is_for_library = false;
-  /// An input whose windows it reads where they lie. With a prologue, it would have to copy each.
-  int input_in_memory = none;
+
+  /// A bit for each input that a product wants to read where it lies. With a prologue, it would have to copy
+  /// each window of a convolution, or could not feed its tensor cores straight from memory.
+  std::uint32_t inputs_in_memory = 0;
 };
 
 Traits reduction_traits(const Node& node, NodeId id, const ir::Target& target);

@@ -33,7 +33,9 @@ using AxisMask = std::uint32_t;
 enum class Form : std::uint8_t {
   /// No inner axes. Neighbours in memory lie along the last axis. A moved store here is atomic.
   map,
-  /// Each fold takes all inner axes. Neighbours in memory lie along the last, so lanes share a row and combine their partial results. There may be no outer axis. It has a scan only if `Target::shares_sequences`.
+  /// Each fold takes all inner axes. Neighbours in memory lie along the last, so lanes share a row and
+  /// combine their partial results. There may be no outer axis. It has a scan only if
+  /// `Target::shares_sequences`.
   rows,
   /// Each outer point walks the inner axes alone and in order; lanes lie along the last outer axis, if there
   /// is one. The usual form of scans and scatters.
@@ -42,7 +44,8 @@ enum class Form : std::uint8_t {
   contraction,
   /// Products of products, whose middle values are never whole: see chain.h.
   chain,
-  /// One inner axis, and no code but `sort`s with their loads and stores. The two scalars are i64. The axis is sorted in groups as long as the first, and the second says how many of each are stored, with no gaps.
+  /// One inner axis, and no code but `sort`s with their loads and stores. The two scalars are i64. The axis
+  /// is sorted in groups as long as the first, and the second says how many of each are stored, with no gaps.
   sort,
 };
 
@@ -172,7 +175,8 @@ struct Kernel {
   Tile tile;
   /// On a target that has to know, the most parts that a launch has; 0 if it has just one.
   int max_parts = 0;
-  /// A contraction that the target's library takes: two plain loads, their `dot` and its store.
+  /// A contraction that the target's library takes: the `dot` of two plain loads, and as its epilogue a bias,
+  /// a rounding and a `maximum` with a scalar, or some of those.
   bool is_for_library = false;
   /// A contraction whose right input is one matrix, plainly loaded, for all batches. Its last scalar is the
   /// address of what `Backend::pack` made of that matrix, or else 0.

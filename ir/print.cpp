@@ -71,7 +71,8 @@ std::string operands_text(const Instruction& instruction) {
     text += fmt::format(" %{}", instruction.inputs[i]);
   }
   if (instruction.reduces()) text += " over " + axes_text(instruction.folded);
-  if (instruction.precision != Precision::exact) text += fmt::format(" as {}", name_of(instruction.precision));
+  if (instruction.precision != Precision::exact)
+    text += fmt::format(" as {}", name_of(instruction.precision));
   if (instruction.columns != 0)
     text += fmt::format(" to {}x{}", axes_text(instruction.rows), axes_text(instruction.columns));
   return text;
@@ -100,7 +101,8 @@ std::string op_text(const Window& window, int op) {
     if (has_bit(record.axes, axis)) axes.push_back(axis);
   }
   if (!axes.empty()) arguments.push_back("axes " + to_string(axes));
-  if (record.precision != Precision::exact) arguments.push_back(fmt::format("as {}", name_of(record.precision)));
+  if (record.precision != Precision::exact)
+    arguments.push_back(fmt::format("as {}", name_of(record.precision)));
   return fmt::format("{} = {}({})", operand_text(window, record.result), record.info().name,
                      fmt::join(arguments, ", "));
 }

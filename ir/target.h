@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,7 @@ struct TensorUnit {
 /// The facts about a device that shape a plan.
 struct Target {
   std::span<const MatrixUnit> matrix_units;
+  bool has_tensor_cores = false;
   /// The tiles that a contraction may be compiled for, the largest first. Empty if the schedule needs none.
   std::vector<Tile> product_tiles;
   /// A contraction takes a smaller tile, or has its depth split, until it has this many.
@@ -57,6 +59,8 @@ struct Target {
 
   /// The longest row that one kernel may reduce and then pass over again.
   std::int64_t max_fused_row = 1 << 16;
+  /// The fewest rows that it takes, if they are long enough to be split into chunks.
+  std::int64_t min_fused_rows = 1;
 
   /// A reduction is split into chunks until it has this many rows or columns, to keep the device busy...
   std::int64_t parallel_rows = 16;
@@ -66,7 +70,7 @@ struct Target {
   std::int64_t min_row_chunk = 1 << 14;
   std::int64_t min_column_chunk = 128;
   std::int64_t min_chain_chunk = 1024;
-  std::int64_t min_depth_chunk = 256;
+  std::int64_t min_depth_chunk = 512;
 
   /// A long scan of fewer columns than `parallel_scans` is cut into blocks. Their length is no power of two,
   /// so that they fall in different cache sets.
@@ -93,6 +97,8 @@ struct Target {
 
   /// The least multiply-adds of a product that a library runs. 0 means that there is no library.
   std::int64_t min_library_work = 0;
+  /// Whether it is installed. It is large, so nobody asks before a product needs it.
+  std::function<bool()> has_library = [] { return true; };
 
   /// Whether lanes that lie two apart, or backwards, are better loaded as runs and shuffled.
   bool shuffles_lanes = false;
@@ -110,12 +116,6 @@ struct Target {
 
   /// For a device that runs bands, the most that a kernel in one may read again for each slice. Otherwise 0.
   std::int64_t max_band_shared_bytes = 0;
-
-  /// Whether a library takes a matrix product with that many axes of depth. `Count` compares like an integer.
-  template <class Count>
-  bool library_takes(DType dtype, int depth_axes, Count work) const {
-    return min_library_work > 0 && is_float(dtype) && depth_axes == 1 && work >= min_library_work;
-  }
 
   /// What an op's running value is kept in. A schedule keeps the error of a reducing sum from growing with
   /// its length, but scans and products have only a wider dtype for that.

@@ -102,7 +102,8 @@ class LoopNest {
     const Tensor first = view(result == output_role ? weight_role : output_role);
     const Tensor second = view(image_role);
     const Tensor destination = view(result);
-    OperationIr product{.code = OpCode::contract, .inputs = {first, second}, .precision = current_precision()};
+    OperationIr product{
+        .code = OpCode::contract, .inputs = {first, second}, .precision = current_precision()};
     for (int axis = 0; axis < loops.size(); ++axis) {
       if (loops[axis].strides[result] == 0) product.axes |= 1U << axis;
     }

@@ -102,11 +102,10 @@ void Binding::finish(const Subject& subject, Memory& memory) {
   bases_.insert(bases_.end(), subject.window.scalars.begin(), subject.window.scalars.end());
   devices::Buffer& checks = memory.checks;
   if (!plan.checked_ops.empty()) {
-    const std::vector<Plan::CheckRecord> blank(plan.checked_ops.size());
-    checks = backend_.allocator().allocate(std::ssize(std::as_bytes(std::span(blank))), subject.rail);
-    upload(backend_, subject.rail, checks.data(), std::as_bytes(std::span(blank)));
+    const std::int64_t count = std::ssize(plan.checked_ops);
+    checks = backend_.pinned_allocator().allocate(count * sizeof(Plan::CheckRecord), 0);
+    std::uninitialized_fill_n(static_cast<Plan::CheckRecord*>(checks.data()), count, Plan::CheckRecord());
     bases_[Plan::checks_base] = reinterpret_cast<ir::Word>(checks.data());
-    accesses_.push_back({checks.data(), true});
   }
 
   arguments_.resize(plan.arguments.size());

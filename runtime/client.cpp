@@ -20,9 +20,28 @@ void finish_all_streams(FusionServer& server, bool reports) {
   server.dispatcher().settle();
   const auto wait = [&](const streams::Batch&) {
     server.backend().wait_for_all();
-    if (reports) server.faults().report(std::nullopt);
+    if (reports) server.executor().report_faults(std::nullopt);
   };
   server.finish(wait, streams::Purpose::wait);
+}
+
+/// Gives a new storage its memory, for `copy` to fill. No window knows it yet, so this thread may.
+void fill(FusionServer& server, const TensorHandle& handle, devices::Rail rail,
+          const std::function<void(void*)>& copy) {
+  Storage& storage = *Storage::of(handle);
+  if (storage.bytes == 0) return;
+  storage.written = true;
+  const auto attempt = [&] { copy(runtime::memory_of(storage, server.backend().allocator(), rail)); };
+  try {
+    attempt();
+  } catch (const devices::OutOfMemory&) {
+    try {
+      if (streams::Dispatcher::is_serving()) throw;
+      server.finish([&](const streams::Batch&) { server.executor().with_room(attempt); });
+    } catch (const devices::OutOfMemory& error) {
+      fail<ExecutionError>("upload: {}", error.what());
+    }
+  }
 }
 
 }  // namespace
@@ -50,25 +69,25 @@ TensorHandle GlobalFusionClient::create_empty_handle(std::int64_t size_bytes) co
 
 TensorHandle GlobalFusionClient::upload(std::span<const std::byte> bytes) const {
   TensorHandle handle = create_empty_handle(std::ssize(bytes));
-  if (bytes.empty()) return handle;
-  // No window knows the storage yet, so this thread may fill it.
-  Storage& storage = *Storage::of(handle);
-  storage.written = true;
-  devices::Backend& backend = server_->backend();
   const devices::Rail rail = server_->rail_of(*detail::StreamState::of(Stream::current()).identity());
-  const auto fill = [&] {
-    runtime::upload(backend, rail, runtime::memory_of(storage, backend.allocator(), rail), bytes);
-  };
-  try {
-    fill();
-  } catch (const devices::OutOfMemory&) {
-    try {
-      if (streams::Dispatcher::is_serving()) throw;
-      server_->finish([&](const streams::Batch&) { server_->executor().with_room(fill); });
-    } catch (const devices::OutOfMemory& error) {
-      fail<ExecutionError>("upload: {}", error.what());
-    }
-  }
+  fill(*server_, handle, rail, [&](void* block) { runtime::upload(server_->backend(), rail, block, bytes); });
+  return handle;
+}
+
+std::shared_ptr<std::byte> GlobalFusionClient::allocate_pinned(std::int64_t size_bytes) const {
+  if (size_bytes < 0) fail("allocate_pinned: the size {} is negative", size_bytes);
+  const auto buffer =
+      std::make_shared<devices::Buffer>(server_->backend().pinned_allocator().allocate(size_bytes, 0));
+  return {buffer, static_cast<std::byte*>(buffer->data())};
+}
+
+TensorHandle GlobalFusionClient::start_upload(const std::shared_ptr<const std::byte>& source,
+                                              std::int64_t size_bytes) const {
+  if (size_bytes < 0) fail("start_upload: the size {} is negative", size_bytes);
+  if (source == nullptr && size_bytes != 0) fail("start_upload: the source is null");
+  TensorHandle handle = create_empty_handle(size_bytes);
+  runtime::Uploads& uploads = server_->uploads();
+  fill(*server_, handle, uploads.rail(), [&](void* block) { uploads.start(block, source, size_bytes); });
   return handle;
 }
 
@@ -112,7 +131,7 @@ std::optional<CallError> GlobalFusionClient::call_on_server(const std::function<
     has_started = true;
     if (synced) {
       server_->backend().wait(server_->rail_of(*batch.stream));
-      server_->faults().report(batch.stream->number);
+      server_->executor().report_faults(batch.stream->number);
     }
     function();
   };

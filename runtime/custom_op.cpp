@@ -26,7 +26,7 @@ class CustomOp {
   void run(FusionServer& server, const streams::StreamIdentity& stream) {
     runtime::FaultPointer fault;
     for (const streams::Use& use : uses().first(read_count_)) {
-      if (!fault) fault = use.storage->contents.fault;
+      if (!fault) fault = server.executor().fault_of(*use.storage);
     }
     try {
       if (!fault) call(server, server.rail_of(stream));

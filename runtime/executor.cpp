@@ -30,8 +30,10 @@ bool Executor::take_turn(Batch& batch, Deadline pause) {
     paused_.push_back(std::move(job));
     return false;
   }
-  const Failures failures = job.run ? plans_.finish(*job.run) : Failures();
-  if (!failures.empty()) fail_ops(batch.window, batch, failures);
+  if (batch.awaits_device()) {
+    uploads_.finish();
+    for (const streams::Use use : batch.uses) checks_.settle(*use.storage);
+  }
   counters_.ops += batch.window.op_count();
   for (const streams::Use use : batch.uses) make_planar(*use.storage);
   if (batch.completion) batch.completion(batch);
@@ -56,8 +58,10 @@ void Executor::follow_aliases(const Batch& batch) {
 void Executor::prepare_storages(const Batch& batch) {
   follow_aliases(batch);
   PackedWeights::forget_written(batch);
-  if (batch.mode == ExecutionMode::fused) return;
-  for (Storage* storage : batch.storages) make_planar(*storage);
+  for (Storage* storage : batch.storages) {
+    IndexChecks::refresh(*storage);
+    if (batch.mode != ExecutionMode::fused) make_planar(*storage);
+  }
 }
 
 // Only a fused plan can read interleaved memory, and one that has paused may still be doing so.
@@ -100,7 +104,7 @@ void Executor::begin(Job& job, Deadline pause) {
   if (pause == never || backend_.has_host_memory()) return;
   if (batch.awaits_device() && !batch.stream) {
     job.awaited.set();
-  } else if (batch.awaits_device() || (job.run && job.run->has_checks())) {
+  } else if (batch.awaits_device()) {
     job.awaited.set(devices::Rails::place_of_stream(batch.stream->number));
   }
 }
@@ -114,7 +118,11 @@ bool Executor::calls_for_pieces(const Batch& batch) {
 
 /// Returns whether all the window's kernels have been launched.
 bool Executor::advance(Job& job, Deadline pause) {
-  if (job.run) return plans_.resume(*job.run, pause);
+  if (job.run) {
+    if (!plans_.resume(*job.run, pause)) return false;
+    conclude(job.batch->window, *job.batch, PlanRunner::finish(*job.run));
+    job.run.reset();
+  }
   while (job.pieces && job.pieces->has_more()) {
     if (has_passed(pause)) return false;
     run_piece(*job.pieces, *job.batch);
@@ -168,6 +176,9 @@ void Executor::divide(const ir::Window& window, const Batch& batch, const std::e
 }
 
 void Executor::run_whole(const ir::Window& window, const Batch& batch) {
+  if (batch.mode == ExecutionMode::reference) {
+    for (Storage* storage : batch.storages) checks_.settle(*storage);
+  }
   if (!has_fault(batch.storages)) {
     const Failures failures = run(window, batch);
     if (!failures.empty()) fail_ops(window, batch, failures);
@@ -183,7 +194,22 @@ Failures Executor::run(const ir::Window& window, const Batch& batch) {
   const devices::Rail rail = rail_of(batch);
   if (batch.mode == ExecutionMode::reference) return run_on_reference(window, batch.storages, backend_, rail);
   PlanRunner::Run run = plans_.start(window, batch, rail, never);
-  return plans_.finish(run);
+  return checks_.follow(window, batch, rail, PlanRunner::finish(run));
+}
+
+void Executor::conclude(const ir::Window& window, const Batch& batch, Outcome outcome) {
+  const Failures failures = checks_.follow(window, batch, rail_of(batch), std::move(outcome));
+  if (!failures.empty()) fail_ops(window, batch, failures);
+}
+
+FaultPointer Executor::fault_of(Storage& storage) {
+  checks_.settle(storage);
+  return storage.contents.fault;
+}
+
+void Executor::report_faults(std::optional<int> stream) {
+  checks_.settle(stream);
+  faults_.report(stream);
 }
 
 void Executor::fail_ops(const ir::Window& window, const Batch& batch, const Failures& failures) {
@@ -192,7 +218,7 @@ void Executor::fail_ops(const ir::Window& window, const Batch& batch, const Fail
 }
 
 // Plans that have paused hold scratch memory, and other streams' queues may be all that still holds some
-// dropped tensors. The allocator trims its own pool.
+// dropped tensors. The pool goes too, since it may be the driver that lacks memory.
 void Executor::make_room() {
   finish_paused_plans();
   plans_.weights().clear();
@@ -200,6 +226,7 @@ void Executor::make_room() {
   queues_.dispatcher().run_independent_batches([&](const Batch& batch) { return try_to_run_early(batch); });
   plans_.graphs().clear();
   backend_.wait_for_all();
+  backend_.allocator().trim();
 }
 
 bool Executor::try_to_run_early(const Batch& batch) {

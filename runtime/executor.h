@@ -8,6 +8,7 @@
 #include "fusion/pieces.h"
 #include "runtime/faults.h"
 #include "runtime/plan_runner.h"
+#include "runtime/transfers.h"
 #include "streams/device_queues.h"
 
 namespace frit::runtime {
@@ -18,15 +19,26 @@ namespace frit::runtime {
 class Executor {
  public:
   Executor(devices::Backend& backend, PlanRunner& plans, FaultLog& faults, Counters& counters,
-           streams::DeviceQueues& queues)
-      : backend_(backend), plans_(plans), faults_(faults), counters_(counters), queues_(queues) {}
+           streams::DeviceQueues& queues, Uploads& uploads)
+      : backend_(backend),
+        plans_(plans),
+        faults_(faults),
+        counters_(counters),
+        queues_(queues),
+        uploads_(uploads) {}
 
   /// As `Dispatcher::Server::take_turn`.
   bool take_turn(streams::Batch& batch, Deadline pause);
 
   /// Runs a window on the batch's storages, without a pause.
   void run_or_divide(const ir::Window& window, const streams::Batch& batch);
-  void fail_ops(const ir::Window& window, const streams::Batch& batch, const Failures& failures);
+  /// After the last launch of a window whose inputs have no fault.
+  void conclude(const ir::Window& window, const streams::Batch& batch, Outcome outcome);
+
+  /// Null if the storage holds a value. It may have to wait for a check of indices.
+  FaultPointer fault_of(streams::Storage& storage);
+  /// As `FaultLog::report`, with the checks that are still open.
+  void report_faults(std::optional<int> stream);
 
   /// Calls `allocate`, and if that runs out of memory, frees what can be freed and calls it again.
   template <class Allocate>
@@ -65,6 +77,7 @@ class Executor {
   void run_piece(fusion::Pieces& pieces, const streams::Batch& whole);
   bool await_rails(Job& job, Deadline pause);
 
+  void fail_ops(const ir::Window& window, const streams::Batch& batch, const Failures& failures);
   void divide(const ir::Window& window, const streams::Batch& batch, const std::exception_ptr& error);
   void run_whole(const ir::Window& window, const streams::Batch& batch);
   Failures run(const ir::Window& window, const streams::Batch& batch);
@@ -76,6 +89,8 @@ class Executor {
   FaultLog& faults_;
   Counters& counters_;
   streams::DeviceQueues& queues_;
+  Uploads& uploads_;
+  IndexChecks checks_{backend_, faults_};
   std::list<Job> paused_;
   std::map<int, fusion::Novelty> novelty_;  ///< By stream.
   streams::Batch piece_;                    ///< Kept to spare the heap.

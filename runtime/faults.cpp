@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
 #include <utility>
 
 #include <fmt/core.h>
@@ -44,6 +43,22 @@ std::string bad_index_cause(const ir::Window& window, int op, std::int64_t index
   return fmt::format("index {} is out of range for axis {} of size {}", index, axis, indexed.sizes[axis]);
 }
 
+FaultPointer FaultMaker::fault_of(int op) {
+  const auto failure = std::ranges::find(failures_, op, &Failure::op);
+  if (failure == failures_.end()) return nullptr;
+  const ir::OpRecord& record = window_.ops[op];
+  FaultPointer own;
+  FaultPointer& fault = record.info().typing == ir::Typing::indexed
+                            ? by_index_[{record.operands[1].slot, failure->cause}]
+                            : own;
+  if (fault) return fault;
+  const Range* range = batch_.range_of(window_.number_of(op));
+  const std::string message =
+      fmt::format("{}{}: {}, in op {} of its window: {}", range != nullptr ? range->path + ": " : "",
+                  record.info().name, failure->cause, window_.number_of(op) + 1, ir::op_text(window_, op));
+  return fault = made_.emplace_back(std::make_shared<streams::Fault>(streams::Fault{message}));
+}
+
 bool has_fault(Slots slots) {
   return std::ranges::any_of(
       slots, [](const streams::Storage* storage) { return storage->contents.fault != nullptr; });
@@ -60,27 +75,12 @@ std::vector<int> healthy_ops(const ir::Window& window, Slots slots) {
 
 std::vector<FaultPointer> spread_faults(const ir::Window& window, const streams::Batch& batch,
                                         const Failures& failures) {
-  std::vector<FaultPointer> created;
-  std::map<std::pair<int, std::string_view>, FaultPointer> by_index;
-  const std::vector<FaultPointer> faults = follow(window, batch.storages, [&](int op) -> FaultPointer {
-    const auto failure = std::ranges::find(failures, op, &Failure::op);
-    if (failure == failures.end()) return nullptr;
-    // One bad index is one failure, however many ops use it.
-    const ir::OpRecord& record = window.ops[op];
-    FaultPointer own;
-    FaultPointer& fault = record.info().typing == ir::Typing::indexed
-                              ? by_index[{record.operands[1].slot, failure->cause}]
-                              : own;
-    if (fault) return fault;
-    const Range* range = batch.range_of(window.number_of(op));
-    const std::string message =
-        fmt::format("{}{}: {}, in op {} of its window: {}", range != nullptr ? range->path + ": " : "",
-                    record.info().name, failure->cause, window.number_of(op) + 1, ir::op_text(window, op));
-    return fault = created.emplace_back(std::make_shared<streams::Fault>(streams::Fault{message}));
-  });
+  FaultMaker maker(window, batch, failures);
+  const std::vector<FaultPointer> faults =
+      follow(window, batch.storages, [&](int op) { return maker.fault_of(op); });
   for (const ir::OpRecord& op : window.ops)
     set_fault(*batch.storages[op.result.slot], faults[op.result.slot]);
-  return created;
+  return maker.made();
 }
 
 void set_fault(streams::Storage& storage, const FaultPointer& fault) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,6 +25,24 @@ using Failures = std::vector<Failure>;
 std::string bad_index_cause(const ir::Window& window, int op, std::int64_t index);
 
 using FaultPointer = std::shared_ptr<streams::Fault>;
+
+/// Makes the faults of a window's failed ops. It refers to its arguments.
+class FaultMaker {
+ public:
+  FaultMaker(const ir::Window& window, const streams::Batch& batch, const Failures& failures)
+      : window_(window), batch_(batch), failures_(failures) {}
+
+  /// Null if the op has not failed. One bad index is one fault, however many ops use it.
+  FaultPointer fault_of(int op);
+  const std::vector<FaultPointer>& made() const { return made_; }
+
+ private:
+  const ir::Window& window_;
+  const streams::Batch& batch_;
+  const Failures& failures_;
+  std::map<std::pair<int, std::string_view>, FaultPointer> by_index_;
+  std::vector<FaultPointer> made_;
+};
 
 bool has_fault(Slots slots);
 

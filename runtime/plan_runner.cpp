@@ -1,6 +1,5 @@
 #include "runtime/plan_runner.h"
 
-#include "runtime/transfers.h"
 #include "support/error.h"
 #include "support/failure_injection.h"
 
@@ -12,19 +11,6 @@ using fusion::Plan;
 Binding::Subject subject_of(const PlanRunner::Entry& entry, const ir::Window& window,
                             const streams::Batch& batch, devices::Rail rail) {
   return {entry.plan, entry.registers, entry.state.executables, window, batch, rail};
-}
-
-Failures read_checks(const Plan& plan, const ir::Window& window, devices::Backend& backend,
-                     devices::Rail rail, const devices::Buffer& checks) {
-  Failures failures;
-  if (!checks) return failures;
-  std::vector<Plan::CheckRecord> records(plan.checked_ops.size());
-  download(backend, rail, std::as_writable_bytes(std::span(records)), checks.data());
-  for (std::size_t i = 0; i < records.size(); ++i) {
-    const int op = plan.checked_ops[i];
-    if (records[i].failed != 0) failures.push_back({op, bad_index_cause(window, op, records[i].index)});
-  }
-  return failures;
 }
 
 /// For the exception that is being handled.
@@ -98,13 +84,8 @@ void PlanRunner::commit(Run& run) {
   const Binding::Memory released = std::move(run.memory_);
 }
 
-Failures PlanRunner::finish(Run& run) {
-  if (!run.failures_.empty()) return std::move(run.failures_);
-  try {
-    return read_checks(run.entry_->plan, *run.window_, backend_, run.rail_, run.checks_);
-  } catch (...) {
-    return failures_of_all(*run.window_);
-  }
+Outcome PlanRunner::finish(Run& run) {
+  return {std::move(run.failures_), std::move(run.checks_), run.entry_->plan.checked_ops};
 }
 
 /// A copy of the window with a mark on each slot that is interleaved, or null if it would be the same. The
@@ -154,16 +135,16 @@ void PlanRunner::prepare(Entry& entry, const streams::Batch& batch, devices::Rai
   graphs_.graphs_for(bound(entry, batch.window, batch, rail), entry.state.segments);
 }
 
-Failures PlanRunner::replay(Entry& entry, const streams::Batch& batch, devices::Rail rail,
-                            ScratchPool& scratch) {
-  const Binding::Memory memory =
-      binding_->bind_in_place(subject_of(entry, batch.window, batch, rail), scratch);
+Outcome PlanRunner::replay(Entry& entry, const streams::Batch& batch, devices::Rail rail,
+                           ScratchPool& scratch) {
+  Binding::Memory memory = binding_->bind_in_place(subject_of(entry, batch.window, batch, rail), scratch);
+  Outcome outcome = {.records = std::move(memory.checks), .checked_ops = entry.plan.checked_ops};
   try {
     launch(entry, bound(entry, batch.window, batch, rail), never);
-    return read_checks(entry.plan, batch.window, backend_, rail, memory.checks);
   } catch (...) {
-    return failures_of_all(batch.window);
+    outcome.failures = failures_of_all(batch.window);
   }
+  return outcome;
 }
 
 BoundPlan PlanRunner::bound(const Entry& entry, const ir::Window& window, const streams::Batch& batch,

@@ -6,8 +6,8 @@
 #include "devices/kernel_cache.h"
 #include "fusion/plan_cache.h"
 #include "runtime/binding.h"
-#include "runtime/faults.h"
 #include "runtime/graphs/graph_cache.h"
+#include "runtime/index_checks.h"
 #include "runtime/inspection/inspector.h"
 #include "runtime/inspection/stage_timer.h"
 
@@ -25,11 +25,6 @@ class PlanRunner {
 
   /// A plan on its way through a window, which must outlive it. Other plans may run while it pauses.
   class Run {
-   public:
-    /// Whether `finish` has to wait for the device.
-    bool has_checks() const { return static_cast<bool>(checks_); }
-
-   private:
     friend class PlanRunner;
 
     std::shared_ptr<Entry> entry_;
@@ -51,14 +46,14 @@ class PlanRunner {
   /// Returns whether all has been launched.
   bool resume(Run& run, Deadline pause);
   /// After the last launch.
-  Failures finish(Run& run);
+  static Outcome finish(Run& run);
 
   // For a taped batch, whose owner keeps the plan. Its results are written where they lie, and its
   // temporaries go to `scratch`.
   Entry compile(const streams::Batch& batch);
   /// All of `replay` but the launches.
   void prepare(Entry& entry, const streams::Batch& batch, devices::Rail rail, ScratchPool& scratch);
-  Failures replay(Entry& entry, const streams::Batch& batch, devices::Rail rail, ScratchPool& scratch);
+  Outcome replay(Entry& entry, const streams::Batch& batch, devices::Rail rail, ScratchPool& scratch);
 
   Inspector& inspector() { return inspector_; }
   GraphCache& graphs() { return graphs_; }

@@ -118,7 +118,7 @@ FusionServer::FusionServer(Device device)
       plans_(device, *backend_, counters_),
       storages_(device),
       queues_(storages_, dispatcher_, initial_mode()),
-      executor_(*backend_, plans_, faults_, counters_, queues_),
+      executor_(*backend_, plans_, faults_, counters_, queues_, uploads_),
       dispatcher_(storages_, *this) {}
 
 void FusionServer::keep_promises(bool is_last) { Group::keep_promises(device(), is_last); }

@@ -25,6 +25,7 @@ class FusionServer final : streams::Dispatcher::Server {
     return backend_->rails().of_stream(stream.number);
   }
   devices::Backend& backend() { return *backend_; }
+  runtime::Uploads& uploads() { return uploads_; }
   streams::StoragePool& storages() { return storages_; }
   streams::DeviceQueues& queues() { return queues_; }
   streams::Dispatcher& dispatcher() { return dispatcher_; }
@@ -56,6 +57,7 @@ class FusionServer final : streams::Dispatcher::Server {
   void await(const Task& task, const Submit& submit);
 
   std::unique_ptr<devices::Backend> backend_;
+  runtime::Uploads uploads_{*backend_};
   runtime::Counters counters_;
   runtime::PlanRunner plans_;
   runtime::FaultLog faults_;

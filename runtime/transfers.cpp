@@ -21,4 +21,26 @@ void download(devices::Backend& backend, devices::Rail rail, std::span<std::byte
   backend.download(rail, destination, static_cast<const std::byte*>(block) + offset);
 }
 
+void Uploads::start(void* block, std::shared_ptr<const std::byte> source, std::size_t bytes) {
+  constexpr std::size_t max_running = 16;
+  finish_all_but(max_running - 1);
+  const devices::Rail own = rail();
+  backend_.rails().order(
+      own, [&] { return std::array{devices::BlockUse{block, true}}; },
+      [&] { backend_.upload_pinned(own, block, {source.get(), bytes}); });
+  std::unique_ptr<devices::Milestone> end = backend_.mark(own);
+  const std::scoped_lock lock(mutex_);
+  if (end) running_.push_back({std::move(source), std::move(end)});
+}
+
+void Uploads::finish_all_but(std::size_t count) {
+  const std::scoped_lock lock(mutex_);
+  for (; running_.size() > count; running_.pop_front()) {
+    try {
+      running_.front().end->wait();
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the copy is over, one way or the other.
+    }
+  }
+}
+
 }  // namespace frit::runtime

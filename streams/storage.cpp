@@ -70,7 +70,8 @@ void StoragePool::recycle(std::span<Storage* const> storages) noexcept {
   for (Storage* storage : storages) {
     Contents& contents = storage->contents;
     if (storage->pinned) aliases_.remove(*storage);
-    if (contents.buffer || contents.fault || contents.derived || storage->pinned) contents = {};
+    if (contents.buffer || contents.fault || contents.doubts || contents.derived || storage->pinned)
+      contents = {};
     storage->pinned = false;
     storage->written = false;
     storage->promise = 0;

@@ -26,11 +26,24 @@ struct Fault {
   bool reported = false;
 };
 
+/// What came of one op's check of its indices, once the host has read that.
+struct Verdict {
+  std::uint64_t number = 0;  ///< In the order of the checks.
+  bool is_known = false;
+  std::shared_ptr<Fault> fault;
+};
+
+/// The checks that a value depends on, and that were not known to have passed. In order, and never empty.
+struct Doubts : std::enable_shared_from_this<Doubts> {
+  std::vector<std::shared_ptr<const Verdict>> verdicts;
+};
+
 /// What a storage holds. Only the thread that is doing the server's work touches it.
 struct Contents {
   devices::Buffer buffer;
   std::shared_ptr<void> adopted;  ///< The user's memory, in place of a buffer.
   std::shared_ptr<Fault> fault;
+  std::shared_ptr<const Doubts> doubts;
   std::shared_ptr<void> derived;  ///< What the server has made from the value. Any write drops it.
   std::optional<ir::Interleaving> interleaving;
   bool is_exposed = false;  ///< The user has its address, and may write there unseen.

@@ -24,6 +24,7 @@ class CpuBackend : public Backend {
   const DeviceProperties& properties() const override { return hardware_.properties; }
   const ir::Target& target() const override { return target_; }
   Allocator& allocator() override { return allocator_; }
+  Allocator& pinned_allocator() override { return pinned_allocator_; }
   Rails& rails() override { return rails_; }
 
   std::string compile(const ir::Kernel& kernel) const override {
@@ -100,6 +101,7 @@ class CpuBackend : public Backend {
   Rails rails_;
   cpu::HostMemory memory_;
   Allocator allocator_{memory_, hardware_.properties.memory_bytes};
+  Allocator pinned_allocator_{memory_};
 };
 
 }  // namespace

@@ -40,8 +40,10 @@ ChainParts::ChainParts(const ir::Kernel& kernel, const Hardware& hardware)
   if (kernel.loop.visible == no_value) return;
   probe.emplace(kernel, std::vector{column_axis, strip_axis}, Form::columns, 1);
   const ValueId visible = probe->copy(kernel.loop.visible);
-  const ValueId anywhere =
-      probe->append({.step = Step::reduce, .op = OpCode::maximum, .dtype = DType::boolean, .inputs = {visible, no_value, no_value}});
+  const ValueId anywhere = probe->append({.step = Step::reduce,
+                                          .op = OpCode::maximum,
+                                          .dtype = DType::boolean,
+                                          .inputs = {visible, no_value, no_value}});
   probe->store(0, std::array{column_axis}, anywhere, DType::boolean);
   probe->options.overruns = true;
 }

@@ -1,5 +1,6 @@
 #include "devices/backend.h"
 
+#include <bit>
 #include <deque>
 
 #include "devices/cuda/copier.h"
@@ -28,12 +29,14 @@ class CudaBackend final : public Backend {
         copier_(*queue_),
         launcher_(*queue_, hardware_.max_grid_width) {
     target_.min_library_work = min_library_work;
+    target_.has_library = [this] { return launcher_.blas().is_installed(); };
     for (Rail rail = 0; rail < max_rails; ++rail) uploads_.emplace_back(*queue_);
   }
 
   const DeviceProperties& properties() const override { return hardware_.properties; }
   const ir::Target& target() const override { return target_; }
   Allocator& allocator() override { return allocator_; }
+  Allocator& pinned_allocator() override { return pinned_allocator_; }
   Rails& rails() override { return rails_; }
 
   std::string compile(const ir::Kernel& kernel) const override {
@@ -61,6 +64,12 @@ class CudaBackend final : public Backend {
 
   void upload(Rail rail, void* destination, std::span<const std::byte> source) override {
     uploads_[rail].upload(queue_->stream(rail), destination, source);
+  }
+
+  void upload_pinned(Rail rail, void* destination, std::span<const std::byte> source) override {
+    const ContextScope scope = queue_->enter();
+    driver().copy_to_device(std::bit_cast<CUdeviceptr>(destination), source.data(), source.size(),
+                            queue_->stream(rail));
   }
 
   void download(Rail rail, std::span<std::byte> destination, const void* source) override {
@@ -123,6 +132,8 @@ class CudaBackend final : public Backend {
   Rails rails_;
   DeviceMemory memory_;
   Allocator allocator_;
+  PinnedMemory pinned_memory_{*queue_};
+  Allocator pinned_allocator_{pinned_memory_};
   // Apart, so that an upload never waits behind a download that is waiting for the device.
   std::deque<Staging> uploads_;  ///< For each rail.
   Staging downloads_;

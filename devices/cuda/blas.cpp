@@ -45,24 +45,6 @@ SharedLibrary newest_library_for(CUdevice device) {
   return SharedLibrary{"libcublasLt.so.13", "libcublasLt.so.12"};
 }
 
-struct Library {
-  SharedLibrary library;
-
-  FRIT_IMPORT(create, cublasLtCreate);
-  FRIT_IMPORT(destroy, cublasLtDestroy);
-  FRIT_IMPORT(create_operation, cublasLtMatmulDescCreate);
-  FRIT_IMPORT(destroy_operation, cublasLtMatmulDescDestroy);
-  FRIT_IMPORT(set_operation, cublasLtMatmulDescSetAttribute);
-  FRIT_IMPORT(create_layout, cublasLtMatrixLayoutCreate);
-  FRIT_IMPORT(destroy_layout, cublasLtMatrixLayoutDestroy);
-  FRIT_IMPORT(set_layout, cublasLtMatrixLayoutSetAttribute);
-  FRIT_IMPORT(create_preference, cublasLtMatmulPreferenceCreate);
-  FRIT_IMPORT(destroy_preference, cublasLtMatmulPreferenceDestroy);
-  FRIT_IMPORT(set_preference, cublasLtMatmulPreferenceSetAttribute);
-  FRIT_IMPORT(find_algorithms, cublasLtMatmulAlgoGetHeuristic);
-  FRIT_IMPORT(multiply, cublasLtMatmul);
-};
-
 template <class Handle>
 struct Release {
   const LibraryFunction<cublasStatus_t(Handle)>* destroy = nullptr;
@@ -83,7 +65,7 @@ Object<Handle> make(const Create& create, const LibraryFunction<cublasStatus_t(H
 
 /// The library checks the size of `T` against the attribute's.
 template <class T, class Setter, class Descriptor, class Attribute>
-void set(const Setter& setter, const Descriptor& descriptor, Attribute attribute, std::int64_t number) {
+void set(const Setter& setter, const Descriptor& descriptor, Attribute attribute, auto number) {
   const auto value = static_cast<T>(number);
   setter(descriptor.get(), attribute, &value, sizeof value);
 }
@@ -99,6 +81,16 @@ cudaDataType type_of(DType dtype) {
 
 bool is_double(const MatmulShape& shape) { return shape.matrices.front().dtype == DType::f64; }
 
+cublasComputeType_t compute_type_of(const MatmulShape& shape) {
+  if (is_double(shape)) return CUBLAS_COMPUTE_64F;
+  return shape.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+cublasLtEpilogue_t epilogue_of(const MatmulShape& shape) {
+  if (shape.has_bias) return shape.has_relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
+  return shape.has_relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
+}
+
 struct Plan {
   Object<cublasLtMatmulDesc_t> operation;
   std::array<Object<cublasLtMatrixLayout_t>, 3> layouts;
@@ -107,74 +99,93 @@ struct Plan {
 
 }  // namespace
 
+struct Blas::Library {
+  explicit Library(CUdevice device) : library(newest_library_for(device)) {}
+
+  SharedLibrary library;
+
+  FRIT_IMPORT(create, cublasLtCreate);
+  FRIT_IMPORT(destroy, cublasLtDestroy);
+  FRIT_IMPORT(create_operation, cublasLtMatmulDescCreate);
+  FRIT_IMPORT(destroy_operation, cublasLtMatmulDescDestroy);
+  FRIT_IMPORT(set_operation, cublasLtMatmulDescSetAttribute);
+  FRIT_IMPORT(create_layout, cublasLtMatrixLayoutCreate);
+  FRIT_IMPORT(destroy_layout, cublasLtMatrixLayoutDestroy);
+  FRIT_IMPORT(set_layout, cublasLtMatrixLayoutSetAttribute);
+  FRIT_IMPORT(create_preference, cublasLtMatmulPreferenceCreate);
+  FRIT_IMPORT(destroy_preference, cublasLtMatmulPreferenceDestroy);
+  FRIT_IMPORT(set_preference, cublasLtMatmulPreferenceSetAttribute);
+  FRIT_IMPORT(find_algorithms, cublasLtMatmulAlgoGetHeuristic);
+  FRIT_IMPORT(multiply, cublasLtMatmul);
+};
+
 class Blas::Session {
  public:
-  explicit Session(const Queue& queue)
-      : queue_(queue),
-        library_{newest_library_for(queue.device())},
-        handle_(make(library_.create, library_.destroy)) {
-    driver().allocate(&spare_workspace_, workspace_bytes);
-  }
+  Session(const Queue& queue, const Library& library)
+      : queue_(queue), library_(library), handle_(make(library.create, library.destroy)) {}
   ~Session() {
-    const auto free = queue_.destroy_past_work(driver().free);
-    if (spare_workspace_ != 0) free(spare_workspace_);
     for (const CUdeviceptr workspace : workspaces_) {
-      if (workspace != 0) free(workspace);
+      if (workspace != 0) queue_.destroy_past_work(driver().free)(workspace);
     }
   }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  const Plan& plan_for(const MatmulShape& shape) {
-    if (const auto found = plans_.find(shape); found != plans_.end()) return found->second;
-    if (plans_.size() == most_plans) plans_.clear();
-    Plan plan = describe(shape);
-    plan.algorithm = find_algorithm(shape, plan);
-    return plans_.emplace(shape, std::move(plan)).first->second;
+  /// Does all that may allocate. Null if there is no algorithm for the shape.
+  Plan* prepare(Rail rail, const MatmulShape& shape) {
+    auto found = plans_.find(shape);
+    if (found == plans_.end()) {
+      if (plans_.size() == most_plans) plans_.clear();
+      Plan plan = describe(shape);
+      plan.algorithm = find_algorithm(shape, plan);
+      found = plans_.emplace(shape, std::move(plan)).first;
+    }
+    if (!found->second.algorithm) return nullptr;
+    if (workspaces_[rail] == 0) driver().allocate(&workspaces_[rail], workspace_bytes);
+    return &found->second;
   }
 
-  void run(Rail rail, const MatmulCalls& calls) {
+  /// If the library refuses, it is not asked for that shape again.
+  void run(Plan& plan, Rail rail, CUstream stream, const MatmulCall& call) {
     static constexpr std::array<float, 2> float_scales = {1, 0};
     static constexpr std::array<double, 2> double_scales = {1, 0};
     const auto scale = [&](int which) -> const void* {
-      if (is_double(calls.shape)) return &double_scales[which];
+      if (is_double(call.shape)) return &double_scales[which];
       return &float_scales[which];
     };
-    const Plan& plan = plan_for(calls.shape);
-    if (!plan.algorithm) fail<DeviceError>("cuBLASLt no longer has an algorithm for a matrix product");
+    const auto data = [&](int operand) { return std::bit_cast<void*>(call.addresses[operand]); };
     const auto& [left, right, result] = plan.layouts;
-    for (std::int64_t repeat = 0; repeat < calls.repeats; ++repeat) {
-      const auto data = [&](int operand) {
-        return std::bit_cast<void*>(calls.addresses[operand] + (repeat * calls.repeat_bytes[operand]));
-      };
-      library_.multiply(handle_.get(), plan.operation.get(), scale(0), data(0), left.get(), data(1),
-                        right.get(), scale(1), data(2), result.get(), data(2), result.get(), &*plan.algorithm,
-                        std::bit_cast<void*>(workspace_of(rail)), workspace_bytes, queue_.stream(rail));
+    const cublasLtMatmulAlgo_t algorithm = std::exchange(plan.algorithm, std::nullopt).value();
+    if (call.shape.has_bias)
+      set<ir::Word>(library_.set_operation, plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, call.bias);
+    library_.multiply(handle_.get(), plan.operation.get(), scale(0), data(0), left.get(), data(1),
+                      right.get(), scale(1), data(2), result.get(), data(2), result.get(), &algorithm,
+                      std::bit_cast<void*>(workspaces_[rail]), workspace_bytes, stream);
+    plan.algorithm = algorithm;
+  }
+
+  // The stream is its own, and the mode restricts no thread.
+  Owned<CUgraph> capture(Plan& plan, Rail rail, const MatmulCall& call) {
+    if (!captured_) captured_ = queue_.create_stream();
+    driver().begin_capture(captured_.get(), CU_STREAM_CAPTURE_MODE_RELAXED);
+    std::exception_ptr refusal;
+    try {
+      run(plan, rail, captured_.get(), call);
+    } catch (const DeviceError&) {
+      refusal = std::current_exception();
     }
+    CUgraph raw = nullptr;
+    driver().end_capture(captured_.get(), &raw);
+    Owned<CUgraph> graph = queue_.own(raw, driver().destroy_graph);
+    if (refusal) std::rethrow_exception(refusal);
+    return graph;
   }
 
  private:
-  CUdeviceptr workspace_of(Rail rail) {
-    CUdeviceptr& own = workspaces_[rail];
-    if (own == 0) own = std::exchange(spare_workspace_, 0);
-    if (own != 0) return own;
-    CUdeviceptr fresh = 0;
-    const CUresult status = driver().allocate.attempt(&fresh, workspace_bytes);
-    if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-      // On a full device, rails take turns.
-      queue_.wait_for_all();
-      fresh = std::exchange(*std::ranges::max_element(workspaces_), 0);
-    } else {
-      check_status(status, "cuMemAlloc");
-    }
-    return own = fresh;
-  }
-
   Plan describe(const MatmulShape& shape) const {
     const auto& [left, right, result] = shape.matrices;
     Plan plan = {.operation = make(library_.create_operation, library_.destroy_operation,
-                                   is_double(shape) ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
-                                   is_double(shape) ? CUDA_R_64F : CUDA_R_32F),
+                                   compute_type_of(shape), is_double(shape) ? CUDA_R_64F : CUDA_R_32F),
                  .layouts = {describe(left, shape.rows, shape.depth, shape.batches),
                              describe(right, shape.depth, shape.columns, shape.batches),
                              describe(result, shape.rows, shape.columns, shape.batches)}};
@@ -182,6 +193,8 @@ class Blas::Session {
                       left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set<std::int32_t>(library_.set_operation, plan.operation, CUBLASLT_MATMUL_DESC_TRANSB,
                       right.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set<std::uint32_t>(library_.set_operation, plan.operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
+                       epilogue_of(shape));
     return plan;
   }
 
@@ -222,9 +235,9 @@ class Blas::Session {
   }
 
   const Queue& queue_;
-  Library library_;
+  const Library& library_;
   Object<cublasLtHandle_t> handle_;
-  CUdeviceptr spare_workspace_ = 0;  ///< For the first rail, so that one is sure to exist.
+  Owned<CUstream> captured_;
   std::array<CUdeviceptr, max_rails> workspaces_{};
   std::map<MatmulShape, Plan> plans_;
 };
@@ -232,19 +245,46 @@ class Blas::Session {
 Blas::Blas(const Queue& queue) : queue_(queue) {}
 Blas::~Blas() = default;
 
-bool Blas::supports(const MatmulShape& shape) {
-  if (session_ == nullptr && !is_absent_) {
-    try {
-      session_ = std::make_unique<Session>(queue_);
-    } catch (const DeviceError& error) {
-      is_absent_ = true;
-      log_message(LogLevel::warning, "large matrix products will be slower without cuBLASLt: {}",
-                  error.what());
-    }
+bool Blas::is_installed() {
+  if (library_) return *library_ != nullptr;
+  library_.emplace();
+  try {
+    library_ = std::make_unique<Library>(queue_.device());
+  } catch (const DeviceError& error) {
+    log_message(LogLevel::warning, "large matrix products will be slower without cuBLASLt: {}", error.what());
   }
-  return session_ != nullptr && session_->plan_for(shape).algorithm.has_value();
+  return *library_ != nullptr;
 }
 
-void Blas::run(Rail rail, const MatmulCalls& calls) { session_->run(rail, calls); }
+// A lack of memory may pass, so no failure is for good.
+bool Blas::attempt(const std::function<bool(Session&)>& work) {
+  if (!is_installed()) return false;
+  try {
+    if (session_ == nullptr) session_ = std::make_unique<Session>(queue_, **library_);
+    return work(*session_);
+  } catch (const DeviceError& error) {
+    log_message(std::exchange(has_warned_, true) ? LogLevel::info : LogLevel::warning,
+                "a matrix product runs without cuBLASLt: {}", error.what());
+    return false;
+  }
+}
+
+bool Blas::run(Rail rail, const MatmulCall& call) {
+  const auto queue_call = [&](Session& session) {
+    Plan* plan = session.prepare(rail, call.shape);
+    if (plan != nullptr) session.run(*plan, rail, queue_.stream(rail), call);
+    return plan != nullptr;
+  };
+  return attempt(std::cref(queue_call));
+}
+
+Owned<CUgraph> Blas::capture(Rail rail, const MatmulCall& call) {
+  Owned<CUgraph> graph;
+  attempt([&](Session& session) {
+    if (Plan* plan = session.prepare(rail, call.shape)) graph = session.capture(*plan, rail, call);
+    return graph != nullptr;
+  });
+  return graph;
+}
 
 }  // namespace frit::devices::cuda

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 
 #include "devices/cuda/context.h"
 #include "devices/cuda/matmul_shape.h"
 
 namespace frit::devices::cuda {
 
-/// cuBLASLt on one queue, for one thread at a time. It is large, so it is not loaded until a launch needs it.
-/// f32 and f64 are multiplied in their own precision, never as TF32, and halves are summed in f32.
+/// cuBLASLt on one queue, for one thread at a time. It is large, so it is not loaded until a product needs
+/// it. Halves are summed in f32. It logs its failures and throws none, since a generated kernel can stand in.
 class Blas {
  public:
   explicit Blas(const Queue& queue);
@@ -16,17 +18,25 @@ class Blas {
   Blas(const Blas&) = delete;
   Blas& operator=(const Blas&) = delete;
 
-  /// False if the library is absent, or has no algorithm for the shape. The queue's context must be current.
-  bool supports(const MatmulShape& shape);
-  /// Queues calls whose shape it `supports`.
-  void run(Rail rail, const MatmulCalls& calls);
+  bool is_installed();
+
+  // These need the queue's context to be current.
+
+  /// Returns whether it has queued the call.
+  bool run(Rail rail, const MatmulCall& call);
+  /// A graph that makes the call, for use on that rail; or null.
+  Owned<CUgraph> capture(Rail rail, const MatmulCall& call);
 
  private:
+  struct Library;
   class Session;
 
+  bool attempt(const std::function<bool(Session&)>& work);
+
   const Queue& queue_;
+  std::optional<std::unique_ptr<Library>> library_;  ///< Null if it is not installed.
   std::unique_ptr<Session> session_;
-  bool is_absent_ = false;
+  bool has_warned_ = false;
 };
 
 }  // namespace frit::devices::cuda

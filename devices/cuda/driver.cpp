@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include "devices/allocator.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -49,6 +50,9 @@ template <>
 void frit::check_status(CUresult status, const char* call) {
   if (status == CUDA_SUCCESS) return;
   require_not_exiting(call);
+  // Loading a kernel and building a graph take memory too, of which the pool may have plenty.
+  if (status == CUDA_ERROR_OUT_OF_MEMORY)
+    throw devices::OutOfMemory(fmt::format("{} failed: {}", call, devices::cuda::describe(status)), false);
   fail<DeviceError>(
       "{} failed: {}{}", call, devices::cuda::describe(status),
       devices::cuda::is_sticky(status)

@@ -23,6 +23,7 @@ struct Driver {
   FRIT_IMPORT(count_devices, cuDeviceGetCount);
   FRIT_IMPORT(get_device, cuDeviceGet);
   FRIT_IMPORT(get_device_name, cuDeviceGetName);
+  FRIT_IMPORT(get_device_uuid, cuDeviceGetUuid_v2);
   FRIT_IMPORT(get_device_memory, cuDeviceTotalMem);
   FRIT_IMPORT(get_device_attribute, cuDeviceGetAttribute);
 
@@ -42,6 +43,7 @@ struct Driver {
   FRIT_IMPORT(record_event, cuEventRecord);
   FRIT_IMPORT(wait_for_event, cuEventSynchronize);
 
+  FRIT_IMPORT(get_free_memory, cuMemGetInfo);
   FRIT_IMPORT(allocate, cuMemAlloc);
   FRIT_IMPORT(free, cuMemFree);
   FRIT_IMPORT(allocate_pinned, cuMemAllocHost);
@@ -58,12 +60,16 @@ struct Driver {
   FRIT_IMPORT(set_function_attribute, cuFuncSetAttribute);
   FRIT_IMPORT(launch_kernel, cuLaunchKernel);
 
+  FRIT_IMPORT(begin_capture, cuStreamBeginCapture);
+  FRIT_IMPORT(end_capture, cuStreamEndCapture);
   FRIT_IMPORT(create_graph, cuGraphCreate);
   FRIT_IMPORT(destroy_graph, cuGraphDestroy);
   FRIT_IMPORT(add_kernel_node, cuGraphAddKernelNode);
+  FRIT_IMPORT(add_child_node, cuGraphAddChildGraphNode);
   FRIT_IMPORT(instantiate_graph, cuGraphInstantiateWithFlags);
   FRIT_IMPORT(destroy_instance, cuGraphExecDestroy);
   FRIT_IMPORT(patch_kernel_node, cuGraphExecKernelNodeSetParams);
+  FRIT_IMPORT(patch_child_node, cuGraphExecChildGraphNodeSetParams);
   FRIT_IMPORT(launch_graph, cuGraphLaunch);
 };
 

@@ -1,63 +1,77 @@
-// Graphs are built from kernel nodes, not captured from the stream: nothing that another thread does can
-// invalidate them, and each node is known, so an update patches only those whose call changed. cuBLASLt's
-// kernels cannot be built that way, so its calls are made directly, between stretches of nodes.
+// A graph is built from nodes, not captured from a rail: nothing that another thread queues can disturb it,
+// and each node is known, so an update patches only those whose call changed. Only a capture shows cuBLASLt's
+// kernels, so each of its calls is captured alone, and becomes a child graph.
 
 #include "devices/cuda/graph.h"
 
-#include <variant>
+#include <algorithm>
 
 namespace frit::devices::cuda {
 namespace {
 
-/// Consecutive generated kernels. One alone launches faster without a graph.
-class Stretch {
+class CudaGraph final : public Graph {
  public:
-  void append(const Launcher& launcher, const Launch& launch) {
-    launcher.prepare(launch, calls_.emplace_back());
-  }
-  std::size_t size() const { return calls_.size(); }
-  bool is_graph() const { return size() > 1; }
+  CudaGraph(Launcher& launcher, Rail rail) : launcher_(launcher), rail_(rail) {}
 
-  CUgraph graph() const { return graph_.get(); }
-
-  void build(const Queue& queue) {
-    if (!is_graph()) return;
-    CUgraph graph = nullptr;
-    driver().create_graph(&graph, 0);
-    graph_ = queue.own(graph, driver().destroy_graph);
-    nodes_.resize(size());
-    for (std::size_t i = 0; i < size(); ++i) {
-      const CUDA_KERNEL_NODE_PARAMS node = describe(calls_[i]);
-      driver().add_kernel_node(&nodes_[i], graph, i > 0 ? &nodes_[i - 1] : nullptr, i > 0 ? 1 : 0, &node);
+  void add(const Launch& launch) override {
+    const ContextScope scope = queue_.enter();
+    if (!graph_) {
+      CUgraph graph = nullptr;
+      driver().create_graph(&graph, 0);
+      graph_ = queue_.own(graph, driver().destroy_graph);
     }
-  }
-
-  void instantiate(const Queue& queue) {
-    if (!is_graph()) return;
-    CUgraphExec instance = nullptr;
-    driver().instantiate_graph(&instance, graph(), 0);
-    instance_ = queue.own(instance, driver().destroy_instance);
-  }
-
-  void update(const Launcher& launcher, std::size_t index, const Launch& launch) {
-    launcher.prepare(launch, next_);
-    if (next_ == calls_[index]) return;
-    if (is_graph()) {
-      const CUDA_KERNEL_NODE_PARAMS node = describe(next_);
-      driver().patch_kernel_node(instance_.get(), nodes_[index], &node);
-    }
-    std::swap(next_, calls_[index]);
-  }
-
-  void replay(Launcher& launcher, Rail rail) {
-    if (is_graph()) {
-      driver().launch_graph(instance_.get(), launcher.queue().stream(rail));
+    const CUgraphNode* before = nodes_.empty() ? nullptr : &nodes_.back().handle;
+    const std::size_t count = nodes_.empty() ? 0 : 1;
+    Node node = {.matmul = Module::of(launch).as_matmul(launch.arguments)};
+    if (const Owned<CUgraph> child = capture(node.matmul)) {
+      driver().add_child_node(&node.handle, graph_.get(), before, count, child.get());
     } else {
-      launcher.run(rail, calls_.front());
+      launcher_.prepare(launch, node.kernel.emplace());
+      const CUDA_KERNEL_NODE_PARAMS kernel = describe(*node.kernel);
+      driver().add_kernel_node(&node.handle, graph_.get(), before, count, &kernel);
     }
+    nodes_.push_back(std::move(node));
   }
+
+  void end() override {}
+
+  void instantiate() override {
+    const ContextScope scope = queue_.enter();
+    CUgraphExec instance = nullptr;
+    driver().instantiate_graph(&instance, graph_.get(), 0);
+    instance_ = queue_.own(instance, driver().destroy_instance);
+  }
+
+  void update(std::span<const Launch> launches) override {
+    const ContextScope scope = queue_.enter();
+    if (std::ranges::equal(nodes_, launches,
+                           [&](Node& node, const Launch& launch) { return patch(node, launch); }))
+      return;
+    nodes_.clear();
+    graph_ = nullptr;
+    for (const Launch& launch : launches) add(launch);
+    instantiate();
+  }
+
+  void replay() override {
+    const ContextScope scope = queue_.enter();
+    driver().launch_graph(instance_.get(), queue_.stream(rail_));
+  }
+
+  std::vector<void*> native_graphs() const override { return {graph_.get()}; }
 
  private:
+  /// What the instance holds now.
+  struct Node {
+    CUgraphNode handle = nullptr;
+    std::optional<MatmulCall> matmul;  ///< What the library was asked for.
+    std::optional<KernelCall> kernel;  ///< Unless the library took it.
+  };
+
+  Owned<CUgraph> capture(const std::optional<MatmulCall>& matmul) const {
+    return matmul ? launcher_.blas().capture(rail_, *matmul) : nullptr;
+  }
+
   CUDA_KERNEL_NODE_PARAMS describe(KernelCall& call) {
     return {.func = call.function,
             .gridDimX = call.grid_width,
@@ -70,92 +84,34 @@ class Stretch {
             .kernelParams = call.point_to_parameters(pointer_)};
   }
 
-  std::vector<KernelCall> calls_;  ///< What the instance holds now.
-  Owned<CUgraph> graph_;           ///< Kept, because its nodes name the instance's.
-  std::vector<CUgraphNode> nodes_;
-  Owned<CUgraphExec> instance_;
-  KernelCall next_;
-  void* pointer_ = nullptr;
-};
-
-class CudaGraph final : public Graph {
- public:
-  CudaGraph(Launcher& launcher, Rail rail) : launcher_(launcher), rail_(rail) {}
-
-  void add(const Launch& launch) override {
-    const ContextScope scope = launcher_.queue().enter();
-    if (const std::optional<MatmulCalls> calls = launcher_.as_matmul(launch)) {
-      segments_.emplace_back(*calls);
-      return;
-    }
-    if (segments_.empty() || !std::holds_alternative<Stretch>(segments_.back()))
-      segments_.emplace_back(Stretch());
-    std::get<Stretch>(segments_.back()).append(launcher_, launch);
-  }
-
-  void end() override { for_each_stretch(&Stretch::build); }
-  void instantiate() override { for_each_stretch(&Stretch::instantiate); }
-
-  void update(std::span<const Launch> launches) override {
-    const ContextScope scope = launcher_.queue().enter();
-    if (patch(launches)) return;
-    segments_.clear();
-    for (const Launch& launch : launches) add(launch);
-    end();
-    instantiate();
-  }
-
-  void replay() override {
-    const ContextScope scope = launcher_.queue().enter();
-    for (Segment& segment : segments_) {
-      if (auto* stretch = std::get_if<Stretch>(&segment)) {
-        stretch->replay(launcher_, rail_);
-      } else {
-        launcher_.run(rail_, std::get<MatmulCalls>(segment));
-      }
-    }
-  }
-
-  std::vector<void*> native_graphs() const override {
-    std::vector<void*> graphs;
-    for (const Segment& segment : segments_) {
-      const auto* stretch = std::get_if<Stretch>(&segment);
-      if (stretch != nullptr && stretch->is_graph()) graphs.push_back(stretch->graph());
-    }
-    return graphs;
-  }
-
- private:
-  using Segment = std::variant<Stretch, MatmulCalls>;
-
-  void for_each_stretch(void (Stretch::*step)(const Queue&)) {
-    const ContextScope scope = launcher_.queue().enter();
-    for (Segment& segment : segments_) {
-      if (auto* stretch = std::get_if<Stretch>(&segment)) (stretch->*step)(launcher_.queue());
-    }
-  }
-
-  /// False if new sizes moved a launch to or from the library, which changes the segments.
-  bool patch(std::span<const Launch> launches) {
-    auto launch = launches.begin();
-    for (Segment& segment : segments_) {
-      if (auto* stretch = std::get_if<Stretch>(&segment)) {
-        for (std::size_t index = 0; index < stretch->size(); ++index, ++launch) {
-          if (launcher_.as_matmul(*launch)) return false;
-          stretch->update(launcher_, index, *launch);
-        }
-      } else if (const std::optional<MatmulCalls> calls = launcher_.as_matmul(*launch++)) {
-        segment = *calls;
-      } else {
+  /// False if the launch has moved to or from the library, or that now has other nodes for it.
+  bool patch(Node& node, const Launch& launch) {
+    const std::optional<MatmulCall> matmul = Module::of(launch).as_matmul(launch.arguments);
+    if (matmul != node.matmul) {
+      const Owned<CUgraph> child = capture(matmul);
+      if ((child != nullptr) == node.kernel.has_value()) return false;
+      if (child &&
+          driver().patch_child_node.attempt(instance_.get(), node.handle, child.get()) != CUDA_SUCCESS)
         return false;
-      }
+      node.matmul = matmul;
     }
+    if (!node.kernel) return true;
+    launcher_.prepare(launch, next_);
+    if (next_ == *node.kernel) return true;
+    const CUDA_KERNEL_NODE_PARAMS kernel = describe(next_);
+    driver().patch_kernel_node(instance_.get(), node.handle, &kernel);
+    std::swap(next_, *node.kernel);
     return true;
   }
 
   Launcher& launcher_;
+  const Queue& queue_ = launcher_.queue();
   Rail rail_;
-  std::vector<Segment> segments_;
+  Owned<CUgraph> graph_;  ///< Kept, because its nodes name the instance's.
+  std::vector<Node> nodes_;
+  Owned<CUgraphExec> instance_;
+  KernelCall next_;
+  void* pointer_ = nullptr;
 };
 
 }  // namespace

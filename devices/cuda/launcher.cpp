@@ -2,24 +2,14 @@
 
 namespace frit::devices::cuda {
 
-std::optional<MatmulCalls> Launcher::as_matmul(const Launch& launch) {
-  const std::optional<MatmulCalls> calls = Module::of(launch).as_matmul(launch.arguments);
-  return calls && blas_.supports(calls->shape) ? calls : std::nullopt;
-}
-
 void Launcher::run(Rail rail, const Launch& launch) {
-  if (const std::optional<MatmulCalls> calls = as_matmul(launch)) {
-    run(rail, *calls);
-  } else {
-    prepare(launch, call_);
-    run(rail, call_);
-  }
-}
-
-void Launcher::run(Rail rail, KernelCall& call) {
+  const std::optional<MatmulCall> matmul = Module::of(launch).as_matmul(launch.arguments);
+  if (matmul && blas_.run(rail, *matmul)) return;
+  prepare(launch, call_);
   void* pointer = nullptr;
-  driver().launch_kernel(call.function, call.grid_width, call.grid_height, 1, call.threads, 1, 1,
-                         call.shared_bytes, queue_.stream(rail), call.point_to_parameters(pointer), nullptr);
+  driver().launch_kernel(call_.function, call_.grid_width, call_.grid_height, 1, call_.threads, 1, 1,
+                         call_.shared_bytes, queue_.stream(rail), call_.point_to_parameters(pointer),
+                         nullptr);
 }
 
 }  // namespace frit::devices::cuda

@@ -9,28 +9,23 @@
 namespace frit::devices::cuda {
 
 /// Contractions of this many multiply-adds go to cuBLASLt. Smaller ones take about as long as a launch, so
-/// they gain more from fusing and from staying in a graph.
+/// they gain more from fusing.
 inline constexpr std::int64_t min_library_work = std::int64_t{1} << 25;
 
-/// Puts launches on a queue's streams, for one thread at a time, with the queue's context current. Direct
-/// launches and graphs both ask it what a launch becomes, so a result does not depend on which of them ran
-/// it.
+/// Puts launches on a queue's streams, for one thread at a time, with the queue's context current.
 class Launcher {
  public:
   Launcher(const Queue& queue, int max_grid_width)
       : queue_(queue), max_grid_width_(max_grid_width), blas_(queue) {}
 
   const Queue& queue() const { return queue_; }
+  Blas& blas() { return blas_; }
 
-  /// The library calls that the launch becomes, if it does.
-  std::optional<MatmulCalls> as_matmul(const Launch& launch);
   void prepare(const Launch& launch, KernelCall& call) const {
     Module::of(launch).prepare(launch.arguments, max_grid_width_, call);
   }
 
   void run(Rail rail, const Launch& launch);
-  void run(Rail rail, const MatmulCalls& calls) { blas_.run(rail, calls); }
-  void run(Rail rail, KernelCall& call);
 
  private:
   const Queue& queue_;

@@ -19,7 +19,7 @@ struct MatmulShape {
     bool transposed = false;  ///< Stored by rows. The result never is.
     std::int64_t leading_stride = 0;
     std::int64_t batch_stride = 0;
-    int alignment = 0;  ///< Of every address that a call is given, in bytes.
+    int alignment = 0;  ///< Of each batch, in bytes. The result's holds for the bias too.
 
     auto operator<=>(const Matrix&) const = default;
   };
@@ -29,19 +29,22 @@ struct MatmulShape {
   std::int64_t depth = 0;
   std::int64_t batches = 1;
   std::array<Matrix, 3> matrices;  ///< Left, right and result.
+  bool allows_tf32 = false;
+  bool has_bias = false;  ///< One for each row, in the result's dtype.
+  bool has_relu = false;
 
   auto operator<=>(const MatmulShape&) const = default;
 };
 
-/// A launch as `repeats` library calls: batch axes that do not merge into one take a call for each index.
-struct MatmulCalls {
+struct MatmulCall {
   MatmulShape shape;
   std::array<ir::Word, 3> addresses{};
-  std::int64_t repeats = 1;
-  std::array<std::int64_t, 3> repeat_bytes{};
+  ir::Word bias = 0;
+
+  friend bool operator==(const MatmulCall&, const MatmulCall&) = default;
 };
 
-/// For a kernel that `is_for_library`. Nothing if the launch has strides that a library cannot take.
-std::optional<MatmulCalls> matmul_calls(const ir::Kernel& kernel, std::span<const ir::Word> arguments);
+/// For a kernel that `is_for_library`. Nothing if the launch is one that a library cannot take after all.
+std::optional<MatmulCall> matmul_call(const ir::Kernel& kernel, std::span<const ir::Word> arguments);
 
 }  // namespace frit::devices::cuda

@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::size_t buffer_bytes = std::size_t{4} << 20;
 constexpr std::int64_t copy_alignment = 256;
+/// What tensors leave to kernels, graphs and the workspaces of libraries.
+constexpr std::size_t headroom_bytes = std::size_t{128} << 20;
 
 CUdeviceptr address_of(const void* data) { return std::bit_cast<CUdeviceptr>(data); }
 
@@ -17,6 +19,10 @@ CUdeviceptr address_of(const void* data) { return std::bit_cast<CUdeviceptr>(dat
 
 void* DeviceMemory::reserve(std::int64_t bytes) {
   const ContextScope scope = queue_.enter();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  driver().get_free_memory(&free, &total);
+  if (free < bytes + headroom_bytes) return nullptr;
   CUdeviceptr address = 0;
   const CUresult status = driver().allocate.attempt(&address, bytes);
   if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
@@ -28,6 +34,19 @@ void* DeviceMemory::reserve(std::int64_t bytes) {
 void DeviceMemory::unreserve(void* data, std::int64_t /*bytes*/) noexcept {
   rails_.forget(data, rails_.positions());
   queue_.destroy_past_work(driver().free)(address_of(data));
+}
+
+void* PinnedMemory::reserve(std::int64_t bytes) {
+  const ContextScope scope = queue_.enter();
+  void* data = nullptr;
+  const CUresult status = driver().allocate_pinned.attempt(&data, bytes);
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+  check_status(status, "cuMemAllocHost");
+  return data;
+}
+
+void PinnedMemory::unreserve(void* data, std::int64_t /*bytes*/) noexcept {
+  queue_.destroy_past_work(driver().free_pinned)(data);
 }
 
 std::span<std::byte> Staging::take(CUstream stream, std::size_t bytes) {

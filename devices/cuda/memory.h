@@ -22,6 +22,17 @@ class DeviceMemory final : public MemorySource {
   Rails& rails_;
 };
 
+class PinnedMemory final : public MemorySource {
+ public:
+  explicit PinnedMemory(const Queue& queue) : queue_(queue) {}
+
+  void* reserve(std::int64_t bytes) override;
+  void unreserve(void* data, std::int64_t bytes) noexcept override;
+
+ private:
+  const Queue& queue_;
+};
+
 /// Copies in stream order through two pinned buffers, of which the host works on one while the device works
 /// on the other. Small uploads share a buffer, so they do not wait for the device. Thread-safe. The
 /// buffers are allocated at first use. One that uploads must keep to one stream.

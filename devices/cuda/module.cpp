@@ -16,6 +16,7 @@ CUmodule load_ptx(const std::string& ptx) {
   try {
     driver().load_module(&module, ptx.c_str(), options.size(), options.data(), values.data());
   } catch (const DeviceError& error) {
+    if (log[0] == '\0') throw;
     fail<DeviceError>("{}\n{}", error.what(), log.data());
   }
   return module;
@@ -32,7 +33,8 @@ Module::Module(std::shared_ptr<const Queue> queue, std::unique_ptr<codegen::gpu:
   for (int entry = 0; entry < schedule_->entry_count(); ++entry) {
     driver().get_function(&entries_[entry], module_.get(), schedule_->entry_name(entry).c_str());
     if (const int bytes = schedule_->shared_bytes(entry); bytes > 0) {
-      driver().set_function_attribute(entries_[entry], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
+      driver().set_function_attribute(entries_[entry], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                      bytes);
     }
   }
 }
@@ -49,8 +51,8 @@ void Module::prepare(std::span<const ir::Word> arguments, int max_grid_width, Ke
   call.shared_bytes = schedule_->shared_bytes(geometry.entry);
 }
 
-std::optional<MatmulCalls> Module::as_matmul(std::span<const ir::Word> arguments) const {
-  return schedule_->kernel().is_for_library ? matmul_calls(schedule_->kernel(), arguments) : std::nullopt;
+std::optional<MatmulCall> Module::as_matmul(std::span<const ir::Word> arguments) const {
+  return schedule_->kernel().is_for_library ? matmul_call(schedule_->kernel(), arguments) : std::nullopt;
 }
 
 }  // namespace frit::devices::cuda

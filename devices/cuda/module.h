@@ -41,7 +41,7 @@ class Module final : public Executable {
   /// Overwrites `call`, whose storage it reuses.
   void prepare(std::span<const ir::Word> arguments, int max_grid_width, KernelCall& call) const;
   /// The same launch for a BLAS library, if the kernel is meant for one.
-  std::optional<MatmulCalls> as_matmul(std::span<const ir::Word> arguments) const;
+  std::optional<MatmulCall> as_matmul(std::span<const ir::Word> arguments) const;
 
  private:
   std::shared_ptr<const Queue> queue_;  ///< Shared, since a cache may drop a module after its back end.

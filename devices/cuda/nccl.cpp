@@ -3,6 +3,7 @@
 
 #include "devices/cuda/nccl.h"
 
+#include <bit>
 #include <map>
 #include <mutex>
 #include <set>
@@ -49,7 +50,8 @@ std::mutex& issuing_mutex(const Backend* device) {
 
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(std::span<Backend* const> devices, int size) : size_(size) {
+  NcclCommunicator(std::span<Backend* const> devices, int size, std::unique_ptr<Communicator> between_hosts)
+      : size_(size), between_hosts_(std::move(between_hosts)) {
     for (Backend* device : devices) {
       const cuda::Queue& queue = cuda::queue_of(*device);
       const cuda::ContextScope scope = queue.enter();
@@ -67,10 +69,8 @@ class NcclCommunicator final : public Communicator {
       nccl::Config config;
       library().join(&ranks_[i].handle, size_, id, first_rank + static_cast<int>(i), &config);
     });
-    if (!has_remote_ranks()) return;
-    Backend& device = *ranks_[0].device;
-    mailbox_ = device.allocator().allocate(size_ * max_exchanged_bytes, 0);
-    device.wait_for_all();  // Queued work may still use the block for its last owner.
+    if (has_remote_ranks() && !between_hosts_)
+      mailbox_ = ranks_[0].device->pinned_allocator().allocate(size_ * max_exchanged_bytes, 0);
   }
 
   bool can_reduce(DType dtype) const override { return type_of(dtype).has_value(); }
@@ -95,15 +95,14 @@ class NcclCommunicator final : public Communicator {
 
   std::vector<std::byte> exchange(std::span<const std::byte> own, Deadline deadline) override {
     if (!has_remote_ranks()) return {own.begin(), own.end()};
+    if (between_hosts_) return between_hosts_->exchange(own, deadline);
     if (own.size() > max_exchanged_bytes) fail<DeviceError>("cannot exchange {} bytes", own.size());
     Backend& device = *ranks_[0].device;
     const std::span all(static_cast<std::byte*>(mailbox_.data()), own.size() * size_);
     const std::span part = all.subspan(own.size() * first_rank_, own.size());
-    device.copy_in(part.data(), own);
+    std::ranges::copy(own, part.begin());
     run({.collective = Collective::all_gather, .local_ranks = {{&device, {{part, all}}}}}, deadline);
-    std::vector<std::byte> result(all.size());
-    device.copy_out(result, all.data());
-    return result;
+    return {all.begin(), all.end()};
   }
 
   void close(bool is_healthy) noexcept override {
@@ -119,6 +118,7 @@ class NcclCommunicator final : public Communicator {
         (is_healthy ? library().destroy : library().abort)(std::exchange(rank.handle, nullptr));
       });
     }
+    if (between_hosts_) between_hosts_->close(is_healthy);
   }
 
  private:
@@ -198,20 +198,28 @@ class NcclCommunicator final : public Communicator {
   int size_;
   int first_rank_ = 0;
   std::vector<Rank> ranks_;
-  Buffer mailbox_;  ///< For `exchange`, if there are other processes.
+  std::unique_ptr<Communicator> between_hosts_;
+  Buffer mailbox_;  ///< Pinned memory for `exchange`, if that has no other way to other processes.
 };
 
 }  // namespace
 
 std::unique_ptr<Communicator> connect_with_nccl(const NcclId& id, std::span<Backend* const> devices,
-                                                int first_rank, int size, Deadline deadline) {
+                                                int first_rank, int size, Deadline deadline,
+                                                std::unique_ptr<Communicator> between_hosts) {
   // The variable overrides a communicator's own configuration.
   if (std::ssize(devices) < size && text_setting("NCCL_COMM_BLOCKING") == "1") {
     fail<DeviceError>("with NCCL_COMM_BLOCKING=1 no timeout could end the wait for a missing rank: unset it");
   }
-  auto communicator = std::make_unique<NcclCommunicator>(devices, size);
+  auto communicator = std::make_unique<NcclCommunicator>(devices, size, std::move(between_hosts));
   communicator->join(id, first_rank, deadline);
   return communicator;
+}
+
+CardId card_of(Backend& device) {
+  CUuuid uuid{};
+  driver().get_device_uuid(&uuid, cuda::queue_of(device).device());
+  return std::bit_cast<CardId>(uuid);
 }
 
 }  // namespace frit::devices

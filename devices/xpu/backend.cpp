@@ -28,19 +28,21 @@ class XpuBackend final : public Backend {
   explicit XpuBackend(const Hardware& hardware)
       : context_(hardware),
         target_(codegen::gpu::target_for(codegen::gpu::spirv, hardware.properties.compute_units)),
-        transfers_(context_, hardware.copy_group),
+        transfers_(context_, hardware.copy_group, 0),
         events_(context_, queues_),
         rails_(events_),
-        memory_(context_, queues_, rails_),
+        memory_([this](std::size_t bytes) { return context_.allocate_on_device(bytes); }, queues_, rails_),
         allocator_(memory_, hardware.properties.memory_bytes) {
     target_.has_f64 = hardware.has_f64;
     target_.has_64_bit_atomics = hardware.has_64_bit_atomics;
-    for (Rail rail = 0; rail < max_rails; ++rail) queues_.emplace_back(context_, hardware.compute_group);
+    for (Rail rail = 0; rail < max_rails; ++rail)
+      queues_.emplace_back(context_, hardware.compute_group, rail % hardware.compute_engines);
   }
 
   const DeviceProperties& properties() const override { return context_.hardware().properties; }
   const ir::Target& target() const override { return target_; }
   Allocator& allocator() override { return allocator_; }
+  Allocator& pinned_allocator() override { return pinned_allocator_; }
   Rails& rails() override { return rails_; }
 
   std::string compile(const ir::Kernel& kernel) const override { return xpu::compile(context_, kernel); }
@@ -61,6 +63,10 @@ class XpuBackend final : public Backend {
 
   void upload(Rail rail, void* destination, std::span<const std::byte> source) override {
     queues_[rail].upload(destination, source);
+  }
+
+  void upload_pinned(Rail rail, void* destination, std::span<const std::byte> source) override {
+    queues_[rail].submit_once([&](CommandList& list) { list.record_copy(destination, source); });
   }
 
   void download(Rail rail, std::span<std::byte> destination, const void* source) override {
@@ -100,8 +106,11 @@ class XpuBackend final : public Backend {
   Queue transfers_;
   QueueEvents events_;
   Rails rails_;
-  DeviceMemory memory_;
+  Memory memory_;
   Allocator allocator_;
+  Memory pinned_memory_{[this](std::size_t bytes) { return context_.allocate_on_host(bytes); }, queues_,
+                        rails_};
+  Allocator pinned_allocator_{pinned_memory_};
 };
 
 const std::vector<Hardware>& all_hardware() {

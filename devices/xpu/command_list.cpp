@@ -46,6 +46,12 @@ void CommandList::record_upload(void* destination, std::span<const std::byte> so
   driver().close_list(get());
 }
 
+void CommandList::record_copy(void* destination, std::span<const std::byte> source) {
+  begin();
+  append_copy(destination, source.data(), source.size());
+  driver().close_list(get());
+}
+
 std::span<const std::byte> CommandList::record_download(const void* source, std::size_t bytes) {
   begin();
   std::byte* staged = staging(bytes);

@@ -21,6 +21,8 @@ class CommandList {
 
   // Each of these replaces the commands, and closes the list.
   void record_upload(void* destination, std::span<const std::byte> source);
+  /// From pinned memory, which it reads when it runs.
+  void record_copy(void* destination, std::span<const std::byte> source);
   /// Returns where the bytes will be once the list has run.
   std::span<const std::byte> record_download(const void* source, std::size_t bytes);
   /// The event may be null, which leaves only the fence.

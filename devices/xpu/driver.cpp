@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "devices/allocator.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -54,5 +55,7 @@ template <>
 void frit::check_status(ze_result_t status, const char* call) {
   if (status == ZE_RESULT_SUCCESS) return;
   require_not_exiting(call);
-  fail<DeviceError>("{} failed: {}", call, devices::xpu::describe(status));
+  const std::string message = fmt::format("{} failed: {}", call, devices::xpu::describe(status));
+  if (status == ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY) throw devices::OutOfMemory(message, false);
+  throw DeviceError(message);
 }

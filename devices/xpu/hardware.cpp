@@ -38,7 +38,8 @@ Properties ask(const LibraryFunction<ze_result_t(Owner, Properties*)>& function,
 /// All that the driver says about a device.
 struct Report {
   explicit Report(ze_device_handle_t handle)
-      : device(ask(driver().get_device_properties, handle, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES)),
+      : handle(handle),
+        device(ask(driver().get_device_properties, handle, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES)),
         compute(ask(driver().get_compute_properties, handle, ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES)),
         module(ask(driver().get_module_properties, handle, ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES)),
         memories(list(ze_device_memory_properties_t{ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES},
@@ -60,6 +61,7 @@ struct Report {
     return std::nullopt;
   }
 
+  ze_device_handle_t handle;
   ze_device_properties_t device;
   ze_device_compute_properties_t compute;
   ze_device_module_properties_t module;
@@ -91,6 +93,16 @@ std::string lack_of(const Report& report) {
   return "";
 }
 
+/// `maxBusWidth` is of no use for this: Intel's driver puts the bits of an address there.
+double bandwidth_of(const Report& report) {
+  ze_device_memory_ext_properties_t extra = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_EXT_PROPERTIES};
+  ze_device_memory_properties_t first = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES,
+                                         .pNext = &extra};
+  std::uint32_t count = 1;
+  driver().get_memories(report.handle, &count, &first);
+  return extra.bandwidthUnit == ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC ? 1e9 * extra.readBandwidth : 0;
+}
+
 DeviceProperties properties_of(const Report& report) {
   const ze_device_properties_t& device = report.device;
   const auto units = static_cast<int>(device.numSlices * device.numSubslicesPerSlice);
@@ -103,15 +115,14 @@ DeviceProperties properties_of(const Report& report) {
                                  .max_threads_per_block = static_cast<int>(report.compute.maxTotalGroupSize),
                                  .peak_flops = 2e6 * device.coreClockRate * units * device.numEUsPerSubslice *
                                                device.physicalEUSimdWidth};
-  for (const ze_device_memory_properties_t& memory : report.memories) {
+  for (const ze_device_memory_properties_t& memory : report.memories)
     properties.memory_bytes += static_cast<std::int64_t>(memory.totalSize);
-    properties.peak_bytes_per_second += 2e6 * memory.maxClockRate * memory.maxBusWidth / 8;
-  }
+  properties.peak_bytes_per_second = bandwidth_of(report);
   for (const ze_device_cache_properties_t& cache : report.caches) {
     properties.l2_cache_bytes =
         std::max(properties.l2_cache_bytes, static_cast<std::int64_t>(cache.cacheSize));
   }
-  // Drivers leave the clock or the bus at 0 where they do not know it, as for memory that the CPU shares.
+  // Drivers leave the bandwidth at 0 where they do not know it, as for memory that the CPU shares.
   constexpr double usual_flops_per_byte = 30;
   if (properties.peak_bytes_per_second == 0)
     properties.peak_bytes_per_second = properties.peak_flops / usual_flops_per_byte;
@@ -139,6 +150,7 @@ Hardware describe(ze_driver_handle_t owner, ze_device_handle_t device, const Rep
                       report.device.deviceId, version, fmt::join(report.module.nativeKernelSupported.id, "")),
       .compute_group = compute_group,
       .copy_group = report.find_queue_group(false).value_or(compute_group),
+      .compute_engines = report.queue_groups[compute_group].numQueues,
       .max_grid_width = std::min(report.compute.maxGroupCountX, most_in_line),
       .max_grid_height = report.compute.maxGroupCountY,
       .max_allocation_bytes = static_cast<std::int64_t>(report.device.maxMemAllocSize),

@@ -20,6 +20,7 @@ struct Hardware {
   // The ordinals of two queue groups, which are the same if the device has no engine that only copies.
   std::uint32_t compute_group = 0;
   std::uint32_t copy_group = 0;
+  std::uint32_t compute_engines = 1;  ///< Only queues on different ones run at the same time.
   std::int64_t max_grid_width = 0;
   std::int64_t max_grid_height = 0;
   std::int64_t max_allocation_bytes = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <unordered_map>
 
@@ -11,13 +12,15 @@
 namespace frit::devices::xpu {
 
 /// Its allocator makes one call at a time.
-class DeviceMemory final : public MemorySource {
+class Memory final : public MemorySource {
  public:
-  DeviceMemory(const Context& context, std::deque<Queue>& queues, Rails& rails)
-      : context_(context), queues_(queues), rails_(rails) {}
+  using Allocate = std::function<std::shared_ptr<std::byte>(std::size_t)>;
+
+  Memory(Allocate allocate, std::deque<Queue>& queues, Rails& rails)
+      : allocate_(std::move(allocate)), queues_(queues), rails_(rails) {}
 
   void* reserve(std::int64_t bytes) override {
-    std::shared_ptr<std::byte> block = context_.allocate_on_device(bytes);
+    std::shared_ptr<std::byte> block = allocate_(bytes);
     if (!block) return nullptr;
     void* data = block.get();
     rails_.add_fresh(data);
@@ -32,7 +35,7 @@ class DeviceMemory final : public MemorySource {
   }
 
  private:
-  const Context& context_;
+  Allocate allocate_;
   std::deque<Queue>& queues_;
   Rails& rails_;
   std::unordered_map<void*, std::shared_ptr<std::byte>> blocks_;

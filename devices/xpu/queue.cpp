@@ -14,9 +14,10 @@ constexpr std::uint64_t forever = std::numeric_limits<std::uint64_t>::max();
 
 }  // namespace
 
-Queue::Queue(const Context& context, std::uint32_t group) : context_(context) {
+Queue::Queue(const Context& context, std::uint32_t group, std::uint32_t engine) : context_(context) {
   const ze_command_queue_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
                                                .ordinal = group,
+                                               .index = engine,
                                                .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
   ze_command_queue_handle_t queue = nullptr;
   driver().create_queue(context.get(), context.device(), &description, &queue);

@@ -21,7 +21,7 @@ class Queue {
   using List = std::shared_ptr<CommandList>;
 
   /// Refers to the context.
-  Queue(const Context& context, std::uint32_t group);
+  Queue(const Context& context, std::uint32_t group, std::uint32_t engine);
   ~Queue() { drain(); }
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;

@@ -44,8 +44,10 @@ void set_bounds(Draft& draft, const ir::Target& target) {
   kernel.row_bound = bound <= ir::Chain::least_tile ? bound : 0;
   Size widest = 1;
   const ir::Chain chain(kernel);
-  for (const ir::ValueId id : chain.producers) widest = max(widest, draft.space.count(kernel.code[id].folded));
-  for (const ir::ValueId id : chain.consumers) widest = max(widest, draft.space.count(kernel.code[id].columns));
+  for (const ir::ValueId id : chain.producers)
+    widest = max(widest, draft.space.count(kernel.code[id].folded));
+  for (const ir::ValueId id : chain.consumers)
+    widest = max(widest, draft.space.count(kernel.code[id].columns));
   kernel.width_bound = first_class_for(widest, target.width_classes);
 }
 

@@ -45,6 +45,7 @@ std::vector<Draft> arrange_chain(Draft chain, const ir::Target& target);
 void choose_tile(Draft& draft, const ir::Target& target);
 /// Of a contraction whose tile is chosen.
 Size count_tiles(const Draft& draft);
+Size most_depth_chunks(const Draft& draft, const ir::Target& target);
 
 std::vector<Draft> split_loop(Draft draft, const ir::Target& target, Dataflow& flow);
 

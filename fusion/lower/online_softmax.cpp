@@ -93,7 +93,8 @@ class OnlineSoftmax {
 
   ValueId weight_of(ValueId score, ValueId peak) {
     const ValueId distance = draft_.compute(OpCode::subtract, score, peak);
-    return draft_.kernel.append({.step = Step::weight, .op = OpCode::exp, .dtype = dtype_, .inputs = {distance, no_value, no_value}});
+    return draft_.kernel.append(
+        {.step = Step::weight, .op = OpCode::exp, .dtype = dtype_, .inputs = {distance, no_value, no_value}});
   }
 
   std::optional<Term> start(ValueId maximum) {

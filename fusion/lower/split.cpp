@@ -1,6 +1,7 @@
 // A fold with few or long rows cannot keep a device busy, as with a sum of everything, attention for one
-// query, or the gradient of a weight. That is mended by folding chunks of each row on their own, and then the chunks. Their number follows
-// from the sizes alone, so the result does not depend on how threads are scheduled.
+// query, or the gradient of a weight. That is mended by folding chunks of each row on their own, and then the
+// chunks. Their number follows from the sizes alone, so the result does not depend on how threads are
+// scheduled.
 
 #include <algorithm>
 #include <map>
@@ -23,8 +24,7 @@ constexpr std::int64_t max_row_chunk = 1 << 16;
 constexpr std::int64_t max_column_chunk = 1 << 10;
 
 bool can_split(const ir::Kernel& kernel) {
-  if (kernel.form == Form::contraction)
-    return kernel.tile.rows != 0 && !kernel.is_for_library && kernel.rank() < ir::max_axes;
+  if (kernel.form == Form::contraction) return kernel.tile.rows != 0;
   if (kernel.form != Form::rows && kernel.form != Form::columns) return kernel.form == Form::chain;
   const auto is_sequential = [](const ir::Instruction& step) {
     return step.step == Step::scan || step.is_scatter();
@@ -54,7 +54,7 @@ Size wanted_chunks(const Draft& draft, const ir::Target& target) {
     // Once the device is full, more blocks would gain less than their partial sums cost.
     const Size tiles = count_tiles(draft);
     if (tiles >= target.parallel_tiles) return 1;
-    return max(min(2 * target.parallel_tiles / tiles, row / target.min_depth_chunk), 1);
+    return min(2 * target.parallel_tiles / tiles, most_depth_chunks(draft, target));
   }
   const int axis = ir::Chain(draft.kernel).row_axis;
   if (axis == ir::Chain::no_axis)
@@ -153,7 +153,8 @@ class Splitter {
         ValueId term = of_one_chunk[id] = second.access({.step = Step::load}, partial);
         const ValueId decay = step.inputs[ir::Instruction::decay];
         if (decay != no_value) term = second.compute(OpCode::multiply, term, decay);
-        step = {.step = Step::reduce, .op = step.op, .dtype = step.dtype, .inputs = {term, no_value, no_value}};
+        step = {
+            .step = Step::reduce, .op = step.op, .dtype = step.dtype, .inputs = {term, no_value, no_value}};
       }
       copies.push_back(second.kernel.append(step));
     }

@@ -20,13 +20,14 @@ void choose_product_tile(Draft& draft, const ir::Target& target) {
   constexpr int max_sum_bytes = 64 << 10;  // A quarter of a multiprocessor's registers.
   const ir::Instruction& dot = dot_of(draft);
   const Space& space = draft.space;
-  const Size chunks = draft.kernel.is_for_library ? 1 : max(space.count(space.inner) / target.min_depth_chunk, 1);
+  const Size chunks = most_depth_chunks(draft, target);
+  const int least = target.product_tiles.back().rows;
   for (const ir::Tile tile : target.product_tiles) {
     draft.kernel.tile = tile;
     if (tile == target.product_tiles.back()) return;
-    if (tile.rows * tile.columns * size_of(dot.dtype) <= max_sum_bytes &&
-        space.count(dot.rows) > tile.rows / 2 &&
-        (tile.columns == target.product_tiles.back().columns || space.count(dot.columns) > tile.columns / 2) &&
+    const auto fills = [&](AxisMask axes, int side) { return side == least || space.count(axes) > side / 2; };
+    if (tile.rows * tile.columns * size_of(dot.dtype) <= max_sum_bytes && fills(dot.rows, tile.rows) &&
+        fills(dot.columns, tile.columns) &&
         count_tiles(draft) * chunks >= target.parallel_tiles) {
       return;
     }
@@ -45,6 +46,13 @@ void choose_turned_tile(Draft& draft, int side) {
 }
 
 }  // namespace
+
+// Fewer chunks would not repay the kernel that adds them up.
+Size most_depth_chunks(const Draft& draft, const ir::Target& target) {
+  constexpr int min_chunks = 4;
+  const Size chunks = draft.space.count(draft.space.inner) / target.min_depth_chunk;
+  return draft.kernel.is_for_library || draft.space.rank() == ir::max_axes || chunks < min_chunks ? 1 : chunks;
+}
 
 Size count_tiles(const Draft& draft) {
   const ir::Instruction& dot = dot_of(draft);

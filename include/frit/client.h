@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <future>
+#include <memory>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -61,6 +62,12 @@ class FRIT_API GlobalFusionClient {
 
   /// A new storage with a snapshot of host memory. Throws `ExecutionError` if the device has no room.
   TensorHandle upload(std::span<const std::byte> bytes) const;
+
+  /// Host memory that the device can copy without the host's help. Throws `DeviceError` if there is no room.
+  std::shared_ptr<std::byte> allocate_pinned(std::int64_t size_bytes) const;
+  /// `upload` from such memory, which returns at once, and copies while kernels run. The bytes must not
+  /// change until the next read or sync on the device has returned.
+  TensorHandle start_upload(const std::shared_ptr<const std::byte>& source, std::int64_t size_bytes) const;
 
   /// Adopts device memory without a copy. Writes to the handle land in that memory, and Frit never reuses it.
   TensorHandle register_tensor_handle(NativeBuffer buffer) const;

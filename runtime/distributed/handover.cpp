@@ -11,7 +11,8 @@ using streams::Use;
 Handover::Handover(FusionServer& server, const streams::Batch& batch)
     : server_(server), uses_(batch.uses), stream_(batch.stream->number) {
   for (const Use use : uses_) {
-    if (!obstacle_ && use.storage->contents.fault) obstacle_ = use.storage->contents.fault->message;
+    const runtime::FaultPointer fault = server.executor().fault_of(*use.storage);
+    if (!obstacle_ && fault) obstacle_ = fault->message;
   }
   try {
     if (!obstacle_) prepare(server.rail_of(*batch.stream));

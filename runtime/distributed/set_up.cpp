@@ -1,6 +1,7 @@
 // The three ways to make a group, and which communicator each gets.
 
 #include <map>
+#include <set>
 
 #include <fmt/format.h>
 #include <frit/client.h>
@@ -81,18 +82,31 @@ std::unique_ptr<devices::Communicator> connect_locally(const Group::Members& mem
   return devices::connect_with_nccl(create_nccl_id(), backends_of(members), 0, members.size, deadline);
 }
 
-/// MPI carries the data, unless all ranks are CUDA devices. Then it only brings them the id of rank 0.
+bool has_a_card_for_each(devices::Communicator& ranks, Device own, Deadline deadline) {
+  constexpr devices::CardId no_card{};
+  const devices::CardId card =
+      own.type == DeviceType::cuda ? devices::card_of(FusionServer::of(own).backend()) : no_card;
+  const std::vector<std::byte> all = ranks.exchange(card, deadline);
+  std::set<devices::CardId> seen = {no_card};
+  for (auto first = all.begin(); first != all.end(); first += card.size()) {
+    devices::CardId each{};
+    std::copy_n(first, each.size(), each.begin());
+    if (!seen.insert(each).second) return false;
+  }
+  return true;
+}
+
+/// MPI carries the data, unless each rank has a CUDA card of its own. Then it only lets them agree.
 std::unique_ptr<devices::Communicator> connect_processes(Group::Members& members, Deadline deadline) {
   distributed::MpiWorld world = distributed::connect_with_mpi(deadline);
   members.first_rank = world.rank;
   members.size = world.size;
-  const std::array is_cuda = {members.devices[0].type == DeviceType::cuda ? std::byte{1} : std::byte{0}};
-  if (std::ranges::count(world.communicator->exchange(is_cuda, deadline), std::byte{1}) != world.size) {
+  if (!has_a_card_for_each(*world.communicator, members.devices[0], deadline))
     return std::move(world.communicator);
-  }
   NcclId id = world.rank == 0 ? create_nccl_id() : NcclId();
   std::copy_n(world.communicator->exchange(id, deadline).begin(), id.size(), id.begin());
-  return devices::connect_with_nccl(id, backends_of(members), world.rank, world.size, deadline);
+  return devices::connect_with_nccl(id, backends_of(members), world.rank, world.size, deadline,
+                                    std::move(world.communicator));
 }
 
 }  // namespace

@@ -59,11 +59,16 @@ void Recording::replay(Stream stream) {
 void Recording::run(Step& step) {
   const streams::Batch& batch = *step.taped.batch;
   PackedWeights::forget_written(batch);
-  for (const int slot : step.taped.outputs) batch.storages[slot]->contents.fault = nullptr;
+  for (const int slot : step.taped.outputs) {
+    batch.storages[slot]->contents.fault = nullptr;
+    batch.storages[slot]->contents.doubts = nullptr;
+  }
   if (!batch.window.ops.empty() && !try_to_run_plan(step)) run_as_ordinary_window(batch);
   for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
     streams::Contents& contents = batch.storages[slot]->contents;
-    if (batch.window.slots[slot].fate == ir::Fate::dies && (contents.buffer || contents.fault)) contents = {};
+    if (batch.window.slots[slot].fate == ir::Fate::dies &&
+        (contents.buffer || contents.fault || contents.doubts))
+      contents = {};
   }
   server_.counters().ops += batch.window.op_count();
   if (batch.completion) batch.completion(batch);
@@ -72,16 +77,16 @@ void Recording::run(Step& step) {
 bool Recording::try_to_run_plan(Step& step) {
   const streams::Batch& batch = *step.taped.batch;
   if (!has_plan(step) || has_fault(batch.storages)) return false;
-  Failures failures;
+  Outcome outcome;
   try {
     const devices::Rail rail = server_.rail_of(*batch.stream);
-    failures = server_.executor().with_room(
+    outcome = server_.executor().with_room(
         [&] { return server_.plans().replay(entry_of(step), batch, rail, *scratch_); });
   } catch (const std::exception& error) {
     log_message(LogLevel::info, "replaying ops without their plan: {}", error.what());
     return false;
   }
-  if (!failures.empty()) server_.executor().fail_ops(batch.window, batch, failures);
+  server_.executor().conclude(batch.window, batch, std::move(outcome));
   return true;
 }
 

@@ -32,9 +32,7 @@ target_link_libraries(frit-nccl-simulator PRIVATE frit-cuda-simulator)
 add_dependencies(frit-tests frit-blas-simulator frit-nccl-simulator)
 
 add_test(NAME cuda-simulated COMMAND frit-tests --device cuda "[device]~[large],[simulator]")
-add_test(NAME cuda-simulated-without-library COMMAND frit-tests --device cuda "[without-library]")
-set_tests_properties(cuda-simulated-without-library PROPERTIES ENVIRONMENT FRIT_SIMULATOR_REFUSES_BLAS=1)
-set_tests_properties(cuda-simulated cuda-simulated-without-library PROPERTIES
+set_tests_properties(cuda-simulated PROPERTIES
                      ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${simulator_folder})
 
 add_executable(frit-simulator-tests simulator/checks/strictness_test.cpp)

@@ -6,6 +6,7 @@
 #include "tests/cuda/driver_calls.h"
 #include "tests/cuda/inputs.h"
 #include "tests/harness/child.h"
+#include "tests/harness/samples.h"
 
 namespace frit::test {
 namespace {
@@ -65,19 +66,88 @@ TEST_CASE("the library takes transposed, padded and misaligned matrices", "[devi
   });
 }
 
-TEST_CASE("the library takes batches, with a call for each that it cannot stride over", "[device][cuda]") {
+TEST_CASE("the library takes batches in one call, and a generated kernel those that it cannot",
+          "[device][cuda]") {
   check_library_calls(1, signs({3, 4, 150, 140}), signs({3, 4, 140, 141}));
   check_library_calls(1, slice(signs({12, 151, 140}), 1, 1), signs({140, 141}));
-  check_library_calls(3, transpose(signs({3, 150, 4, 140}), 1, 2), signs({3, 4, 140, 141}));
+  check_library_calls(0, transpose(signs({3, 150, 4, 140}, DType::f16), 1, 2),
+                      signs({3, 4, 140, 141}, DType::f16));
+}
+
+TEST_CASE("the library adds a bias, rounds and rectifies, and keeps a NaN", "[device][cuda]") {
+  const DType dtype = GENERATE(DType::bf16, DType::f32);
+  const Tensor x = signs({2, 150, 330}, dtype);
+  const Tensor weight = signs({350, 330}, dtype);
+  const Tensor bias = whole_numbers({350}, dtype);
+  assign(slice(bias, 0, 7, 8), not_a_number);
+  const Tensor product = matmul(x, transpose(weight));
+  client().sync();
+  const HostData expected = relu(product + bias).read();
+  check_driver_calls(&Counters::library_calls, 1, [&] {
+    const Stats work = count([&] {
+      const Tensor result = relu(linear(x, weight, bias));
+      CHECK(relative_error(result.read(), expected) == 0);
+      return std::vector{result};
+    });
+    CHECK(work.kernels_launched == 1);
+  });
+}
+
+TEST_CASE("the library uses TF32 only where that is allowed", "[device][cuda]") {
+  const Tensor a = signs({520, 128});
+  const Tensor b = signs({128, 512});
+  check_driver_calls(&Counters::tensor_core_work, 0, [&] { check_library_calls(1, a, b); });
+  const PrecisionGuard precision(Precision::tf32);
+  check_driver_calls(&Counters::tensor_core_work, 1, [&] { check_library_calls(1, a, b); });
 }
 
 TEST_CASE("a large product with strides that the library lacks is generated", "[device][cuda]") {
-  check_library_calls(0, flip(signs({520, 128}), 0), signs({128, 512}));
+  check_library_calls(0, flip(signs({520, 128}, DType::f16), 0), signs({128, 512}, DType::f16));
 }
 
-// Hidden, since it needs the simulator to be told to refuse.
-TEST_CASE("a large product is generated when the library does not start", "[.without-library]") {
-  check_library_calls(0, signs({520, 128}), signs({128, 512}));
+TEST_CASE("multiply while the library fails, and after", "[.child]") {
+  const Tensor a = signs({520, 128}, DType::f16);
+  const Tensor b = signs({128, 512}, DType::f16);
+  check_library_calls(0, a, b);
+  unsetenv("FRIT_SIMULATOR_BLAS_REFUSES");  // NOLINT(concurrency-mt-unsafe): the server is idle
+  check_library_calls(1, slice(a, 0, 1), b);
+}
+
+TEST_CASE("a generated kernel stands in for the library, but not for good", "[.simulator]") {
+  for (const std::string step : {"start", "multiply"}) {
+    const ChildResult child =
+        run_child("multiply while the library fails*", {"FRIT_SIMULATOR_BLAS_REFUSES=" + step});
+    CHECK(child.status == 0);
+    CHECK_THAT(child.output, Catch::Contains("a matrix product runs without cuBLASLt"));
+  }
+}
+
+TEST_CASE("load a kernel while the pool has all the memory", "[.child]") {
+  constexpr std::int64_t mebibyte = 1 << 20;
+  const Tensor x = vector({1, 2});
+  const std::vector<std::byte> bytes(100 * mebibyte);
+  client().upload(bytes);
+  CHECK_THROWS_WITH(std::vector({client().upload(bytes), client().upload(bytes)}),
+                    Catch::Contains("out of memory"));
+  client().upload(bytes);
+  client().sync();
+  // The host program takes the headroom.
+  const auto take_the_rest = [](const OperationContext&) {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    std::uint64_t address = 0;
+    reinterpret_cast<int (*)(std::size_t*, std::size_t*)>(driver_symbol("cuMemGetInfo_v2"))(&free, &total);
+    reinterpret_cast<int (*)(std::uint64_t*, std::size_t)>(driver_symbol("cuMemAlloc_v2"))(&address, free);
+  };
+  client().register_op(Stream::current(), {"take the rest", {}, {x}}, take_the_rest);
+  x *= 3;
+  CHECK(values(x) == Values{3, 6});
+}
+
+TEST_CASE("tensors leave headroom, and the pool gives way to a kernel", "[.simulator]") {
+  const ChildResult child = run_child("load a kernel while the pool*", {"FRIT_SIMULATOR_MEBIBYTES=256"});
+  CAPTURE(child.output);
+  CHECK(child.status == 0);
 }
 
 TEST_CASE("multiply two large matrices", "[.child]") {
@@ -136,36 +206,43 @@ TEST_CASE("a replay patches only the nodes that changed", "[device][cuda]") {
   CHECK(to_doubles((-result).read()) == once);
 }
 
-TEST_CASE("library calls run in order between the segments of a graph", "[device][cuda]") {
+TEST_CASE("library calls are part of one graph, which follows their addresses and shapes", "[device][cuda]") {
   const Tensor small = signs({8, 8});
-  const Tensor wide = signs({8, 330});
-  const Tensor b = signs({330, 350});
-  for (int run = 0; run < 5; ++run) {
-    const Tensor x = whole_numbers({301, 8}, DType::f32, -1, run);
-    check_driver_calls(&Counters::library_calls, 1, [&] {
-      const Tensor a = matmul(matmul(x, small), wide);
-      const Tensor product = matmul(a, b);
-      const Tensor negated = -product;
-      check_product(product, a, b);
-      CHECK(relative_error((-negated).read(), product.read()) == 0);
-    });
+  std::vector<Tensor> held;
+  for (const std::int64_t depth : {330, 330, 330, 330, 330, 331, 330}) {
+    const Tensor wide = signs({8, depth});
+    const Tensor b = held.emplace_back(signs({depth, 350}));
+    const Tensor x = whole_numbers({301, 8}, DType::f32, -1, static_cast<int>(held.size()));
+    const Counters before = driver_counters();
+    const Tensor a = matmul(matmul(x, small), wide);
+    const Tensor product = matmul(a, b);
+    const Tensor negated = -product;
+    client().sync();
+    const Counters after = driver_counters();
+    if (is_simulated() && held.size() > 3) {
+      CHECK(after.library_calls - before.library_calls == 1);
+      CHECK(after.graph_launches - before.graph_launches == 1);
+      CHECK(after.direct_launches == before.direct_launches);
+    }
+    check_product(product, a, b);
+    CHECK(relative_error((-negated).read(), product.read()) == 0);
   }
 }
 
 TEST_CASE("a graph follows a launch that moves between the library and a generated kernel",
           "[device][cuda]") {
-  const Tensor numbers = signs({520 * 130});
-  const Tensor b = signs({128, 512});
+  const Tensor a = signs({520, 128}, DType::f16);
+  const Tensor b = signs({128, 512}, DType::f16);
   const Tensor x = signs({9, 20});
   const Tensor weights = signs({20, 20});
   const std::vector<double> expected = to_doubles(chain(x, weights, 1).read());
-  // The library cannot take rows that overlap.
-  for (const std::int64_t stride : {130, 130, 130, 130, 100, 130}) {
-    const Tensor a = as_strided(numbers, {520, 128}, {stride, 1});
-    check_driver_calls(&Counters::library_calls, stride < 128 ? 0 : 1, [&] {
-      const Tensor product = matmul(a, b);
+  const Tensor product = matmul(a, b);
+  client().sync();
+  for (const int floor : {0, 0, 0, 0, 1, 0}) {
+    check_driver_calls(&Counters::library_calls, floor == 0 ? 1 : 0, [&] {
+      const Tensor floored = maximum(matmul(a, b), floor);
       CHECK(to_doubles(chain(x, weights, 1).read()) == expected);
-      check_product(product, a, b);
+      CHECK(relative_error(floored.read(), maximum(product, floor).read()) == 0);
     });
   }
 }

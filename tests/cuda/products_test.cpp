@@ -27,7 +27,8 @@ void check_on_tensor_cores(const std::function<Tensor()>& program, double tolera
 }
 
 Tensor matrix(std::int64_t rows, std::int64_t columns, DType dtype, bool lies_by_columns) {
-  return lies_by_columns ? transpose(whole_numbers({columns, rows}, dtype)) : whole_numbers({rows, columns}, dtype);
+  return lies_by_columns ? transpose(whole_numbers({columns, rows}, dtype))
+                         : whole_numbers({rows, columns}, dtype);
 }
 
 Tensor product(const Tensor& a, const Tensor& b) {
@@ -60,7 +61,8 @@ TEST_CASE("aligned panels are copied, and others give the same bits", "[device][
   const auto square = [](const Tensor& x) { return unrounded_matmul(x, transpose(x)); };
   check_uses(&Counters::shared_copies, true, [&] { return Tensors{square(aligned)}; }, 1e-6);
   check_uses(&Counters::shared_copies, false, [&] { return Tensors{square(misaligned)}; }, 1e-6);
-  if (device().type != DeviceType::cpu) CHECK((square(aligned).read().bytes == square(misaligned).read().bytes));
+  if (device().type != DeviceType::cpu)
+    CHECK((square(aligned).read().bytes == square(misaligned).read().bytes));
 }
 
 TEST_CASE("f32 stays off tensor cores until it may be rounded", "[device][schedule]") {
@@ -77,7 +79,7 @@ TEST_CASE("f32 stays off tensor cores until it may be rounded", "[device][schedu
 TEST_CASE("every tile fuses its prologue and its epilogue", "[device][schedule]") {
   const DType dtype = GENERATE(DType::bf16, DType::f32);
   // The batches decide the tile. The depth is too short for a library.
-  for (const auto [batches, m, n] : {std::array<std::int64_t, 3>{2, 13, 72}, {40, 67, 72}, {132, 65, 72}}) {
+  for (const auto [batches, m, n] : {std::array<std::int64_t, 3>{2, 13, 72}, {66, 13, 72}, {40, 67, 72}, {132, 65, 72}}) {
     CAPTURE(name_of(dtype), batches);
     const Tensor a = whole_numbers({batches, m, 24}, dtype);
     const Tensor b = whole_numbers({batches, 24, n}, dtype);
@@ -115,8 +117,7 @@ TEST_CASE("convolutions of halves, and their gradients, run on tensor cores", "[
     const Tensor x = whole_numbers(shape, dtype, -1, 1);
     return is_channels_last ? channels_last(x) : x;
   };
-  const ConvolutionOptions options = {
-      .stride = {stride}, .padding = {1}, .channels_last = is_channels_last};
+  const ConvolutionOptions options = {.stride = {stride}, .padding = {1}, .channels_last = is_channels_last};
   const Tensor x = image({2, 16, 10, 10});
   const Tensor weight = image({24, 16, 3, 3});
   const Tensor gradient = image({2, 24, 10 / stride, 10 / stride});
@@ -126,13 +127,16 @@ TEST_CASE("convolutions of halves, and their gradients, run on tensor cores", "[
 }
 
 TEST_CASE("attention of halves is one kernel on tensor cores", "[device][schedule]") {
-  const auto [dtype, width, is_causal] = GENERATE(std::tuple(DType::bf16, 64, true), std::tuple(DType::f16, 80, false),
-                                                  std::tuple(DType::bf16, 19, true));
+  const auto [dtype, width, is_causal] =
+      GENERATE(std::tuple(DType::bf16, 64, true), std::tuple(DType::f16, 80, false),
+               std::tuple(DType::bf16, 19, true));
   CAPTURE(width);
   const Tensor query = sample({2, 130, width}, dtype, 1);
   const Tensor key = sample({2, 150, width}, dtype, 2);
   const Tensor value = sample({2, 150, width}, dtype, 3);
-  const auto attend = [&, is_causal = is_causal] { return attention(query, key, value, {.causal = is_causal}); };
+  const auto attend = [&, is_causal = is_causal] {
+    return attention(query, key, value, {.causal = is_causal});
+  };
   check_on_tensor_cores(attend, tolerance_for(dtype));
   CHECK(kernels(attend) == 1);
 }
@@ -143,11 +147,13 @@ TEST_CASE("the gradients of attention run on tensor cores", "[device][schedule]"
   const Tensor shift = sample({2, 136, 1}) + 4;
   const auto gradients = [&]() -> Tensors {
     const PrecisionGuard precision(DType::bf16);
-    const auto [query, key, value, gradient] = std::array{cast(halves[0], DType::f32), cast(halves[1], DType::f32),
-                                                          cast(halves[2], DType::f32), cast(halves[3], DType::f32)};
+    const auto [query, key, value, gradient] =
+        std::array{cast(halves[0], DType::f32), cast(halves[1], DType::f32), cast(halves[2], DType::f32),
+                   cast(halves[3], DType::f32)};
     const Tensor weights = exp((matmul(query, transpose(key)) / 8) - shift);
     const Tensor of_scores = weights * (matmul(gradient, transpose(value)) - shift);
-    return {matmul(of_scores, key), matmul(transpose(of_scores), query), matmul(transpose(weights), gradient)};
+    return {matmul(of_scores, key), matmul(transpose(of_scores), query),
+            matmul(transpose(weights), gradient)};
   };
   client().sync();
   check_uses(&Counters::tensor_core_work, true, gradients, tolerance_for(DType::bf16));

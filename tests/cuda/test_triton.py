@@ -10,11 +10,19 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
 ROWS, COLUMNS, DEPTH = 64, 128, 256
-TYPES = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32", torch.int8: "i8", torch.int32: "i32"}
+TYPES = {
+    torch.float16: "fp16",
+    torch.bfloat16: "bf16",
+    torch.float32: "fp32",
+    torch.int8: "i8",
+    torch.int32: "i32",
+}
 
 
 @triton.jit
-def multiply(a, b, c, a_row: tl.constexpr, a_deep: tl.constexpr, b_deep: tl.constexpr, b_column: tl.constexpr):
+def multiply(
+    a, b, c, a_row: tl.constexpr, a_deep: tl.constexpr, b_deep: tl.constexpr, b_column: tl.constexpr
+):
     rows = tl.arange(0, 64)[:, None]
     columns = tl.program_id(0) * 64 + tl.arange(0, 64)[None, :]
     deep = tl.arange(0, 64)
@@ -30,13 +38,15 @@ def compile_for(a, b, c):
     strides = dict(zip(multiply.arg_names[3:], a.stride() + b.stride(), strict=True))
     pointers = {name: "*" + TYPES[x.dtype] for name, x in zip("abc", (a, b, c), strict=True)}
     aligned = {(i,): [["tt.divisibility", 16]] for i in range(3)}
-    source = triton.compiler.ASTSource(multiply, pointers | dict.fromkeys(strides, "constexpr"), strides, aligned)
+    source = triton.compiler.ASTSource(
+        multiply, pointers | dict.fromkeys(strides, "constexpr"), strides, aligned
+    )
     return triton.compile(source, GPUTarget("cuda", 80, 32), {"num_warps": 4, "num_stages": 2})
 
 
 class Driver:
     def __init__(self):
-        self.library = ctypes.CDLL(os.environ["FRIT_SIMULATOR"])
+        self.library = ctypes.CDLL(os.environ["FRIT_SIMULATOR"] + "/libcuda.so.1")
         self.call("cuInit", 0)
         self.call("cuCtxPushCurrent_v2", self.make("cuDevicePrimaryCtxRetain", 0))
         self.stream = self.make("cuStreamCreate", 0)

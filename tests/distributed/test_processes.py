@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import tempfile
+import subprocess
 import unittest
 
 from launch import BIN, assert_same_losses, mpirun, run, train
@@ -77,10 +79,29 @@ class SimulatedGpus(unittest.TestCase):
         tests = [*TESTS, "--device", "cuda"]
         output = run(*tests, "the other NCCL rank never sets up", succeeds=False, **self.simulator)
         self.assertIn("error: cannot set up the group NCCL[2] on cuda:0: timed out after 0.2 s", output)
-        output = run(
-            *mpirun(2), *tests, "rank 1 is stopped between collectives", succeeds=False, **self.simulator
-        )
+        command = [*tests, "rank 1 is stopped between collectives"]
+        with tempfile.TemporaryDirectory() as folder:
+
+            def of_rank(rank):
+                meeting = {"FRIT_TEST_NCCL_RANK": rank, "NCCL_HOSTID": rank, "FRIT_TEST_NCCL_ID": f"{folder}/id"}
+                return meeting | self.simulator
+
+            with subprocess.Popen(command, env=os.environ | of_rank("1")) as stopped:
+                try:
+                    output = run(*command, succeeds=False, **of_rank("0"))
+                finally:
+                    stopped.kill()
         self.assertIn("timed out after 0.5 s waiting for the other ranks in ncclAllGather", output)
+
+    def test_ranks_that_mpi_started_wait_for_each_other_on_the_host(self):
+        each = [*TESTS, "rank 1 is stopped between collectives", "--device"]
+        command = [*mpirun(1), *each, "cuda:0", ":", "-n", 1, *each, "cuda:1"]
+        output = run(*command, succeeds=False, **self.simulator)
+        self.assertIn("timed out after 0.5 s waiting for the other ranks in MPI_Iallgather", output)
+
+    def test_ranks_that_share_a_card_use_mpi(self):
+        on_one_card = train("--device", "cuda:0", "--steps", 2, launcher=mpirun(2), **self.simulator)
+        assert_same_losses(on_one_card, 2, train("--steps", 2))
 
     def test_nccl_is_refused_if_it_cannot_be_aborted(self):
         command = [*TESTS, "--device", "cuda", "the other NCCL rank never sets up"]

@@ -2,6 +2,7 @@
 
 more_help+=("compare [ARG...]  run bench/compare.py, with its peers installed")
 more_help+=("sweep [ARG...]    run bench/sweep.py, which times every native op against PyTorch eager")
+more_help+=("survey [ARG...]   run bench/survey.py, which plans whole models for a simulated GPU")
 
 # usage: add_to_python_path NAME PIP_ARGUMENT...
 add_to_python_path() {
@@ -15,6 +16,12 @@ add_to_python_path() {
   python_path+=:$folder
 }
 
+add_models_to_python_path() {
+  add_to_python_path onnx onnxruntime onnx onnxscript pillow
+  # Their dependencies would be a second torch, and OpenVINO's telemetry.
+  add_to_python_path models --no-deps torchvision openvino
+}
+
 command_compare() {
   local python_path=$root/build/python jax=jax
   [[ $* != *cuda* ]] || jax='jax[cuda13]'
@@ -22,9 +29,7 @@ command_compare() {
   configure_everything
   if [[ $* == *--models* || $* == *--ops* ]]; then
     compile --target torch_frit >&2
-    add_to_python_path onnx onnxruntime onnx onnxscript pillow
-    # Their dependencies would be a second torch, and OpenVINO's telemetry.
-    add_to_python_path models --no-deps torchvision openvino
+    add_models_to_python_path
   else
     compile --target frit-bench >&2
     add_to_python_path jax "$jax"
@@ -40,4 +45,14 @@ command_sweep() {
   compile --target torch_frit >&2
   cd "$caller"
   PYTHONPATH=$root/build/python exec "$torch_environment/bin/python" "$root/bench/sweep.py" "$@"
+}
+
+command_survey() {
+  local python_path=$root/build/python
+  configure_everything
+  compile --target torch_frit frit-blas-simulator >&2
+  add_models_to_python_path
+  cd "$caller"
+  PATH=$cuda_root/bin:$PATH PYTHONPATH=$python_path exec "$torch_environment/bin/python" "$root/bench/survey.py" \
+    --simulator "$root/build/cuda-simulator" "$@"
 }

@@ -1,9 +1,9 @@
 // `chain`: a block takes 64 rows of the plane along the whole loop, 64 columns at a time.
 //
 // Each thread holds a few rows and columns of the tile in registers, and runs the body on them. The threads
-// of a row lie within one warp, and combine its statistics by shuffles. A consumer's sums stay in registers to
-// the end, which is why its width has a bound. A chain with no rows is flat: a block is then one warp, with
-// one row.
+// of a row lie within one warp, and combine its statistics by shuffles. A consumer's sums stay in registers
+// to the end, which is why its width has a bound. A chain with no rows is flat: a block is then one warp,
+// with one row.
 
 #include "ir/chain.h"
 
@@ -79,12 +79,12 @@ class Walk {
   Points points_from(int along, Value start) const {
     Points points = {along};
     for (int row = 0; row < own_rows_; ++row) {
-      const Pack shared = first_row_ ? locator_.locate(place(first_row_, worker_.rows, row), axis(chain_.row_axis), batches_)
-                                     : batches_;
+      const Pack shared =
+          first_row_ ? locator_.locate(place(first_row_, worker_.rows, row), axis(chain_.row_axis), batches_)
+                     : batches_;
       std::vector<Pack> packs(own_columns_);
       for (int column = 0; column < own_columns_; ++column) {
-        packs[column] =
-            locator_.locate(place(start, worker_.columns, column), axis(along), shared);
+        packs[column] = locator_.locate(place(start, worker_.columns, column), axis(along), shared);
       }
       points.lines.emplace_back(locator_, std::move(packs),
                                 &points.rows.emplace_back(locator_, std::vector{shared}));
@@ -200,7 +200,8 @@ class Walk {
     const ValueId input = kernel_.code[dot].inputs[0];
     const auto element = [&](int row, int column) {
       const Tile& line = points.lines[row];
-      return select(line.pack(column).exists, widen(kernel_, input, line.get(input, column), blocking_.dtype), 0);
+      return select(line.pack(column).exists, widen(kernel_, input, line.get(input, column), blocking_.dtype),
+                    0);
     };
     products_->consume(dot, columns, element, sums_.at(dot));
   }
@@ -257,7 +258,9 @@ class Chain final : public Schedule {
       const ChainDesign design(kernel(), dialect, is_wide);
       if (design.is_wide() != is_wide) continue;
       designs_.push_back(design);
-      add_entry({.max_threads = design.blocking.threads(dialect), .shared_bytes = design.shared_bytes()});
+      add_entry({.max_threads = design.blocking.threads(dialect),
+                 .shared_bytes = design.shared_bytes(),
+                 .prefers_registers = design.blocking.tile.rows > 1});
     }
   }
 
@@ -266,7 +269,8 @@ class Chain final : public Schedule {
     const int last = kernel().outer_rank - 1;
     const std::int64_t rows = tiling().count_units(arguments, {last, last + 1});
     return {.entry = designs_.back().fits(arguments) ? entry_count() - 1 : 0,
-            .blocks = tiling().count_units(arguments, {0, last}) * ceil_divide(rows, designs_[0].blocking.tile.rows),
+            .blocks = tiling().count_units(arguments, {0, last}) *
+                      ceil_divide(rows, designs_[0].blocking.tile.rows),
             .threads = tiling().max_threads};
   }
 

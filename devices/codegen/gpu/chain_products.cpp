@@ -25,7 +25,8 @@ Blocking blocking_for(const ir::Kernel& kernel, const ir::Chain& chain, int piec
     return ir::find_unit(dialect.set.tensor_units, kernel, kernel.code[dot]) == unit;
   };
   if (unit != nullptr && is_half(unit->inputs[0]) && std::ranges::all_of(chain.producers, takes) &&
-      std::ranges::all_of(chain.consumers, takes) && bytes_for_warps(chain, pieces) <= max_launch_shared_bytes) {
+      std::ranges::all_of(chain.consumers, takes) &&
+      bytes_for_warps(chain, pieces) <= max_launch_shared_bytes) {
     return {unit, first.dtype, {side, side}, side / ir::TensorUnit::rows, 1};
   }
   const ir::MatrixUnit& tile = *ir::find_unit(dialect.set.matrix_units, first.dtype);
@@ -68,7 +69,8 @@ class ByThreads final : public Products {
     });
   }
 
-  void consume(ValueId dot, Columns columns, const Element& element, std::span<const Sums> sums) const override {
+  void consume(ValueId dot, Columns columns, const Element& element,
+               std::span<const Sums> sums) const override {
     barrier();
     const Pointer own = left_.at(worker_.rows.first, worker_.columns.first);
     for (int row = 0; row < worker_.rows.count; ++row) {
@@ -107,7 +109,8 @@ class ByThreads final : public Products {
 };
 
 /// The producers' left inputs stay in shared memory, and the consumers' in registers. The pieces of the right
-/// ones take turns in two buffers, so that one is loading while the other is multiplied, from tile to tile too.
+/// ones take turns in two buffers, so that one is loading while the other is multiplied, from tile to tile
+/// too.
 class ByWarps final : public Products {
  public:
   using Products::Products;
@@ -128,9 +131,11 @@ class ByWarps final : public Products {
                    [&](int piece, const Lines& right) { sums.add_products(resident(dot, piece), right); });
   }
 
-  void consume(ValueId dot, Columns columns, const Element& element, std::span<const Sums> sums) const override {
+  void consume(ValueId dot, Columns columns, const Element& element,
+               std::span<const Sums> sums) const override {
     const Sums::Packed left = Sums::pack(worker_, element);
-    for_each_piece(dot, columns, [&](int piece, const Lines& right) { sums[piece].add_products(left, right); });
+    for_each_piece(dot, columns,
+                   [&](int piece, const Lines& right) { sums[piece].add_products(left, right); });
   }
 
  private:
@@ -156,7 +161,8 @@ class ByWarps final : public Products {
                                : start_right(*std::next(std::ranges::find(order, dot)), 0, columns.first);
   }
 
-  void for_each_piece(ValueId dot, Columns columns, const std::function<void(int, const Lines&)>& multiply) const {
+  void for_each_piece(ValueId dot, Columns columns,
+                      const std::function<void(int, const Lines&)>& multiply) const {
     for (int piece = 0; piece < design_.pieces; ++piece) {
       cores_.await(builder_, 0);
       barrier();
@@ -177,7 +183,9 @@ class ByWarps final : public Products {
 }  // namespace
 
 ChainDesign::ChainDesign(const ir::Kernel& kernel, const Dialect& dialect, bool is_wide)
-    : chain(kernel), pieces(kernel.width_bound / side), blocking(blocking_for(kernel, chain, pieces, dialect)) {
+    : chain(kernel),
+      pieces(kernel.width_bound / side),
+      blocking(blocking_for(kernel, chain, pieces, dialect)) {
   const bool is_by_warps = blocking.unit != nullptr;
   const int depth = is_by_warps ? side : 64 / size_of(blocking.dtype);
   const auto add = [&](std::map<ValueId, Panel>& panels, ValueId dot, int input) {
@@ -200,7 +208,9 @@ bool ChainDesign::fits(std::span<const ir::Word> arguments) const {
   return std::ranges::all_of(left, does) && std::ranges::all_of(right, does);
 }
 
-int ChainDesign::shared_bytes() const { return blocking.unit != nullptr ? bytes_for_warps(chain, pieces) : 0; }
+int ChainDesign::shared_bytes() const {
+  return blocking.unit != nullptr ? bytes_for_warps(chain, pieces) : 0;
+}
 
 std::unique_ptr<ChainProducts> ChainProducts::of(const Locator& locator, const Worker& worker,
                                                  const ChainDesign& design, const Panel::Origin& rows) {

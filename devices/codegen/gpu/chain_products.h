@@ -27,8 +27,8 @@ struct ChainDesign {
   std::map<ir::ValueId, Panel> right;  ///< Of each producer and consumer.
 };
 
-/// The products of a chain, for one thread. For each tile it is asked for all producers in order, and then for
-/// all consumers.
+/// The products of a chain, for one thread. For each tile it is asked for all producers in order, and then
+/// for all consumers.
 class ChainProducts {
  public:
   /// The first column of a tile, and of the one that will follow it.

@@ -18,16 +18,20 @@ namespace {
 
 constexpr int large_side = 128;
 
+/// A small tile keeps all its threads busy by giving each group of them a slice of every panel.
 Blocking blocking_for(const ir::Kernel& kernel, const ir::Instruction& dot, const Dialect& dialect) {
   const ir::Tile tile = kernel.tile;
   if (const ir::TensorUnit* unit = ir::find_unit(dialect.set.tensor_units, kernel, dot)) {
+    const int warps = tile.rows == large_side ? 8 : 4;
     const int down = std::min(tile.rows / ir::TensorUnit::rows, 2);
-    return {unit, dot.dtype, tile, down, (tile.rows == large_side ? 8 : 4) / down};
+    const int across = std::min(tile.columns / ir::TensorUnit::rows, warps / down);
+    return {unit, dot.dtype, tile, down, across, warps / down / across};
   }
-  // A flat tile keeps all its threads busy by giving each group of them a slice of every panel.
-  constexpr int workers = 16;
-  const int down = std::min(tile.rows / ir::find_unit(dialect.set.matrix_units, dot.dtype)->rows, workers);
-  return {nullptr, dot.dtype, tile, down, workers, workers / down};
+  constexpr int side = 16;
+  const ir::MatrixUnit& least = *ir::find_unit(dialect.set.matrix_units, dot.dtype);
+  const int down = std::min(tile.rows / least.rows, side);
+  const int across = std::min(tile.columns / least.columns, side);
+  return {nullptr, dot.dtype, tile, down, across, side * side / down / across};
 }
 
 /// The sizes of one entry point.
@@ -46,8 +50,9 @@ struct Design {
     } else {
       // Whole cache lines, where a thread can take them in few accesses and the ring stays small.
       const int size = size_of(blocking.unit->inputs[0]);
-      cut_panels(128 / size);
-      if (blocking.tile.rows == large_side || !std::ranges::all_of(panels, &Panel::is_wide)) cut_panels(64 / size);
+      const int least = std::max(64, ir::TensorUnit::depth_bytes * blocking.slices) / size;
+      cut_panels(2 * least);
+      if (blocking.tile.rows == large_side || !std::ranges::all_of(panels, &Panel::is_wide)) cut_panels(least);
     }
     if (!is_wide) return;
     wide_results = wide_accesses(kernel, epilogue, kernel.outer_rank - 1);
@@ -60,7 +65,7 @@ struct Design {
   int stage_bytes() const { return panels[0].layout().bytes() + panels[1].layout().bytes(); }
   /// The rows that pass to the epilogue at a time, and the distance between them.
   int strip_rows() const { return std::min(blocking.tile.rows, 64); }
-  int strip_pitch() const { return blocking.tile.columns + 8; }
+  int strip_pitch() const { return blocking.tile.columns + (blocking.unit != nullptr ? 8 : 4); }
   int shared_bytes() const {
     return std::max(stages() * stage_bytes(),
                     blocking.slices * strip_rows() * strip_pitch() * size_of(blocking.dtype));
@@ -134,7 +139,8 @@ class Product {
     const Value stage = convert(step, DType::u32) % design_.stages();
     const int before = side == 0 ? 0 : design_.panels[0].layout().bytes();
     const int size = size_of(shared_.element());
-    return {shared_ + (stage * (design_.stage_bytes() / size)) + (before / size), design_.panels[side].layout()};
+    return {shared_ + (stage * (design_.stage_bytes() / size)) + (before / size),
+            design_.panels[side].layout()};
   }
 
   /// For the block, and for all of its copies but that many groups.
@@ -168,7 +174,7 @@ class Product {
     const int lanes = design_.results.lanes;
     const int across = design_.blocking.tile.columns / lanes;
     const int down = design_.blocking.threads(dialect_) / across;
-    const int count = design_.epilogue_points / lanes;
+    const int count = std::clamp(design_.strip_rows() / down, 1, design_.epilogue_points / lanes);
     const Value column = worker_.thread % across * lanes;
     Pack columns = locator_.locate(corner_[1] + convert(column, DType::i64), axes_[1], batches_);
     columns.run = design_.results;
@@ -191,8 +197,8 @@ class Product {
     const int alignment = std::min(wide_bytes, lanes * size_of(first.element()));
     std::vector<Value> totals(lanes);
     for (std::int64_t slice = 0; slice < design_.blocking.slices; ++slice) {
-      const Value run =
-          (first + (slice * design_.strip_rows() * design_.strip_pitch())).load(lanes, {.alignment = alignment});
+      const Value run = (first + (slice * design_.strip_rows() * design_.strip_pitch()))
+                            .load(lanes, {.alignment = alignment});
       for (int lane = 0; lane < lanes; ++lane)
         totals[lane] = slice == 0 ? extract(run, lane) : totals[lane] + extract(run, lane);
     }
@@ -221,7 +227,8 @@ class Contraction final : public Schedule {
       if (design.is_wide() != is_wide) continue;
       designs_.push_back(design);
       add_entry({.max_threads = design.blocking.threads(dialect),
-                 .shared_bytes = design.blocking.unit != nullptr ? design.shared_bytes() : 0});
+                 .shared_bytes = design.blocking.unit != nullptr ? design.shared_bytes() : 0,
+                 .prefers_registers = true});
     }
   }
 

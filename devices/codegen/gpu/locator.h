@@ -54,7 +54,9 @@ class Locator {
   /// From now on, the first inner axis has no more than that extent.
   void end_loop_at(Value end);
 
-  Run run_of(const Pack& pack) const { return pack.room ? Run{tiling().lane_axis, tiling().lanes} : pack.run; }
+  Run run_of(const Pack& pack) const {
+    return pack.room ? Run{tiling().lane_axis, tiling().lanes} : pack.run;
+  }
   Value exists(const Pack& pack, int lane) const;
   /// The sum of coordinate times stride. A lane that does not exist has the offset of lane 0.
   Value offset(int access, const Pack& pack, int lane) const;

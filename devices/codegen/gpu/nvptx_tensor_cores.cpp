@@ -33,9 +33,9 @@ Pointer launch_memory(Builder& builder) {
   LlvmState& state = builder.llvm();
   llvm::ArrayType* type = llvm::ArrayType::get(state.ir.getInt8Ty(), 0);
   const auto declare = [&] {
-    auto* array = new llvm::GlobalVariable(state.module, type, false, llvm::GlobalValue::ExternalLinkage,
-                                           nullptr, "launch_memory", nullptr,
-                                           llvm::GlobalValue::NotThreadLocal, LlvmState::shared_address_space);
+    auto* array = new llvm::GlobalVariable(
+        state.module, type, false, llvm::GlobalValue::ExternalLinkage, nullptr, "launch_memory", nullptr,
+        llvm::GlobalValue::NotThreadLocal, LlvmState::shared_address_space);
     array->setAlignment(llvm::Align(wide_bytes));
     return array;
   };
@@ -57,7 +57,8 @@ void await(Builder& builder, int groups) {
 std::array<Value, 4> load_matrices(Pointer line, bool transposes_halves) {
   const std::string_view name = transposes_halves ? "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.trans.b16"
                                                   : "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x4.b16";
-  return fields_of(line.builder(), call(line.builder(), name, {line.raw()}, line.raw()->getType()), DType::u32);
+  return fields_of(line.builder(), call(line.builder(), name, {line.raw()}, line.raw()->getType()),
+                   DType::u32);
 }
 
 Value pack(Value low, Value high, DType dtype) {

@@ -47,7 +47,8 @@ Tile Panel::locate(const Locator& locator, const Origin& origin, Value first, in
   for (int i = 0; Pack& pack : packs) {
     const auto [further, deeper] = place_of(threads_ * i++);
     if (input_.across != 0)
-      pack = locator.locate(origin.across + convert(across, DType::i64) + further, Axes::of(input_.across), pack);
+      pack = locator.locate(origin.across + convert(across, DType::i64) + further, Axes::of(input_.across),
+                            pack);
     pack = locator.locate(origin.deep + convert(deep, DType::i64) + deeper, Axes::of(input_.depth), pack);
     pack.run = run_;
   }
@@ -84,7 +85,8 @@ void Panel::fill(const Worker& worker, Tile& tile, Value first, const Lines& lin
     for (int lane = 0; lane < run_.lanes; lane += together) {
       Value words = splat(word(lane), together / in_word);
       for (int i = 1; i < words.lanes(); ++i) words = insert(words, i, word(lane + (i * in_word)));
-      const Pointer place = destination(lines, first, pack) + (std::int64_t{lane} * (is_turned ? layout_.pitch() : 1));
+      const Pointer place =
+          destination(lines, first, pack) + (std::int64_t{lane} * (is_turned ? layout_.pitch() : 1));
       place.as(words.dtype()).store(words, {.alignment = together * size_of(layout_.dtype)});
     }
   }

@@ -28,9 +28,7 @@ class Panel {
   bool is_wide() const { return run_.lanes > 1; }
   /// Whether the memory goes there as it is, with no register between. That is done once its group is.
   bool is_copied() const { return is_copied_; }
-  bool fits(std::span<const ir::Word> arguments) const {
-    return run_.fits(*kernel_, wide_loads_, arguments);
-  }
+  bool fits(std::span<const ir::Word> arguments) const { return run_.fits(*kernel_, wide_loads_, arguments); }
 
   /// Starts the loads, and returns what stores their values. Other work can go in between.
   std::function<void()> start(const Locator& locator, const Worker& worker, const Origin& origin,

@@ -32,7 +32,8 @@ std::int64_t Tiling::count_units(std::span<const ir::Word> arguments, Axes axes)
 
 bool has_adjacent_lanes(const ir::Kernel& kernel, const ir::Instruction& instruction, int axis) {
   const bool is_load = instruction.step == ir::Step::load;
-  if (axis < 0 || (!is_load && instruction.step != ir::Step::store) || instruction.moved_by() != ir::no_value ||
+  if (axis < 0 || (!is_load && instruction.step != ir::Step::store) ||
+      instruction.moved_by() != ir::no_value ||
       kernel.accesses[instruction.slot].strides[axis] != ir::Stride::unit) {
     return false;
   }
@@ -40,7 +41,8 @@ bool has_adjacent_lanes(const ir::Kernel& kernel, const ir::Instruction& instruc
   return guard == ir::no_value || !has_bit(ir::varying_axes(kernel)[guard], axis);
 }
 
-std::vector<ir::ValueId> wide_accesses(const ir::Kernel& kernel, std::span<const ir::ValueId> values, int axis) {
+std::vector<ir::ValueId> wide_accesses(const ir::Kernel& kernel, std::span<const ir::ValueId> values,
+                                       int axis) {
   std::vector<ir::ValueId> accesses;
   std::ranges::copy_if(values, std::back_inserter(accesses),
                        [&](ir::ValueId id) { return has_adjacent_lanes(kernel, kernel.code[id], axis); });
@@ -108,7 +110,8 @@ ir::Word Signature::value_of(Parameter parameter, std::span<const ir::Word> argu
     case Source::argument: break;
     case Source::threads: return geometry.threads;
     case Source::team_bits: return geometry.team_bits;
-    case Source::wide: return Run{tiling_.lane_axis, tiling_.lanes}.fits(*kernel_, wide_accesses_, arguments) ? 1 : 0;
+    case Source::wide:
+      return Run{tiling_.lane_axis, tiling_.lanes}.fits(*kernel_, wide_accesses_, arguments) ? 1 : 0;
     case Source::reciprocal: return reciprocal_of(tiling_.count_units(arguments, axis));
     case Source::shift: return shift_for(tiling_.count_units(arguments, axis));
   }

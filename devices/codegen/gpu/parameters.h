@@ -38,6 +38,8 @@ struct Tiling {
   int lanes = 1;
   /// What a launch provides as `TensorCores::launch_memory`.
   int shared_bytes = 0;
+  /// Registers count for more than blocks at a time do, so none is spilled to make room for another block.
+  bool prefers_registers = false;
 
   int unit_side(int axis) const { return axis == lane_axis ? lanes : 1; }
   /// How many units the axes hold.
@@ -88,7 +90,8 @@ struct Run {
 };
 
 /// Those of the values that have adjacent lanes.
-std::vector<ir::ValueId> wide_accesses(const ir::Kernel& kernel, std::span<const ir::ValueId> values, int axis);
+std::vector<ir::ValueId> wide_accesses(const ir::Kernel& kernel, std::span<const ir::ValueId> values,
+                                       int axis);
 
 /// The parameters of one entry point.
 class Signature {

@@ -49,11 +49,10 @@ Locator Schedule::locate_part(Builder& builder, int entry, Pointer words) const 
 
 void Schedule::generate(Builder& builder) const {
   for (int entry = 0; entry < entry_count(); ++entry) {
-    dialect_.define_kernel(builder, entry_name(entry), word_count(entry), tiling(entry).max_threads,
-                           [&](Pointer words) {
-                             Locator locator = locate_part(builder, entry, words);
-                             emit(locator, entry);
-                           });
+    dialect_.define_kernel(builder, entry_name(entry), word_count(entry), tiling(entry), [&](Pointer words) {
+      Locator locator = locate_part(builder, entry, words);
+      emit(locator, entry);
+    });
   }
 }
 
@@ -105,16 +104,18 @@ Grid fold_into_grid(std::int64_t blocks, std::int64_t max_width, std::int64_t ma
 }
 
 ir::Target target_for(const Dialect& dialect, int compute_units) {
-  std::vector<ir::Tile> product_tiles = {{128, 128}, {64, 64}, {16, 64}};
+  std::vector<ir::Tile> product_tiles = {{128, 128}, {64, 64}, {16, 64}, {16, 16}};
   // A thread of a narrower warp has too few registers for its part of the largest.
   if (dialect.warp_width() < 32) product_tiles.erase(product_tiles.begin());
   // Memory is kept busy by about four blocks of a row, or 512 threads of four columns, on each
   // multiprocessor.
   return {.matrix_units = dialect.set.matrix_units,
+          .has_tensor_cores = dialect.tensor_cores != nullptr,
           .product_tiles = std::move(product_tiles),
           .parallel_tiles = compute_units,
           .turned_tile = 32,
           .max_fused_row = 1 << 16,
+          .min_fused_rows = compute_units,
           .parallel_rows = std::int64_t{4} * compute_units,
           .parallel_columns = std::int64_t{2048} * compute_units,
           .parallel_flat_chains = std::int64_t{64} * compute_units,

@@ -19,7 +19,10 @@ namespace {
 constexpr int block_threads = 256;
 constexpr int elements_per_thread = sort_tile / block_threads;
 
-/// How many of a run's keys go before `key`. Equal ones do if that run is the earlier.
+/// An equal key does if its run is the earlier.
+Value goes_before(Value other, Value key, Value is_earlier) { return (other < key) | (is_earlier & equal(other, key)); }
+
+/// How many of a run's keys go before `key`.
 Value count_before(Value key, Value length, Value is_earlier, const std::function<Value(Value)>& key_at) {
   const Variable count(length.like(0));
   const Variable left(length);
@@ -27,9 +30,9 @@ Value count_before(Value key, Value length, Value is_earlier, const std::functio
                            [&] {
                              const Value half = left.get() >> 1;
                              const Value other = key_at(count.get() + half);
-                             const Value goes_before = (other < key) | (is_earlier & equal(other, key));
-                             count.set(count.get() + select(goes_before, half + 1, 0));
-                             left.set(select(goes_before, left.get() - half - 1, half));
+                             const Value is_before = goes_before(other, key, is_earlier);
+                             count.set(count.get() + select(is_before, half + 1, 0));
+                             left.set(select(is_before, left.get() - half - 1, half));
                            });
   return count.get();
 }
@@ -135,12 +138,21 @@ class Sort final : public Schedule {
       const Value run = 1 << level;
       for (const Element& element : elements) (tile + element.slot.get()).store(element.key);
       dialect().barrier(builder);
-      for (const Element& element : elements) {
-        const Value slot = element.slot.get();
-        const Value other = (slot & -run) ^ run;
-        element.slot.set((slot & ~run) + count_before(element.key, run, other < slot, [&](Value step) {
-                           return (tile + (other + step)).load();
-                         }));
+      // The other run's length is a power of two, so the thread's bisections go in step, and overlap.
+      std::vector<Variable> places;
+      for (const Element& element : elements) places.emplace_back((element.slot.get() & -run) ^ run);
+      const auto advance = [&](Value step) {
+        for (int i = 0; i < elements_per_thread; ++i) {
+          const Value other = (tile + (places[i].get() + step - 1)).load();
+          const Value is_earlier = not_equal(elements[i].slot.get() & run, 0);
+          places[i].set(places[i].get() + select(goes_before(other, elements[i].key, is_earlier), step, 0));
+        }
+      };
+      builder.loop(level.like(0), level, [&](Value halvings) { advance(run >> (halvings + 1)); });
+      advance(run.like(1));
+      for (int i = 0; i < elements_per_thread; ++i) {
+        const Value slot = elements[i].slot.get();
+        elements[i].slot.set((slot & ~run) + places[i].get() - ((slot & -run) ^ run));
       }
       dialect().barrier(builder);
     });

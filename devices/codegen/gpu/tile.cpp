@@ -170,8 +170,7 @@ void Tile::run(ValueId id, const Folds& folds) {
     running.set(point.fold(id, running.get()));
     return running.get();
   };
-  const bool lanes_differ =
-      lanes_ > 1 && (step.reduces() || has_bit(varies_[id], lane_axis_));
+  const bool lanes_differ = lanes_ > 1 && (step.reduces() || has_bit(varies_[id], lane_axis_));
   std::vector<Value> points;
   for (int pack = 0; pack < pack_count(); ++pack) {
     for (int lane = 0; lane < lanes_; ++lane) {

@@ -44,7 +44,8 @@ class TurningMap final : public Schedule {
     std::array<Value, 2> corner;
     Value rest = locator.block();
     const auto take = [&](Value count) { return std::exchange(rest, rest / count) % count; };
-    for (const int side : {1, 0}) corner[side] = take((locator.count_units(sides[side]) + (side_ - 1)) / side_) * side_;
+    for (const int side : {1, 0})
+      corner[side] = take((locator.count_units(sides[side]) + (side_ - 1)) / side_) * side_;
     const Axes between = {turned_ + 1, last_};
     const Pack inner = locator.locate(take(locator.count_units(between)), between);
     const Pack batches = locator.locate(rest, {0, turned_}, inner);

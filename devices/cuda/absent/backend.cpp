@@ -18,9 +18,12 @@ extern const BackendFactory cuda_factory = {
     .open = [](int /*index*/) -> std::unique_ptr<Backend> { refuse(); }};
 
 std::unique_ptr<Communicator> connect_with_nccl(const NcclId& /*id*/, std::span<Backend* const> /*devices*/,
-                                                int /*first_rank*/, int /*size*/, Deadline /*deadline*/) {
+                                                int /*first_rank*/, int /*size*/, Deadline /*deadline*/,
+                                                std::unique_ptr<Communicator> /*between_hosts*/) {
   refuse();
 }
+
+CardId card_of(Backend& /*device*/) { refuse(); }
 
 }  // namespace frit::devices
 

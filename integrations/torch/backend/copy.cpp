@@ -5,6 +5,7 @@
 
 #include <ATen/MemoryOverlap.h>
 #include <ATen/ops/from_blob.h>
+#include <frit/creation.h>
 #include <frit/elementwise.h>
 #include <frit/views.h>
 
@@ -13,6 +14,7 @@
 #include "fallback.h"
 #include "library.h"
 #include "origins.h"
+#include "pinned.h"
 #include "registration.h"
 #include "tensors.h"
 #include "threads.h"
@@ -42,14 +44,16 @@ at::Tensor download(const at::Tensor& tensor) {
   return host_tensor_like(tensor, list_of(frit::Layout::contiguous(view.shape()).strides), view.read().bytes);
 }
 
-frit::TensorHandle upload_bytes(const at::Tensor& host, c10::Device device) {
+frit::TensorHandle upload_bytes(const at::Tensor& host, c10::Device device, bool non_blocking = false) {
+  const std::shared_ptr<const std::byte> pinned = non_blocking ? find_pinned(host.const_data_ptr()) : nullptr;
+  if (pinned) return client_of(device).start_upload(pinned, byte_span(host));
   return client_of(device).upload(
       {static_cast<const std::byte*>(host.const_data_ptr()), static_cast<std::size_t>(byte_span(host))});
 }
 
 /// `host` must be a mirror of `destination`.
-void overwrite(const at::Tensor& destination, const at::Tensor& host) {
-  const frit::TensorHandle bytes = upload_bytes(host, destination.device());
+void overwrite(const at::Tensor& destination, const at::Tensor& host, bool non_blocking = false) {
+  const frit::TensorHandle bytes = upload_bytes(host, destination.device(), non_blocking);
   if (Allocation::find(destination.storage().data_ptr()).allocation.try_take_over(bytes)) return;
   frit::assign(bytes_of(destination),
                frit::Tensor(bytes, frit::DType::u8, frit::Layout::contiguous({bytes.size_bytes()})));
@@ -71,13 +75,13 @@ void deliver(const at::Tensor& host, const at::Tensor& destination) {
   }
 }
 
-void upload(const at::Tensor& source, const at::Tensor& destination) {
+void upload(const at::Tensor& source, const at::Tensor& destination, bool non_blocking = false) {
   const auto staged = [&](c10::IntArrayRef strides) {
     return host_tensor_like(destination, strides, std::vector<std::byte>(destination.nbytes())).copy_(source);
   };
   if (destination.is_non_overlapping_and_dense()) {
     const at::Tensor host = is_mirror_of(source, destination) ? source : staged(destination.strides());
-    overwrite(destination, host);
+    overwrite(destination, host, non_blocking);
     note_upload(destination, host);
   } else if (is_viewable(destination)) {
     const frit::Tensor view = view_of(destination);
@@ -97,23 +101,23 @@ void copy_on_device(const frit::Tensor& source, const frit::Tensor& destination)
   frit::assign(destination, wraps ? frit::cast(source, frit::DType::i64) : source);
 }
 
-at::Tensor copy_from(const at::Tensor& source, const at::Tensor& destination, bool /*non_blocking*/) {
+// A copy to the host always blocks. Otherwise its value would be missing until the next sync.
+at::Tensor copy_from(const at::Tensor& source, const at::Tensor& destination, bool non_blocking) {
   const CallScope scope;
   at::assert_no_internal_overlap(destination);
   if (destination.device().type() != device_type) {
     deliver(download(source), destination);
   } else if (source.device().type() != device_type) {
-    upload(source, destination);
-  } else if (source.device() != destination.device()) {
-    upload(download(source), destination);
+    upload(source, destination, non_blocking);
   } else if (is_viewable(source) && is_viewable(destination)) {
     const frit::Tensor values = view_of(source);
-    copy_on_device(values, view_of(destination));
+    copy_on_device(frit::to_device(values, client_of(destination.device()).device()), view_of(destination));
     const ops::Origin origin = destination.is_floating_point() ? nullptr : origin_of(source);
     note_write(destination, origin ? std::make_shared<ops::HostValues>(origin->of(values)) : nullptr);
   } else {
     upload(download(source), destination);
-    count_fallback("aten::copy_", "Frit lacks the dtype or the rank");
+    if (source.device() == destination.device())
+      count_fallback("aten::copy_", "Frit lacks the dtype or the rank");
   }
   return destination;
 }

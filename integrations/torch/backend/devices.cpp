@@ -10,6 +10,7 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <frit/introspection.h>
 
+#include "sharing.h"
 #include "threads.h"
 
 namespace torch_frit {
@@ -147,6 +148,7 @@ std::vector<c10::Device> started_devices() {
 void wait_for(c10::Device device) {
   const CallScope scope;
   client_of(device).wait_for_all_streams();
+  wait_for_sharers(client_of(device).device());
   client_of(device).sync();
 }
 

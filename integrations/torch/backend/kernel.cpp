@@ -1,5 +1,6 @@
 #include "kernel.h"
 
+#include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/native/Resize.h>
 #include <c10/core/DefaultDtype.h>
@@ -17,6 +18,16 @@
 
 namespace torch_frit {
 namespace {
+
+/// Torch's switch for convolutions is on from the start, so it counts only once that for products is on too.
+frit::Precision precision_for(ops::Products kind) {
+  const auto allows = [](at::Float32Op op) {
+    return at::globalContext().float32Precision(at::Float32Backend::CUDA, op) == at::Float32Precision::TF32;
+  };
+  const bool is_allowed = kind != ops::Products::none && allows(at::Float32Op::MATMUL) &&
+                          (kind == ops::Products::matmul || allows(at::Float32Op::CONV));
+  return is_allowed ? frit::Precision::tf32 : frit::Precision::exact;
+}
 
 void require(bool condition, const char* otherwise) {
   if (!condition) throw frit::InvalidArgument(otherwise);
@@ -216,6 +227,7 @@ void Kernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*key
     }
     origin = lowering_.origin_of_result(call);
     const frit::NvtxRange label = frit::nvtx_range(name_, lowering_.takes_indices());
+    const frit::PrecisionGuard precision(precision_for(lowering_.products()));
     results = compute(call, arguments, device);
     if (destinations_.empty()) {
       lowering_.settle(results, call);

@@ -1,10 +1,6 @@
 #include "storage.h"
 
-#include <map>
-#include <mutex>
-
 #include <c10/core/CachingDeviceAllocator.h>
-#include <c10/core/impl/alloc_cpu.h>
 #include <frit/introspection.h>
 #include <frit/views.h>
 
@@ -73,44 +69,6 @@ class DeviceAllocator final : public c10::DeviceAllocator {
   }
 };
 
-class PinnedAllocator final : public c10::Allocator {
- public:
-  static PinnedAllocator& instance() {
-    static auto* const only = new PinnedAllocator;
-    return *only;
-  }
-
-  c10::DataPtr allocate(std::size_t bytes) override {
-    void* block = c10::alloc_cpu(bytes);
-    c10::DataPtr pointer(block, block, release, c10::DeviceType::CPU);
-    const std::scoped_lock lock(mutex_);
-    if (block != nullptr) sizes_[static_cast<const char*>(block)] = bytes;
-    return pointer;
-  }
-
-  void copy_data(void* destination, const void* source, std::size_t count) const override {
-    default_copy_data(destination, source, count);
-  }
-
-  bool holds(const char* address) {
-    const std::scoped_lock lock(mutex_);
-    auto block = sizes_.upper_bound(address);
-    if (block == sizes_.begin()) return false;
-    --block;
-    return std::less()(address, block->first + block->second);
-  }
-
- private:
-  static void release(void* block) {
-    const std::scoped_lock lock(instance().mutex_);
-    instance().sizes_.erase(static_cast<const char*>(block));
-    c10::free_cpu(block);
-  }
-
-  std::mutex mutex_;
-  std::map<const char*, std::size_t> sizes_;
-};
-
 }  // namespace
 
 c10::Allocator* device_allocator() {
@@ -131,12 +89,6 @@ void resize_storage(const c10::Storage& storage, std::size_t bytes) {
              std::min(bytes, storage.nbytes()));
   storage.set_data_ptr_noswap(std::move(resized));
   storage.set_nbytes(bytes);
-}
-
-c10::Allocator* pinned_allocator() { return &PinnedAllocator::instance(); }
-
-bool is_pinned(const void* address) {
-  return PinnedAllocator::instance().holds(static_cast<const char*>(address));
 }
 
 }  // namespace torch_frit

@@ -12,8 +12,4 @@ c10::Storage storage_from(frit::TensorHandle handle, c10::Device device);
 /// Keeps the bytes that both sizes hold.
 void resize_storage(const c10::Storage& storage, std::size_t bytes);
 
-/// Ordinary host memory, which `is_pinned` recognises. Frit stages its own transfers.
-c10::Allocator* pinned_allocator();
-bool is_pinned(const void* address);
-
 }  // namespace torch_frit

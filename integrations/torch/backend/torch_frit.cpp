@@ -5,6 +5,7 @@
 #include "devices.h"
 #include "fallback.h"
 #include "generator.h"
+#include "pinned.h"
 #include "registration.h"
 #include "storage.h"
 #include "threads.h"
@@ -22,7 +23,7 @@ struct Hooks final : at::PrivateUse1HooksInterface {
     return default_generator(index);
   }
   at::Generator getNewGenerator(c10::DeviceIndex index) const override { return new_generator(index); }
-  bool isPinnedPtr(const void* address) const override { return is_pinned(address); }
+  bool isPinnedPtr(const void* address) const override { return find_pinned(address) != nullptr; }
   c10::Allocator* getPinnedMemoryAllocator() const override { return pinned_allocator(); }
   void resizePrivateUse1Bytes(const c10::Storage& storage, std::size_t bytes) const override {
     resize_storage(storage, bytes);

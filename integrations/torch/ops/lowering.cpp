@@ -62,6 +62,12 @@ Lowering Lowering::moving(std::initializer_list<int> positions) const {
   return row;
 }
 
+Lowering Lowering::multiplying(Products kind) const {
+  Lowering row = *this;
+  row.products_ = kind;
+  return row;
+}
+
 Origin Lowering::origin_of_result(const Call& call) const {
   if (call.origins.empty()) return nullptr;
   Extremes bounds;

@@ -60,6 +60,9 @@ struct Call {
 /// As a parameter: a boolean tensor, which takes no part in promotion.
 struct Mask : Tensor {};
 
+/// Which of torch's switches for TF32 an op follows.
+enum class Products : std::uint8_t { none, matmul, convolution };
+
 /// What happens to the dtypes of the operands, which are the parameters of type `Tensor` and `Operand`.
 enum class Typing : std::uint8_t {
   as_given,
@@ -157,10 +160,12 @@ class Lowering {
   bool is_random() const { return is_random_; }
   bool updates_first() const { return updates_first_; }
   bool takes_indices() const { return takes_indices_; }
+  Products products() const { return products_; }
 
   /// Says that the first result has no values but those of the arguments at these positions. Integers from
   /// the host then still count as such.
   Lowering moving(std::initializer_list<int> positions) const;
+  Lowering multiplying(Products kind) const;
   /// Of the first result. Ask before `run`.
   Origin origin_of_result(const Call& call) const;
 
@@ -202,6 +207,7 @@ class Lowering {
   std::string_view names_;
   Strides strides_;
   Typing typing_;
+  Products products_ = Products::none;
   Erased function_ = nullptr;
   void (*invoke_)(Erased, Call&, Values&) = nullptr;
   std::uint32_t tensors_ = 0;  ///< A bit for each parameter.

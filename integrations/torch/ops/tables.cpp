@@ -7,11 +7,16 @@ const Table& all_lowerings() {
   static const Table* const rows = [] {
     auto* all = new Table;
     for (const auto table :
-         {activation_ops,    arithmetic_ops, attention_ops, comparison_ops, convolution_ops, creation_ops,
-          embedding_ops,     function_ops,   gather_ops,    joining_ops,    linalg_ops,      loss_ops,
-          normalization_ops, optimizer_ops,  patch_ops,     pooling_ops,    random_ops,      recurrent_ops,
-          reduction_ops,     resampling_ops, sampling_ops,  scatter_ops,    sorting_ops,     special_ops}) {
+         {activation_ops, arithmetic_ops, comparison_ops, creation_ops,      embedding_ops,  function_ops,
+          gather_ops,     joining_ops,    loss_ops,       normalization_ops, optimizer_ops,  patch_ops,
+          pooling_ops,    random_ops,     recurrent_ops,  reduction_ops,     resampling_ops, sampling_ops,
+          scatter_ops,    sorting_ops,    special_ops}) {
       for (const Lowering& row : table()) all->push_back(row);
+    }
+    for (const auto& [table, kind] : {std::pair(&attention_ops, Products::matmul),
+                                      {&linalg_ops, Products::matmul},
+                                      {&convolution_ops, Products::convolution}}) {
+      for (const Lowering& row : table()) all->push_back(row.multiplying(kind));
     }
     return all;
   }();

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "tests/cuda/simulator/fault.h"
+#include "tests/cuda/simulator/survey.h"
 
 namespace frit::simulator {
 namespace {
@@ -48,9 +49,13 @@ bool run_ptxas(const fs::path& source, const fs::path& report) {
 
 }  // namespace
 
+std::string name_of_module(const std::string& ptx) {
+  return fmt::format("{:016x}", std::hash<std::string>()(ptx));
+}
+
 void assemble(const std::string& ptx) {
   const fs::path folder = setting("FRIT_PTX_CACHE", FRIT_DEFAULT_PTX_CACHE);
-  const std::string name = fmt::format("{:016x}", std::hash<std::string>()(ptx));
+  const std::string name = name_of_module(ptx);
   if (contents_of(folder / (name + ".ptx")) == ptx) return;
 
   // Other threads and processes share the folder, so a module takes its final name only once it is accepted.
@@ -58,7 +63,7 @@ void assemble(const std::string& ptx) {
   const fs::path source = folder / fmt::format("{}.{}.pending", name, gettid());
   const fs::path report = folder / (name + ".txt");
   std::ofstream(source) << ptx;
-  if (!run_ptxas(source, report)) {
+  if (!is_surveying() && !run_ptxas(source, report)) {
     throw Fault(CUDA_ERROR_INVALID_PTX, "ptxas refused it: {}", contents_of(report));
   }
   fs::rename(source, folder / (name + ".ptx"));

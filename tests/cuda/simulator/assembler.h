@@ -8,4 +8,7 @@ namespace frit::simulator {
 /// the resource report of each accepted module stay in a cache folder, and are not assembled again.
 void assemble(const std::string& ptx);
 
+/// Of its files in that folder.
+std::string name_of_module(const std::string& ptx);
+
 }  // namespace frit::simulator

@@ -15,7 +15,8 @@ struct Counters {
   std::int64_t shared_copies = 0;  ///< Asynchronous ones, from main to shared memory.
   std::int64_t graph_launches = 0;
   std::int64_t patched_nodes = 0;
-  std::int64_t library_calls = 0;
+  std::int64_t library_calls = 0;  ///< That have run, directly or in a graph.
+  std::int64_t host_waits = 0;     ///< For kernels. Polls and waits with no launch between them are one.
   std::int64_t recorded_events = 0;
   std::int64_t stream_waits = 0;  ///< Of one stream for another.
   std::int64_t peer_copies = 0;

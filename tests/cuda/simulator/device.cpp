@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <cstring>
 
+#include "tests/cuda/simulator/assembler.h"
+#include "tests/cuda/simulator/survey.h"
 #include "tests/harness/teardown.h"
 
 namespace frit::simulator {
@@ -32,6 +34,19 @@ void finish(CUstream stream, std::int64_t count) {
   }
 }
 
+/// A line with the module, the entry point and the blocks. If those leave half of the device idle, one of
+/// them runs, and its instructions follow.
+void survey(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters) {
+  const Word blocks = Word{grid.width} * grid.height;
+  const std::int64_t steps =
+      blocks * 2 < multiprocessors
+          ? execute(program, entry, {1, 1, grid.threads, grid.shared_bytes}, parameters).steps
+          : 0;
+  const auto named =
+      std::ranges::find(program.entries, &entry, [](const auto& each) { return &each.second; });
+  note_in_survey(fmt::format("kernel {} {} {} {}", name_of_module(program.text), named->first, blocks, steps));
+}
+
 void finish(const CUevent_st& event) {
   if (event.stream != nullptr) finish(event.stream, event.clock.at(event.stream->number));
 }
@@ -46,6 +61,11 @@ Device& device() {
 ContextStack& context_stack() {
   thread_local ContextStack stack;
   return stack;
+}
+
+std::size_t memory_bytes() {
+  const char* mebibytes = std::getenv("FRIT_SIMULATOR_MEBIBYTES");
+  return (mebibytes != nullptr ? std::stoull(mebibytes) : 4096) << 20;
 }
 
 const char* last_message() { return message.data(); }
@@ -75,6 +95,7 @@ CUresult serve(Needs needs, const std::function<void()>& body) {
 void enqueue(CUstream stream, std::function<void()> work, std::function<bool()> can_start) {
   constexpr std::int64_t queue_length = 1024;
   require(stream != nullptr, "used the default stream", CUDA_ERROR_INVALID_HANDLE);
+  if (stream->captured) return stream->captured->push_back(std::move(work));
   merge(stream->clock, device().host_clock);
   finish(stream, stream->clock[stream->number]++ - queue_length);
   const auto run = [work = std::move(work), stream, clock = stream->clock] {
@@ -100,6 +121,15 @@ void wait_on_host(const CUevent_st& event) {
   merge(device().host_clock, event.clock);
 }
 
+void count_wait(const std::function<void()>& wait) {
+  Counters& counters = device().counters;
+  const std::int64_t before = counters.finished_launches;
+  wait();
+  if (counters.finished_launches == before || !std::exchange(device().has_launched, false)) return;
+  ++counters.host_waits;
+  note_in_survey("wait");
+}
+
 void wait_on_stream(CUstream stream, const CUevent_st& event) {
   if (event.stream == nullptr || event.stream == stream) return;
   enqueue(stream, [event] { finish(event); });
@@ -116,7 +146,8 @@ std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
       grid.width >= 1 && grid.width <= max_grid_width && grid.height >= 1 && grid.height <= max_grid_height,
       "the grid is beyond the device's limits");
   require(grid.threads >= 1 && grid.threads <= entry.max_threads, "the block is beyond the kernel's limit");
-  require(grid.shared_bytes <= launch.func->max_shared_bytes, "the kernel may not have so much shared memory");
+  require(grid.shared_bytes <= launch.func->max_shared_bytes,
+          "the kernel may not have so much shared memory");
   require(grid.threads % warp_width == 0 && launch.gridDimZ == 1 && launch.blockDimY == 1 &&
               launch.blockDimZ == 1 && launch.extra == nullptr,
           "the simulator does not model this kind of launch", CUDA_ERROR_NOT_SUPPORTED);
@@ -129,12 +160,13 @@ std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
   return [function = *launch.func, grid, parameters] {
     const std::shared_ptr<Program> program = function.program.lock();
     require(program != nullptr, "a module was unloaded before its launch ran", CUDA_ERROR_LAUNCH_FAILED);
+    ++device().counters.finished_launches;
+    if (is_surveying()) return survey(*program, *function.entry, grid, parameters);
     const auto [work, multiplications, copies] = execute(*program, *function.entry, grid, parameters);
     device().counters.work += work;
     device().counters.tensor_core_work += multiplications;
     device().counters.shared_copies += copies;
     if (Word{grid.width} * grid.height < multiprocessors) device().counters.narrow_work += work;
-    ++device().counters.finished_launches;
   };
 }
 

@@ -34,7 +34,8 @@ struct CUstream_st {
   std::deque<Work> work;
   std::int64_t finished = 0;
   int number = 0;
-  frit::simulator::Clock clock;  ///< What its next work comes after.
+  frit::simulator::Clock clock;                                ///< What its next work comes after.
+  std::optional<std::vector<std::function<void()>>> captured;  ///< Takes its work, during a capture.
 };
 struct CUevent_st {
   CUstream stream = nullptr;
@@ -53,7 +54,9 @@ namespace frit::simulator {
 /// Far narrower than a real device's, so that ordinary tests reach the grid's second dimension.
 inline constexpr unsigned max_grid_width = 100;
 inline constexpr unsigned max_grid_height = 65535;
-inline constexpr std::size_t memory_bytes = std::size_t{4} << 30;
+
+/// Of all devices together.
+std::size_t memory_bytes();
 
 inline constexpr int device_count = 2;
 
@@ -67,12 +70,13 @@ struct Device {
   std::optional<Fault> broken_by;
   /// The host faults on these addresses.
   Memory memory{Word{1} << 52, Word{1} << 32};
-  std::map<const std::byte*, std::vector<std::byte>> pinned;
   int stream_count = 0;
   /// What has become of the host program's capture in global mode, while there is one.
   std::optional<CUresult> capture;
+  CUstream captured = nullptr;
   Clock host_clock;  ///< What the host has waited for.
   Counters counters;
+  bool has_launched = false;  ///< Since the last wait that counted.
 };
 
 Device& device();
@@ -97,6 +101,9 @@ bool poll(CUstream stream);
 inline CUevent_st event_after(CUstream stream) { return {stream, stream->clock, stream->context}; }
 void wait_on_host(const CUevent_st& event);
 void wait_on_stream(CUstream stream, const CUevent_st& event);
+
+/// Runs a wait or a poll of the host, and counts it if it is the first to find new kernels unfinished.
+void count_wait(const std::function<void()>& wait);
 
 /// Checks a launch against the device's limits, and copies its parameters.
 std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch);

@@ -15,10 +15,7 @@ using namespace frit::simulator;
 namespace {
 
 void require_pinned(const void* data, std::size_t bytes) {
-  const auto* first = static_cast<const std::byte*>(data);
-  auto found = device().pinned.upper_bound(first);
-  require(found != device().pinned.begin() &&
-              first + bytes <= std::prev(found)->first + std::prev(found)->second.size(),
+  require(device().memory.is_pinned(std::bit_cast<Word>(data), bytes),
           "an asynchronous copy used host memory that is not pinned");
 }
 
@@ -70,8 +67,12 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice /*device*/) {
   return serve(Needs::initialisation, [&] { std::snprintf(name, length, "Simulated H100"); });
 }
 
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice handle) {
+  return serve(Needs::initialisation, [&] { *uuid = {{static_cast<char>(handle + 1)}}; });
+}
+
 CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice /*device*/) {
-  return serve(Needs::initialisation, [&] { *bytes = memory_bytes; });
+  return serve(Needs::initialisation, [&] { *bytes = memory_bytes(); });
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
@@ -135,18 +136,6 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   return serve(Needs::initialisation, [&] { std::swap(*mode, capture_mode); });
 }
 
-// A capture records nothing here. It only restricts other calls.
-CUresult cuStreamBeginCapture(CUstream /*stream*/, CUstreamCaptureMode /*mode*/) {
-  return serve([] { device().capture = CUDA_SUCCESS; });
-}
-
-CUresult cuStreamEndCapture(CUstream /*stream*/, CUgraph* graph) {
-  CUresult outcome = CUDA_SUCCESS;
-  const CUresult status = serve([&] { outcome = std::exchange(device().capture, std::nullopt).value(); });
-  if (status != CUDA_SUCCESS) return status;
-  return outcome == CUDA_SUCCESS ? cuGraphCreate(graph, 0) : outcome;
-}
-
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   return serve([&] {
     const int number = ++device().stream_count;
@@ -155,12 +144,12 @@ CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return serve_unsafe([&] { wait_on_host(event_after(stream)); });
+  return serve_unsafe([&] { count_wait([&] { wait_on_host(event_after(stream)); }); });
 }
 
 CUresult cuStreamQuery(CUstream stream) {
   bool is_idle = false;
-  const CUresult status = serve([&] { is_idle = poll(stream); });
+  const CUresult status = serve([&] { count_wait([&] { is_idle = poll(stream); }); });
   return status == CUDA_SUCCESS && !is_idle ? CUDA_ERROR_NOT_READY : status;
 }
 
@@ -189,17 +178,24 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  return serve_unsafe([&] { wait_on_host(*event); });
+  return serve_unsafe([&] { count_wait([&] { wait_on_host(*event); }); });
 }
 
 CUresult cuEventDestroy(CUevent event) {
   return serve([&] { delete event; });
 }
 
+CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
+  return serve([&] {
+    *total = memory_bytes();
+    *free = *total - device().memory.bytes_in_use();
+  });
+}
+
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t bytes) {
   return serve_unsafe([&] {
     require(bytes > 0, "allocated nothing");
-    require(bytes <= memory_bytes - device().memory.bytes_in_use(), "out of memory",
+    require(bytes <= memory_bytes() - device().memory.bytes_in_use(), "out of memory",
             CUDA_ERROR_OUT_OF_MEMORY);
     *address = device().memory.allocate(bytes, context_stack().back());
   });
@@ -210,17 +206,13 @@ CUresult cuMemFree(CUdeviceptr address) {
 }
 
 CUresult cuMemAllocHost(void** data, std::size_t bytes) {
-  return serve_unsafe([&] {
-    std::vector<std::byte> memory(bytes);
-    std::byte* first = memory.data();
-    device().pinned[first] = std::move(memory);
-    *data = first;
-  });
+  return serve_unsafe([&] { *data = device().memory.allocate_pinned(bytes); });
 }
 
 CUresult cuMemFreeHost(void* data) {
   return serve_unsafe([&] {
-    require(device().pinned.erase(static_cast<std::byte*>(data)) == 1, "the memory is not pinned");
+    require(device().memory.is_pinned(std::bit_cast<Word>(data), 1), "the memory is not pinned");
+    device().memory.free(std::bit_cast<Word>(data));
   });
 }
 

@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <list>
+#include <ranges>
 #include <set>
 
 #include "tests/cuda/simulator/assembler.h"
 #include "tests/cuda/simulator/device.h"
+#include "tests/cuda/simulator/survey.h"
 
 using namespace frit::simulator;
 
 // Names are those of the driver's header.
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+
+using Launches = std::vector<std::function<void()>>;
 
 struct CUmod_st {
   std::shared_ptr<Program> program;
@@ -18,7 +22,7 @@ struct CUmod_st {
 };
 
 struct CUgraphNode_st {
-  std::function<void()> launch;
+  Launches launches;  ///< Those of a child graph, or just one.
   std::vector<CUgraphNode> dependencies;
 };
 
@@ -28,9 +32,23 @@ struct CUgraph_st {
 
 struct CUgraphExec_st {
   std::vector<std::weak_ptr<CUgraphNode_st>> origins;
-  std::vector<std::function<void()>> launches;
+  std::vector<Launches> launches;
   CUevent_st last_launch;  ///< The next waits for it, on any stream.
 };
+
+namespace {
+
+Launches& launches_of(CUgraphExec instance, CUgraphNode node) {
+  const auto origin =
+      std::ranges::find(instance->origins, node, [](const auto& weak) { return weak.lock().get(); });
+  require(origin != instance->origins.end(), "the node is not in the instance's graph, or that is destroyed");
+  return instance->launches[origin - instance->origins.begin()];
+}
+
+/// Of a graph that was captured.
+const Launches& launches_of(CUgraph child) { return child->nodes.at(0)->launches; }
+
+}  // namespace
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*option_count*/,
                             CUjit_option* /*options*/, void** /*values*/) {
@@ -44,6 +62,9 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*opti
   }
   return serve([&] {
     if (refusal) std::rethrow_exception(refusal);
+    constexpr std::size_t room_to_load = 1 << 20;
+    require(memory_bytes() - device().memory.bytes_in_use() >= room_to_load, "out of memory",
+            CUDA_ERROR_OUT_OF_MEMORY);
     *module = new CUmod_st{std::make_shared<Program>(ptx, device().memory)};
   });
 }
@@ -76,11 +97,55 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     enqueue(stream, prepare_launch({function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
                                     parameters, extra}));
     ++device().counters.direct_launches;
+    note_in_survey("launch");
+    device().has_launched = true;
   });
 }
 
 CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
   return serve([&] { *graph = new CUgraph_st; });
+}
+
+// In global mode, a capture restricts the calls of other threads.
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  return serve([&] {
+    require(!stream->captured, "the stream is being captured already");
+    stream->captured.emplace();
+    if (mode == CU_STREAM_CAPTURE_MODE_GLOBAL) {
+      device().capture = CUDA_SUCCESS;
+      device().captured = stream;
+    }
+  });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return serve([&] {
+    Launches launches = std::exchange(stream->captured, std::nullopt).value();
+    if (device().captured == stream) {
+      device().captured = nullptr;
+      const CUresult outcome = std::exchange(device().capture, std::nullopt).value();
+      require(outcome == CUDA_SUCCESS, "the capture was ruined", outcome);
+    }
+    *graph = new CUgraph_st{{std::make_shared<CUgraphNode_st>(CUgraphNode_st{std::move(launches)})}};
+  });
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
+                                  std::size_t dependency_count, CUgraph child) {
+  return serve([&] {
+    graph->nodes.push_back(std::make_shared<CUgraphNode_st>(
+        CUgraphNode_st{launches_of(child), {dependencies, dependencies + dependency_count}}));
+    *node = graph->nodes.back().get();
+  });
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec instance, CUgraphNode node, CUgraph child) {
+  return serve([&] {
+    Launches& launches = launches_of(instance, node);
+    require(launches.size() == launches_of(child).size(), "the child graph has other nodes");
+    launches = launches_of(child);
+    ++device().counters.patched_nodes;
+  });
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
@@ -91,7 +156,7 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
                               std::size_t dependency_count, const CUDA_KERNEL_NODE_PARAMS* launch) {
   return serve([&] {
     graph->nodes.push_back(std::make_shared<CUgraphNode_st>(
-        CUgraphNode_st{prepare_launch(*launch), {dependencies, dependencies + dependency_count}}));
+        CUgraphNode_st{{prepare_launch(*launch)}, {dependencies, dependencies + dependency_count}}));
     *node = graph->nodes.back().get();
   });
 }
@@ -110,7 +175,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* instance, CUgraph graph, unsig
       require(ready != waiting.end(), "a node depends on one outside its graph");
       placed.insert(ready->get());
       ordered.origins.emplace_back(*ready);
-      ordered.launches.push_back((*ready)->launch);
+      ordered.launches.push_back((*ready)->launches);
       waiting.erase(ready);
     }
     *instance = new CUgraphExec_st(std::move(ordered));
@@ -124,11 +189,7 @@ CUresult cuGraphExecDestroy(CUgraphExec instance) {
 CUresult cuGraphExecKernelNodeSetParams(CUgraphExec instance, CUgraphNode node,
                                         const CUDA_KERNEL_NODE_PARAMS* launch) {
   return serve([&] {
-    const auto origin =
-        std::ranges::find(instance->origins, node, [](const auto& weak) { return weak.lock().get(); });
-    require(origin != instance->origins.end(),
-            "the node is not in the instance's graph, or that is destroyed");
-    instance->launches[origin - instance->origins.begin()] = prepare_launch(*launch);
+    launches_of(instance, node) = {prepare_launch(*launch)};
     ++device().counters.patched_nodes;
   });
 }
@@ -136,9 +197,11 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec instance, CUgraphNode node,
 CUresult cuGraphLaunch(CUgraphExec instance, CUstream stream) {
   return serve([&] {
     wait_on_stream(stream, instance->last_launch);
-    for (const std::function<void()>& launch : instance->launches) enqueue(stream, launch);
+    for (const std::function<void()>& launch : instance->launches | std::views::join) enqueue(stream, launch);
     instance->last_launch = event_after(stream);
     ++device().counters.graph_launches;
+    note_in_survey("launch");
+    device().has_launched = true;
   });
 }
 

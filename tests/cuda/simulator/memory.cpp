@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tests/cuda/simulator/fault.h"
+#include "tests/cuda/simulator/survey.h"
 
 namespace frit::simulator {
 
@@ -12,10 +13,33 @@ void merge(Clock& clock, const Clock& other) {
   for (const auto& [stream, count] : other) clock[stream] = std::max(clock[stream], count);
 }
 
-Word Memory::allocate(std::size_t bytes, const void* owner) {
+// A survey leaves most memory untouched, which then costs the host nothing.
+Memory::Allocation Memory::make(std::size_t bytes) {
   constexpr auto poison = std::byte{0xff};  // A NaN in every float dtype.
+  Allocation allocation = {.size = bytes};
+  allocation.data.reset(static_cast<std::byte*>(std::calloc(bytes + 1, 1)));
+  require(allocation.data != nullptr, "the host is out of memory", CUDA_ERROR_OUT_OF_MEMORY);
+  if (!is_surveying()) std::fill_n(allocation.data.get(), bytes, poison);
+  return allocation;
+}
+
+std::byte* Memory::allocate_pinned(std::size_t bytes) {
+  Allocation allocation = make(bytes);
+  const Word address = allocation.start = std::bit_cast<Word>(allocation.data.get());
+  return (allocations_[address] = std::move(allocation)).data.get();
+}
+
+bool Memory::is_pinned(Word address, std::size_t bytes) const {
+  const auto next = allocations_.upper_bound(address);
+  return next != allocations_.begin() && std::prev(next)->second.holds(address, bytes) &&
+         std::prev(next)->second.is_pinned();
+}
+
+Word Memory::allocate(std::size_t bytes, const void* owner) {
   const Word address = next_;
-  allocations_[address] = {.start = address, .owner = owner, .data = std::vector(bytes, poison)};
+  Allocation& allocation = allocations_[address] = make(bytes);
+  allocation.start = address;
+  allocation.owner = owner;
   next_ += ((bytes / gap_) + 2) * gap_;
   bytes_in_use_ += bytes;
   return address;
@@ -24,7 +48,7 @@ Word Memory::allocate(std::size_t bytes, const void* owner) {
 void Memory::free(Word address) {
   const auto allocation = allocations_.extract(address);
   require(!allocation.empty(), "freed an address that is not allocated");
-  bytes_in_use_ -= allocation.mapped().data.size();
+  if (!allocation.mapped().is_pinned()) bytes_in_use_ -= allocation.mapped().size;
   recent_ = nullptr;
   std::erase(touched_, &allocation.mapped());
 }

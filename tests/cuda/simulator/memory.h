@@ -1,8 +1,11 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -25,6 +28,9 @@ class Memory {
 
   /// `owner` is a context, or null for memory that any may use.
   Word allocate(std::size_t bytes, const void* owner = nullptr);
+  /// At an address that the host can use too.
+  std::byte* allocate_pinned(std::size_t bytes);
+  bool is_pinned(Word address, std::size_t bytes) const;
   void free(Word address);
   std::size_t bytes_in_use() const { return bytes_in_use_; }
   /// Past every address.
@@ -37,7 +43,7 @@ class Memory {
       if (recent_->touch == Touch::none) touched_.push_back(recent_);
       recent_->touch = touch;
     }
-    return &recent_->data[address - recent_->start];
+    return recent_->data.get() + (address - recent_->start);
   }
 
   /// Throws if the work that is running has touched memory of another context.
@@ -50,20 +56,27 @@ class Memory {
   void check_order(int stream, const Clock& clock);
 
  private:
+  struct Free {
+    void operator()(std::byte* data) const { std::free(data); }
+  };
+
   struct Allocation {
     Word start = 0;
     const void* owner = nullptr;
-    std::vector<std::byte> data;
+    std::unique_ptr<std::byte, Free> data;
+    std::size_t size = 0;
     Touch touch = Touch::none;  ///< By the work that is running.
     Clock writes;
     Clock uses;
 
     bool holds(Word address, std::size_t bytes) const {
       const Word offset = address - start;
-      return offset < data.size() && bytes <= data.size() - offset;
+      return offset < size && bytes <= size - offset;
     }
+    bool is_pinned() const { return start == std::bit_cast<Word>(data.get()); }
   };
 
+  static Allocation make(std::size_t bytes);
   Allocation& search(Word address, std::size_t bytes);
 
   std::map<Word, Allocation> allocations_;

@@ -4,6 +4,7 @@
 
 #include "tests/cuda/simulator/fault.h"
 #include "tests/cuda/simulator/statement.h"
+#include "tests/cuda/simulator/survey.h"
 
 namespace frit::simulator {
 namespace {
@@ -54,10 +55,13 @@ struct Access {
   void move(const Warp& warp, Mask mask) const {
     const std::size_t bytes = sizeof(T) * elements.size();
     for_each_thread(mask, [&](int i) {
-      const Word at = aligned(is_shared ? shared_address(warp[address][i] + offset) : warp[address][i] + offset, bytes);
+      const Word at =
+          aligned(is_shared ? shared_address(warp[address][i] + offset) : warp[address][i] + offset, bytes);
       Memory* const own = is_shared ? warp.shared : parameters;
       std::byte* data = own != nullptr ? own->find(at, bytes)
                                        : warp.global->find(at, bytes, is_store ? Touch::write : Touch::read);
+      // Indices are garbage in a survey, so their checks must stay unheard.
+      if (is_store && !is_shared && is_surveying() && warp.global->is_pinned(at, bytes)) return;
       if (is_shared && is_store) warp.races->write(at, bytes, warp.first_thread + i);
       if (is_shared && !is_store) warp.races->read(at, bytes, warp.first_thread + i);
       for (const Operand element : elements) {
@@ -81,7 +85,9 @@ Action decode_access(Statement& statement) {
   if (is_parameter ? statement.opcode != "ld" : !is_shared && !statement.take("global")) return {};
   for (const char* implied : {"nc", "v2", "v4"}) statement.take(implied);
   const bool is_store = statement.opcode == "st";
-  if (is_shared) statement.shared_bytes = statement.types.front().bits / 8 * (static_cast<int>(statement.operands.size()) - 1);
+  if (is_shared)
+    statement.shared_bytes =
+        statement.types.front().bits / 8 * (static_cast<int>(statement.operands.size()) - 1);
   const std::vector<Operand>& operands = statement.operands;
   return Access{.type = statement.types.front(),
                 .is_store = is_store,

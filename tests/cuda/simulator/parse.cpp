@@ -132,7 +132,9 @@ class Parser {
     }
     if (is_entry) {
       Entry& entry = program_.entries[std::string(name)] = {here(), entry_parameters};
-      if (tokens_.accept(".maxntid") || tokens_.accept(".reqntid")) entry.max_threads = parse_number(tokens_.next());
+      if (tokens_.accept(".maxntid") || tokens_.accept(".reqntid"))
+        entry.max_threads = parse_number(tokens_.next());
+      if (tokens_.accept(".minnctapersm")) tokens_.next();
     } else {
       function_->result = operand(result);
       function_->return_address = operand("return address");
@@ -200,7 +202,8 @@ class Parser {
     for (int addresses = 0; tokens_.peek() != ";";) {
       const std::string_view token = tokens_.next();
       if (token == "+") {
-        (addresses > 1 ? statement.source_offset : statement.offset) = static_cast<std::int64_t>(parse_number(tokens_.next()));
+        (addresses > 1 ? statement.source_offset : statement.offset) =
+            static_cast<std::int64_t>(parse_number(tokens_.next()));
       } else if (token == "!" || token == "|") {
         statement.modifiers.push_back(token);
       } else if (token == "[") {
@@ -248,7 +251,8 @@ class Parser {
       throw Fault(CUDA_ERROR_INVALID_PTX, "unknown instruction `{}`", instruction.text);
     }
     const bool is_about_groups = statement.opcode == "cp" && statement.operands.size() < 2;
-    if (statement.opcode == "shfl" || statement.opcode == "mma" || statement.opcode == "ldmatrix" || is_about_groups)
+    if (statement.opcode == "shfl" || statement.opcode == "mma" || statement.opcode == "ldmatrix" ||
+        is_about_groups)
       instruction.flow = Flow::together;
     program_.shared_granule = std::min(program_.shared_granule, statement.shared_bytes);
     program_.code.push_back(std::move(instruction));

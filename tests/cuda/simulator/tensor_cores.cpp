@@ -34,9 +34,11 @@ struct Multiplication {
     for (int thread = 0; thread < warp_width; ++thread) {
       const auto unpack = [&](const Format& format, Operand word, std::array<double, 32>& line, int half) {
         for (int i = 0; i < in_word; ++i)
-          line[(((half * 4) + (thread % 4)) * in_word) + i] = format.value(warp[word][thread] >> (i * format.bits));
+          line[(((half * 4) + (thread % 4)) * in_word) + i] =
+              format.value(warp[word][thread] >> (i * format.bits));
       };
-      for (int i = 0; i < 4; ++i) unpack(formats[0], operands[4 + i], left[(thread / 4) + (i % 2 * 8)], i / 2);
+      for (int i = 0; i < 4; ++i)
+        unpack(formats[0], operands[4 + i], left[(thread / 4) + (i % 2 * 8)], i / 2);
       for (int i = 0; i < 2; ++i) unpack(formats[1], operands[8 + i], right[thread / 4], i);
     }
     for (int thread = 0; thread < warp_width; ++thread) {
@@ -47,15 +49,21 @@ struct Multiplication {
         double sum = 0;
         for (int k = 0; k < 8 * in_word; ++k) sum += row[k] * column[k];
         const Word addend = warp[operands[10 + i]][thread];
-        results[i] = formats[0].bits == 8 ? addend + static_cast<std::int64_t>(sum)
-                                          : std::bit_cast<std::uint32_t>(static_cast<float>(f32_of(addend) + sum));
+        results[i] = add(addend, sum);
       }
       for (int i = 0; i < 4; ++i) warp[operands[i]][thread] = results[i];
     }
   }
 
+  Word add(Word addend, double sum) const {
+    if (formats[0].bits > 8) return std::bit_cast<std::uint32_t>(static_cast<float>(f32_of(addend) + sum));
+    const std::int64_t total = static_cast<std::int32_t>(addend) + static_cast<std::int64_t>(sum);
+    return saturates ? std::clamp<std::int64_t>(total, INT32_MIN, INT32_MAX) : total;
+  }
+
   std::array<Format, 2> formats;
   std::vector<Operand> operands;
+  bool saturates = false;
 };
 
 Action decode_multiplication(Statement& statement) {
@@ -65,7 +73,9 @@ Action decode_multiplication(Statement& statement) {
   const std::vector<Type>& types = statement.types;
   if (!take({"sync", "aligned", "row", "col"}) || statement.operands.size() != 14) return {};
   if (take({"m16n8k32"}) && types[1].bits == 8) {
-    return Multiplication{{types[1].is_signed() ? s8 : u8, types[2].is_signed() ? s8 : u8}, statement.operands};
+    const bool saturates = take({"satfinite"});
+    return Multiplication{{types[1].is_signed() ? s8 : u8, types[2].is_signed() ? s8 : u8},
+                          statement.operands, saturates};
   }
   if (take({"m16n8k8", "tf32"})) return Multiplication{{tf32, tf32}, statement.operands};
   if (!take({"m16n8k16"})) return {};
@@ -92,7 +102,8 @@ Action decode_matrix_load(Statement& statement) {
       }
       for (int thread = 0; thread < warp_width; ++thread) {
         const auto half = [&](int i) -> Word {
-          return transposes ? lines[(thread % 4 * 2) + i][thread / 4] : lines[thread / 4][(thread % 4 * 2) + i];
+          return transposes ? lines[(thread % 4 * 2) + i][thread / 4]
+                            : lines[thread / 4][(thread % 4 * 2) + i];
         };
         warp[operands[matrix]][thread] = half(0) | (half(1) << 16);
       }
@@ -115,7 +126,8 @@ Action decode_copy(Statement& statement) {
   }
   for (const char* hint : {"ca", "cg"}) statement.take(hint);
   if (!statement.take("shared") || !statement.take("global")) return {};
-  return [operands, offsets = std::pair(statement.offset, statement.source_offset)](const Warp& warp, Mask mask) {
+  return [operands, offsets = std::pair(statement.offset, statement.source_offset)](const Warp& warp,
+                                                                                    Mask mask) {
     ++warp.activity->copies;
     for_each_thread(mask, [&](int i) {
       const std::size_t bytes = warp[operands[2]][i];
@@ -137,7 +149,8 @@ Action decode_copy(Statement& statement) {
 Action decode_rounding(Statement& statement) {
   if (statement.take("tf32")) {
     if (!statement.take("rna")) return {};
-    return threadwise(statement, [](Word a) { return std::isnan(f32_of(a)) ? 0x7fffe000 : (a + 0x1000) & 0xffffe000; });
+    return threadwise(statement,
+                      [](Word a) { return std::isnan(f32_of(a)) ? 0x7fffe000 : (a + 0x1000) & 0xffffe000; });
   }
   const bool is_bf16 = statement.take("bf16x2");
   if ((!is_bf16 && !statement.take("f16x2")) || !statement.take("rn")) return {};

@@ -89,8 +89,14 @@ void get_memories(ze_device_handle_t /*device*/, std::uint32_t* count,
                   ze_device_memory_properties_t* memories) {
   give_list(1, count, memories, [](auto& memory, auto) {
     require_type(&memory, ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES);
-    memory = {
-        .stype = memory.stype, .maxClockRate = 1000, .maxBusWidth = 256, .totalSize = Model::memory_bytes};
+    if (auto* extra = static_cast<ze_device_memory_ext_properties_t*>(memory.pNext)) {
+      require_type(extra, ZE_STRUCTURE_TYPE_DEVICE_MEMORY_EXT_PROPERTIES);
+      extra->readBandwidth = 64;
+      extra->bandwidthUnit = ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC;
+    }
+    memory.maxClockRate = 1000;
+    memory.maxBusWidth = 48;  // The bits of an address, as Intel's driver has it.
+    memory.totalSize = Model::memory_bytes;
   });
 }
 
@@ -106,7 +112,9 @@ void get_queue_groups(ze_device_handle_t /*device*/, std::uint32_t* count,
   give_list(2, count, groups, [](auto& group, auto ordinal) {
     require_type(&group, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES);
     group = {.stype = group.stype, .flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY, .numQueues = 1};
-    if (ordinal == Model::compute_group) group.flags |= ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+    if (ordinal != Model::compute_group) return;
+    group.flags |= ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
+    group.numQueues = Model::compute_engines;
   });
 }
 

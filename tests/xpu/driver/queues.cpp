@@ -91,8 +91,10 @@ namespace {
 
 void create_queue(ze_context_handle_t context, ze_device_handle_t device,
                   const ze_command_queue_desc_t* description, ze_command_queue_handle_t* handle) {
-  require(description->ordinal <= Model::compute_group && description->index == 0,
-          "the device has no such engine");
+  require(
+      description->ordinal <= Model::compute_group &&
+          description->index < (description->ordinal == Model::compute_group ? Model::compute_engines : 1),
+      "the device has no such engine");
   auto& queue = create<Queue>(&get<Context>(context));
   queue.device = &get<Device>(device);
   queue.group = description->ordinal;

@@ -41,6 +41,7 @@ struct Model {
   static constexpr std::uint64_t memory_bytes = std::uint64_t{12} << 30;
   /// Group 0 only copies.
   static constexpr std::uint32_t compute_group = 1;
+  static constexpr std::uint32_t compute_engines = 3;
 
   std::uint64_t devices = number("DEVICES", 1);
   std::uint32_t max_group_size = number("GROUP_SIZE", 512);

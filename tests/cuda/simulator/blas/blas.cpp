@@ -9,6 +9,7 @@
 
 #include "ir/bits.h"
 #include "tests/cuda/simulator/device.h"
+#include "tests/cuda/simulator/survey.h"
 #include "tests/harness/teardown.h"
 
 using namespace frit::simulator;
@@ -34,6 +35,10 @@ struct Operation {
   cublasComputeType_t compute;
   cudaDataType scale;
   std::array<std::int32_t, 2> transposes = {CUBLAS_OP_N, CUBLAS_OP_N};
+  std::uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  Word bias = 0;
+
+  bool has(cublasLtEpilogue_t part) const { return (epilogue & part) != 0; }
 };
 
 struct Preference {
@@ -64,6 +69,12 @@ cublasStatus_t assign(T& field, const void* value, std::size_t size) {
   if (size != sizeof field) return CUBLAS_STATUS_INVALID_VALUE;
   std::memcpy(&field, value, size);
   return CUBLAS_STATUS_SUCCESS;
+}
+
+/// Whether it has been told to fail at that: `start`, or `multiply`.
+bool refuses(std::string_view step) {
+  const char* chosen = std::getenv("FRIT_SIMULATOR_BLAS_REFUSES");
+  return chosen != nullptr && chosen == step;
 }
 
 cublasStatus_t serve_library(const std::function<void()>& body) {
@@ -104,20 +115,24 @@ struct Matrix {
   bool is_transposed;
 };
 
-void multiply(const Matrix& left, const Matrix& right, const Matrix& result) {
+void multiply(const Matrix& left, const Matrix& right, const Matrix& result, const Operation& operation) {
   const std::int64_t rows = left.rows();
   const std::int64_t depth = left.columns();
+  const Matrix bias(std::bit_cast<void*>(operation.bias), {result.layout.dtype, rows, 1, rows}, CUBLAS_OP_N);
+  const std::vector<double> start =
+      operation.has(CUBLASLT_EPILOGUE_BIAS) ? bias.read(0) : std::vector<double>(rows);
   for (std::int64_t batch = 0; batch < result.layout.batches; ++batch) {
     const std::vector<double> a = left.read(batch);
     const std::vector<double> b = right.read(batch);
     for (std::int64_t column = 0; column < result.columns(); ++column) {
-      std::vector<double> sums(rows);
+      std::vector<double> sums = start;
       for (std::int64_t k = 0; k < depth; ++k) {
         for (std::int64_t row = 0; row < rows; ++row) {
           sums[row] += a[(k * rows) + row] * b[(column * depth) + k];
         }
       }
       for (std::int64_t row = 0; row < rows; ++row) {
+        if (operation.has(CUBLASLT_EPILOGUE_RELU) && sums[row] < 0) sums[row] = 0;
         const Word bits = frit::ir::encode(sums[row], result.layout.dtype);
         std::memcpy(result.element(batch, row, column, Touch::write), &bits, size_of(result.layout.dtype));
       }
@@ -128,7 +143,7 @@ void multiply(const Matrix& left, const Matrix& right, const Matrix& result) {
 }  // namespace
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
-  if (std::getenv("FRIT_SIMULATOR_REFUSES_BLAS") != nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
+  if (refuses("start")) return CUBLAS_STATUS_NOT_INITIALIZED;
   return serve_library([&] { *handle = new cublasLtContext; });
 }
 
@@ -164,6 +179,8 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle,
   auto& operation = unwrap<Operation>(handle);
   if (attribute == CUBLASLT_MATMUL_DESC_TRANSA) return assign(operation.transposes[0], value, size);
   if (attribute == CUBLASLT_MATMUL_DESC_TRANSB) return assign(operation.transposes[1], value, size);
+  if (attribute == CUBLASLT_MATMUL_DESC_EPILOGUE) return assign(operation.epilogue, value, size);
+  if (attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER) return assign(operation.bias, value, size);
   return CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
@@ -213,6 +230,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace,
                               std::size_t workspace_bytes, cudaStream_t stream) {
   frit::test::require_not_torn_down<Operation>("cuBLASLt");
+  if (refuses("multiply")) return CUBLAS_STATUS_EXECUTION_FAILED;
   return serve_library([&] {
     const auto& operation = unwrap<Operation>(descriptor);
     const Matrix left(a, unwrap<Layout>(a_layout), operation.transposes[0]);
@@ -224,7 +242,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
             "the sizes do not agree");
 
     const bool is_double = left.layout.dtype == DType::f64;
-    require(operation.compute == (is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F) &&
+    const bool is_tf32 = left.layout.dtype == DType::f32 && operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+    require(result.layout.batches <= 65535, "there are more batches than a grid has layers");
+    require((is_tf32 || operation.compute == (is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F)) &&
                 operation.scale == (is_double ? CUDA_R_64F : CUDA_R_32F),
             "the product is not in full precision");
     const auto scale = [&](const void* value) {
@@ -244,9 +264,14 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
     }
     enqueue(stream, [=] {
       device().memory.find(std::bit_cast<Word>(workspace), workspace_bytes, Touch::write);
-      multiply(left, right, result);
+      ++device().counters.library_calls;
+      if (is_tf32) ++device().counters.tensor_core_work;
+      note_in_survey("library");
+      if (!is_surveying()) multiply(left, right, result, operation);
     });
-    ++device().counters.library_calls;
+    if (!stream->captured) note_in_survey("launch");
+    // As the real one does, it has other kernels for other shapes.
+    if (left.columns() % 2 != 0) enqueue(stream, [] {});
   });
 }
 

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "devices/cuda/nccl_library.h"
 #include "ir/bits.h"
@@ -179,8 +180,15 @@ Status ncclCommInitRankConfig(Handle* made, int size, NcclId id, int rank, nccl:
             "there is no such rank, or no current device");
     // Never freed, so that a use after the end is found.
     Handle handle = *made = new nccl::Connection{reinterpret_cast<const char*>(id.data()), rank, size};
-    handle->send(handle->rounds++, "");
-    add_step(handle, [handle] { return handle->has_all(0) && !handle->receive(0).empty(); });
+    const char* host = std::getenv("NCCL_HOSTID");
+    handle->send(handle->rounds++,
+                 fmt::format("{} {}", host != nullptr ? host : "", handle->context - device().contexts.data()));
+    add_step(handle, [handle] {
+      if (!handle->has_all(0)) return false;
+      const std::vector<std::string> cards = handle->receive(0);
+      require(std::set(cards.begin(), cards.end()).size() == cards.size(), "two ranks are on one card");
+      return true;
+    });
   });
 }
 
