@@ -91,6 +91,7 @@ def survey(name: str, autocasts: bool, file: Path, modules: set[str]) -> list[st
         step()
     start, before = file.stat().st_size, Counter(torch.frit.stats())
     step()
+    torch.frit.synchronize()
     done = Counter(torch.frit.stats()) - before
     windows = done["plan_hits"] + done["plan_misses"]
     lines = [line.split() for line in file.read_text()[start:].splitlines()]
@@ -128,7 +129,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="models; by default the twelve")
     parser.add_argument("--simulator", type=Path, required=True, metavar="FOLDER")
-    parser.add_argument("--spills", action="store_true", help="also run ptxas on every kernel, which takes minutes")
+    parser.add_argument(
+        "--spills", action="store_true", help="also run ptxas on every kernel, which takes minutes"
+    )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new one, for the kernels' PTX")
     options = parser.parse_args()
     if unknown := set(options.names) - set(known := MODELS | RELATED_MODELS):
@@ -151,7 +154,9 @@ def main() -> None:
         for problem in survey(name, autocasts, file, modules)
     ]
     if options.spills:
-        jobs = [(file.with_name(f"{module}.ptx"), each) for module in sorted(modules) for each in ARCHITECTURES]
+        jobs = [
+            (file.with_name(f"{module}.ptx"), each) for module in sorted(modules) for each in ARCHITECTURES
+        ]
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             for spills in pool.map(lambda job: spills_of(*job), jobs):
                 problems += spills

@@ -94,7 +94,8 @@ struct Node {
   bool is_fill() const { return is_copy() && inputs[0].kind == Input::Kind::scalar; }
   /// Whether it is a cast to 4 bytes from fewer, in memory.
   bool widens() const {
-    return code == OpCode::cast && inputs[0].reads_memory() && size_of(dtype) == 4 && size_of(inputs[0].dtype) < 4;
+    return code == OpCode::cast && inputs[0].reads_memory() && size_of(dtype) == 4 &&
+           size_of(inputs[0].dtype) < 4;
   }
   bool sorts() const { return kind() == ir::OpKind::sort; }
   bool is_indexed() const { return kind() == ir::OpKind::gather || kind() == ir::OpKind::scatter; }

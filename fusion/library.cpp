@@ -8,6 +8,8 @@ namespace {
 
 /// With no more rows or columns, a product is bound by memory, and a generated kernel keeps its fusion.
 constexpr int max_flat_side = 16;
+/// A shorter product takes little longer than the pass over its result that its epilogue would then be.
+constexpr int min_depth = 256;
 constexpr int max_batches = 65535;
 
 /// Whether it lies in lines along one of those axes, which do not overlap.
@@ -96,7 +98,8 @@ bool library_takes(const Node& product, const ir::Target& target) {
   const int rows = space.longest_axis(space.outer() & right.broadcast_axes() & ~left.broadcast_axes());
   const int columns = space.longest_axis(space.outer() & left.broadcast_axes() & ~right.broadcast_axes());
   const int depth = space.rank() - 1;
-  return min(space.extents[rows], space.extents[columns]) > max_flat_side &&
+  return space.extents[depth] >= min_depth &&
+         min(space.extents[rows], space.extents[columns]) > max_flat_side &&
          space.count(space.outer() & ~(1U << rows) & ~(1U << columns)) <= max_batches &&
          is_matrix(space, left, rows, depth) && is_matrix(space, right, columns, depth) &&
          is_matrix(space, product.result, rows, columns) && target.has_library();

@@ -21,7 +21,7 @@ namespace {
 
 /// The rewrites come first, since each changes what there is to fuse.
 std::vector<Draft> draft_kernels(Dataflow& flow, const ir::Target& target, bool fuse, bool is_cut_short) {
-  if (fuse) interleave_channels(flow, target, is_cut_short);
+  if (fuse) interleave_channels(flow, target, is_cut_short && target.keeps_interleaved);
   block_scans(flow, target);
   std::vector<std::unique_ptr<Cluster>> chains;
   if (fuse) {

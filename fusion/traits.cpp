@@ -63,8 +63,10 @@ Traits elementwise_traits(const Node& node, const Dataflow& flow, const std::vec
   return traits;
 }
 
-/// An input that was widened is loaded narrow. One that several tiles read is stored, and not computed in each.
-void keep_inputs_narrow(const Dataflow& flow, NodeId product, const ir::Target& target, std::span<Traits> traits) {
+/// An input that was widened is loaded narrow. One that several tiles read is stored, and not computed in
+/// each.
+void keep_inputs_narrow(const Dataflow& flow, NodeId product, const ir::Target& target,
+                        std::span<Traits> traits) {
   const Node& node = flow.nodes[product];
   for (const int side : {0, 1}) {
     NodeId reader = product;

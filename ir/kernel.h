@@ -19,6 +19,8 @@
 //
 // A schedule may rely on these:
 //  - Every extent is at least 1.
+//  - On a GPU, the inner axes that a reduction folds together have fewer than 2^31 points, if they are
+//  several.
 //  - A store writes each element once: it varies along all axes, or along exactly those of a fold's result.
 //  - A load and a store either touch different memory, or have the same address at every point. So all of a
 //    point's loads, in every stage and on every thread, must come before its stores.

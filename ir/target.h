@@ -70,7 +70,9 @@ struct Target {
   std::int64_t min_row_chunk = 1 << 14;
   std::int64_t min_column_chunk = 128;
   std::int64_t min_chain_chunk = 1024;
-  std::int64_t min_depth_chunk = 512;
+  std::int64_t min_depth_chunk = 256;
+  /// Chunks along memory are a multiple of it, which keeps wide accesses aligned.
+  int chunk_multiple = 1;
 
   /// A long scan of fewer columns than `parallel_scans` is cut into blocks. Their length is no power of two,
   /// so that they fall in different cache sets.
@@ -106,6 +108,8 @@ struct Target {
   bool packs_weights = false;
   /// The fewest channels that are interleaved to lie along the lanes. 0 means that none are.
   int min_interleaved_channels = 0;
+  /// Whether a storage may stay so from one window to the next, which needs `Backend::make_planar`.
+  bool keeps_interleaved = false;
   /// If not 0, a sliding window of up to this many points is folded in registers.
   int max_window_points = 0;
   /// The fewest channels, in and out, of a convolution by Winograd's method. 0 means that there is none.

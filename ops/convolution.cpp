@@ -58,15 +58,17 @@ Tensor evaluate(std::string_view name, const Correlation& correlation, decltype(
   ops::require_shape(name, "bias", bias, {shape[1]});
   const DType dtype = promote(a.dtype(), b.dtype());
   const DType working = ir::compute_dtype(dtype);
-  const PrecisionGuard precision(dtype);
-  Tensor result = (correlation.*face)(*ops::Converted(a, working), *ops::Converted(b, working), shape);
+  // The values are the same either way. A CPU would widen halves in each window, and tensor cores want them
+  // so.
+  const DType factors = is_half(dtype) && a.device().type != DeviceType::cpu ? dtype : working;
+  Tensor result = (correlation.*face)(*ops::Converted(a, factors), *ops::Converted(b, factors), shape);
   if (!bias.defined() && dtype == working) return result;
   Dims channel_shape = Dims::filled(shape.size(), 1);
   channel_shape[1] = shape[1];
   result = bias.defined() ? ops::rounded(result + reshape(bias, channel_shape), promote(dtype, bias.dtype()))
                           : cast(result, dtype);
   if (!correlation.channels_last) return result;
-  Tensor laid_out = correlation.result_like(result, shape);
+  Tensor laid_out = correlation.empty_result(shape, result.dtype(), result.device());
   assign(laid_out, result);
   return laid_out;
 }

@@ -102,8 +102,10 @@ class LoopNest {
     const Tensor first = view(result == output_role ? weight_role : output_role);
     const Tensor second = view(image_role);
     const Tensor destination = view(result);
-    OperationIr product{
-        .code = OpCode::contract, .inputs = {first, second}, .precision = current_precision()};
+    OperationIr product{.code = OpCode::contract,
+                        .inputs = {first, second},
+                        .dtype = destination.dtype(),
+                        .precision = current_precision()};
     for (int axis = 0; axis < loops.size(); ++axis) {
       if (loops[axis].strides[result] == 0) product.axes |= 1U << axis;
     }
@@ -191,24 +193,24 @@ void spread_phases(const Tensor& source, const Tensor& weight, const Tensor& ima
 
 }  // namespace
 
-Tensor Correlation::result_like(const Tensor& model, Dims shape) const {
-  if (!channels_last) return empty(shape, model.dtype(), model.device());
+Tensor Correlation::empty_result(Dims shape, DType dtype, Device device) const {
+  if (!channels_last) return empty(shape, dtype, device);
   Dims order = shape;
   std::iota(order.begin(), order.end(), 0);
   std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
   std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return permute(empty(shape, model.dtype(), model.device()), order);
+  return permute(empty(shape, dtype, device), order);
 }
 
 Tensor Correlation::output(const Tensor& image, const Tensor& weight, const Dims& shape) const {
-  Tensor result = result_like(image, shape);
+  Tensor result = empty_result(shape, ir::compute_dtype(image.dtype()), image.device());
   LoopNest(window.padded(image, shape, 0), in_groups(weight, groups), result, window.stride, window.dilation)
       .compute(output_role);
   return result;
 }
 
 Tensor Correlation::weight(const Tensor& image, const Tensor& output, const Dims& shape) const {
-  Tensor result = result_like(image, shape);
+  Tensor result = empty_result(shape, ir::compute_dtype(image.dtype()), image.device());
   LoopNest(window.padded(image, output.shape(), 0), in_groups(result, groups), output, window.stride,
            window.dilation)
       .compute(weight_role);
@@ -224,7 +226,7 @@ Tensor Correlation::image(const Tensor& output, const Tensor& weight, const Dims
     before.push_back(std::max<std::int64_t>(-first, 0));
     after.push_back(std::max<std::int64_t>(last + 1 - output.shape()[leading_axes + axis], 0));
   }
-  Tensor result = result_like(output, shape);
+  Tensor result = empty_result(shape, ir::compute_dtype(output.dtype()), output.device());
   spread_phases(with_margins(output, before, after, 0), transpose(in_groups(weight, groups), 1, 2), result,
                 window, before);
   return result;

@@ -15,8 +15,8 @@ struct Correlation {
   Tensor weight(const Tensor& image, const Tensor& output, const Dims& shape) const;
   Tensor image(const Tensor& output, const Tensor& weight, const Dims& shape) const;
 
-  /// An empty tensor with the model's dtype and device, in the layout that the results have.
-  Tensor result_like(const Tensor& model, Dims shape) const;
+  /// In the layout that the results have. Those of halves are f32.
+  Tensor empty_result(Dims shape, DType dtype, Device device) const;
 
   SlidingWindow window;
   std::int64_t groups = 1;

@@ -33,6 +33,8 @@ struct Instructions {
   bool ldexp = false;          ///< As AVX-512 has it.
   bool f32_extremes = false;   ///< `ieee_minimum` and `ieee_maximum`.
   int min_masked_bytes = 8;    ///< The smallest element that a vector load can mask.
+  /// An intrinsic that rounds two f32 to the upper and the lower half of a word, subnormal numbers included.
+  std::string_view bf16_pair;
 };
 
 enum class Output : std::uint8_t { object_file, assembly, spirv };
@@ -100,6 +102,7 @@ inline constexpr auto mma_units = std::to_array<ir::TensorUnit>({
 
 inline constexpr InstructionSet sm_80 = [] {
   InstructionSet set = sm_70;
+  set.instructions.bf16_pair = "llvm.nvvm.ff2bf16x2.rn";
   set.instructions.f32_extremes = true;
   set.tensor_units = mma_units;
   return set;

@@ -184,6 +184,13 @@ Value f32_to_f16(Value a) {
   return bit_cast(wrap(a, ir_of(a).CreateFPTrunc(a.raw(), f16_type(a))), DType::u16);
 }
 
+// As the upper half of a pair, it needs no shift. To convert just one takes several times as long.
+Value nearest_bf16(Value a) {
+  const llvm::Intrinsic::ID pair = llvm::Intrinsic::lookupIntrinsicID(a.builder().instructions().bf16_pair);
+  llvm::Value* rounded = ir_of(a).CreateIntrinsic(pair, {a.raw(), a.like(0).raw()});
+  return wrap(a, ir_of(a).CreateBitCast(rounded, a.raw()->getType()));
+}
+
 Value convert(Value a, DType dtype) {
   if (dtype == a.dtype()) return a;
   if (dtype == DType::boolean) return not_equal(a, 0);

@@ -105,6 +105,8 @@ Value ldexp(Value a, Value exponent);
 /// Between f32 and the u16 bits of an f16, rounding to even.
 Value f16_to_f32(Value bits);
 Value f32_to_f16(Value a);
+/// The nearest bf16 of a scalar, as an f32. It needs `Instructions::bf16_pair`.
+Value nearest_bf16(Value a);
 
 /// As `static_cast`: a float that the integer dtype cannot hold gives an arbitrary value.
 Value convert(Value a, DType dtype);

@@ -95,6 +95,7 @@ class CpuBackend : public Backend {
       .shuffles_lanes = true,
       .packs_weights = true,
       .min_interleaved_channels = std::max(hardware_.properties.vector_lanes, 8),
+      .keeps_interleaved = true,
       .max_window_points = 128,
       .min_winograd_channels = flag_setting("FRIT_WINOGRAD").value_or(true) ? 32 : 0,
       .max_band_shared_bytes = hardware_.working_set_bytes()};

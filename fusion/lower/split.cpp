@@ -22,6 +22,8 @@ using ir::ValueId;
 
 constexpr std::int64_t max_row_chunk = 1 << 16;
 constexpr std::int64_t max_column_chunk = 1 << 10;
+/// Of several axes.
+constexpr std::int64_t max_depth_chunk = 1 << 29;
 
 bool can_split(const ir::Kernel& kernel) {
   if (kernel.form == Form::contraction) return kernel.tile.rows != 0;
@@ -53,8 +55,10 @@ Size wanted_chunks(const Draft& draft, const ir::Target& target) {
   if (draft.kernel.form == Form::contraction) {
     // Once the device is full, more blocks would gain less than their partial sums cost.
     const Size tiles = count_tiles(draft);
-    if (tiles >= target.parallel_tiles) return 1;
-    return min(2 * target.parallel_tiles / tiles, most_depth_chunks(draft, target));
+    const Size wanted = tiles >= target.parallel_tiles
+                            ? 1
+                            : min(2 * target.parallel_tiles / tiles, most_depth_chunks(draft, target));
+    return draft.kernel.inner_rank == 1 ? wanted : max(wanted, ceil_divide(row, max_depth_chunk));
   }
   const int axis = ir::Chain(draft.kernel).row_axis;
   if (axis == ir::Chain::no_axis)
@@ -205,9 +209,9 @@ std::vector<Draft> split_loop(Draft draft, const ir::Target& target, Dataflow& f
   for (; has_bit(loop_axes(draft.kernel), axis + 1) && draft.space.extents[axis] < wanted; ++axis) {
     wanted = ceil_divide(wanted, draft.space.extents[axis]);
   }
-  // A product's chunks keep the alignment of its panels.
-  const bool is_along_panels = draft.kernel.form == Form::contraction && axis == draft.kernel.rank() - 1;
-  const Size multiple = draft.kernel.form == Form::chain || is_along_panels ? ir::Chain::least_tile : 1;
+  const bool is_along_memory = draft.kernel.form != Form::columns && axis == draft.kernel.rank() - 1;
+  Size multiple = is_along_memory ? target.chunk_multiple : 1;
+  if (draft.kernel.form == Form::chain) multiple = ir::Chain::least_tile;
   const Size extent = ceil_divide(draft.space.extents[axis], wanted * multiple) * multiple;
   return Splitter(std::move(draft), axis, extent, flow).run();
 }

@@ -27,8 +27,7 @@ void choose_product_tile(Draft& draft, const ir::Target& target) {
     if (tile == target.product_tiles.back()) return;
     const auto fills = [&](AxisMask axes, int side) { return side == least || space.count(axes) > side / 2; };
     if (tile.rows * tile.columns * size_of(dot.dtype) <= max_sum_bytes && fills(dot.rows, tile.rows) &&
-        fills(dot.columns, tile.columns) &&
-        count_tiles(draft) * chunks >= target.parallel_tiles) {
+        fills(dot.columns, tile.columns) && count_tiles(draft) * chunks >= target.parallel_tiles) {
       return;
     }
   }
@@ -49,9 +48,9 @@ void choose_turned_tile(Draft& draft, int side) {
 
 // Fewer chunks would not repay the kernel that adds them up.
 Size most_depth_chunks(const Draft& draft, const ir::Target& target) {
-  constexpr int min_chunks = 4;
+  constexpr int min_chunks = 8;
   const Size chunks = draft.space.count(draft.space.inner) / target.min_depth_chunk;
-  return draft.kernel.is_for_library || draft.space.rank() == ir::max_axes || chunks < min_chunks ? 1 : chunks;
+  return draft.kernel.is_for_library || chunks < min_chunks ? 1 : chunks;
 }
 
 Size count_tiles(const Draft& draft) {

@@ -163,6 +163,8 @@ class Interleaver {
       const bool may_follow = !stays_planar || (is_tiled && convolution->image != i);
       read(node, i, may_follow, wishes[i]);
     }
+    if (is_tiled && convolution && !stays_planar && !convolution->gives_weights && !target_.packs_weights)
+      turn_weights(node, convolution->image);
     const BufferId buffer = node.buffer;
     if (node.in_place) {
       update(std::move(node), !stays_planar, result_wish);
@@ -175,6 +177,23 @@ class Interleaver {
     if (gives_weights || (is_due && !results_may_stay_)) make_planar(buffer, old_nodes_[id].op);
     // What reads a weight's gradient reads the weight too, and an optimiser's state.
     if (gives_weights) homes = {.planar = homes.planar, .last_writer = homes.last_writer};
+  }
+
+  /// Copies them, if they do not run along the channels as the windows of the image do.
+  void turn_weights(Node& convolution, int image) {
+    const Space& space = convolution.space;
+    Input& weights = convolution.inputs[1 - image];
+    Affine order = convolution.inputs[image].at;
+    if (!weights.reads_memory() || weights.at.strides[space.by_stride(space.inner, order).back()] == 1)
+      return;
+    Node copy = {.op = convolution.op, .dtype = weights.dtype, .space = {space.extents}, .inputs = {weights}};
+    const AxisMask unread = weights.at.broadcast_axes();
+    for (const int axis : list_axes(unread)) copy.space.extents[axis] = 1;
+    const auto [least, greatest] = space.bounds(order);
+    for (const int axis : list_axes(space.outer())) order.strides[axis] = greatest - least + 1;
+    weights = flow_.temporary(std::move(copy), order);
+    weights.producer = none;
+    for (const int axis : list_axes(unread)) weights.at.strides[axis] = 0;
   }
 
   /// Nothing if the node stays planar.

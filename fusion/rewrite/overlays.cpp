@@ -96,17 +96,15 @@ class Overlayer {
            pieces[0].cluster->space.count() * 2 >= elements;
   }
 
-  bool may_move(NodeId id, NodeId write) const {
-    const Node& node = flow_.nodes[id];
-    return node.kind() == ir::OpKind::elementwise && !node.must_store &&
-           std::ranges::none_of(node.followers, [&](NodeId follower) { return follower < write; });
-  }
-
   /// Of computing a node within a piece, from what is stored anyway. Above the most if it should not be.
   int cost_within(NodeId id, NodeId write, int steps = max_piece_cost) const {
     constexpr int too_much = max_piece_cost + 1;
     const Node& node = flow_.nodes[id];
-    if (steps == 0 || !may_move(id, write)) return too_much;
+    const auto comes_between = [&](NodeId follower) { return follower < write; };
+    if (steps == 0 || node.kind() != ir::OpKind::elementwise || node.must_store ||
+        std::ranges::any_of(node.followers, comes_between)) {
+      return too_much;
+    }
     int cost = ir::info_of(node.code).cost;
     for (const Input& input : node.inputs) {
       if (input.producer == none || flow_.nodes[input.producer].must_store || cost > max_piece_cost) continue;
@@ -124,9 +122,7 @@ class Overlayer {
       const Node& source = flow_.nodes[id];
       // The copy that a write begins with is never worth storing.
       const bool is_own_copy = member.node == write && source.op == node.op && source.is_copy();
-      // Nor is a widening, where tensor cores would take the narrow value.
-      const bool only_widens = target_.has_tensor_cores && source.widens() && may_move(id, write);
-      if (!is_own_copy && !only_widens && cost_within(id, write) > max_piece_cost) continue;
+      if (!is_own_copy && cost_within(id, write) > max_piece_cost) continue;
       if (const auto placement = member.cluster->locate(member.inputs[i], source.space.extents)) {
         Member& added = member.cluster->add(id, source, *placement);
         member.sources[i] = &added;

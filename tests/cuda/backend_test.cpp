@@ -68,10 +68,10 @@ TEST_CASE("the library takes transposed, padded and misaligned matrices", "[devi
 
 TEST_CASE("the library takes batches in one call, and a generated kernel those that it cannot",
           "[device][cuda]") {
-  check_library_calls(1, signs({3, 4, 150, 140}), signs({3, 4, 140, 141}));
-  check_library_calls(1, slice(signs({12, 151, 140}), 1, 1), signs({140, 141}));
-  check_library_calls(0, transpose(signs({3, 150, 4, 140}, DType::f16), 1, 2),
-                      signs({3, 4, 140, 141}, DType::f16));
+  check_library_calls(1, signs({3, 4, 150, 260}), signs({3, 4, 260, 73}));
+  check_library_calls(1, slice(signs({12, 151, 260}), 1, 1), signs({260, 73}));
+  check_library_calls(0, transpose(signs({3, 150, 4, 260}, DType::f16), 1, 2),
+                      signs({3, 4, 260, 73}, DType::f16));
 }
 
 TEST_CASE("the library adds a bias, rounds and rectifies, and keeps a NaN", "[device][cuda]") {
@@ -94,20 +94,20 @@ TEST_CASE("the library adds a bias, rounds and rectifies, and keeps a NaN", "[de
 }
 
 TEST_CASE("the library uses TF32 only where that is allowed", "[device][cuda]") {
-  const Tensor a = signs({520, 128});
-  const Tensor b = signs({128, 512});
+  const Tensor a = signs({260, 256});
+  const Tensor b = signs({256, 512});
   check_driver_calls(&Counters::tensor_core_work, 0, [&] { check_library_calls(1, a, b); });
   const PrecisionGuard precision(Precision::tf32);
   check_driver_calls(&Counters::tensor_core_work, 1, [&] { check_library_calls(1, a, b); });
 }
 
 TEST_CASE("a large product with strides that the library lacks is generated", "[device][cuda]") {
-  check_library_calls(0, flip(signs({520, 128}, DType::f16), 0), signs({128, 512}, DType::f16));
+  check_library_calls(0, flip(signs({260, 256}, DType::f16), 0), signs({256, 512}, DType::f16));
 }
 
 TEST_CASE("multiply while the library fails, and after", "[.child]") {
-  const Tensor a = signs({520, 128}, DType::f16);
-  const Tensor b = signs({128, 512}, DType::f16);
+  const Tensor a = signs({260, 256}, DType::f16);
+  const Tensor b = signs({256, 512}, DType::f16);
   check_library_calls(0, a, b);
   unsetenv("FRIT_SIMULATOR_BLAS_REFUSES");  // NOLINT(concurrency-mt-unsafe): the server is idle
   check_library_calls(1, slice(a, 0, 1), b);
@@ -151,7 +151,7 @@ TEST_CASE("tensors leave headroom, and the pool gives way to a kernel", "[.simul
 }
 
 TEST_CASE("multiply two large matrices", "[.child]") {
-  check_library_calls(1, signs({520, 128}), signs({128, 512}));
+  check_library_calls(1, signs({260, 256}), signs({256, 512}));
 }
 
 TEST_CASE("the version of the library is one that the driver can run", "[.simulator]") {
@@ -231,8 +231,8 @@ TEST_CASE("library calls are part of one graph, which follows their addresses an
 
 TEST_CASE("a graph follows a launch that moves between the library and a generated kernel",
           "[device][cuda]") {
-  const Tensor a = signs({520, 128}, DType::f16);
-  const Tensor b = signs({128, 512}, DType::f16);
+  const Tensor a = signs({260, 256}, DType::f16);
+  const Tensor b = signs({256, 512}, DType::f16);
   const Tensor x = signs({9, 20});
   const Tensor weights = signs({20, 20});
   const std::vector<double> expected = to_doubles(chain(x, weights, 1).read());

@@ -79,7 +79,8 @@ TEST_CASE("f32 stays off tensor cores until it may be rounded", "[device][schedu
 TEST_CASE("every tile fuses its prologue and its epilogue", "[device][schedule]") {
   const DType dtype = GENERATE(DType::bf16, DType::f32);
   // The batches decide the tile. The depth is too short for a library.
-  for (const auto [batches, m, n] : {std::array<std::int64_t, 3>{2, 13, 72}, {66, 13, 72}, {40, 67, 72}, {132, 65, 72}}) {
+  for (const auto [batches, m, n] :
+       {std::array<std::int64_t, 3>{2, 13, 72}, {66, 13, 72}, {40, 67, 72}, {132, 65, 72}}) {
     CAPTURE(name_of(dtype), batches);
     const Tensor a = whole_numbers({batches, m, 24}, dtype);
     const Tensor b = whole_numbers({batches, 24, n}, dtype);

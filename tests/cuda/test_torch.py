@@ -23,7 +23,9 @@ def run_on(device, function, inputs):
 
 
 def check_values(function, inputs, tolerance):
-    for actual, expected in zip(run_on("frit", function, inputs), run_on("cpu", function, inputs), strict=True):
+    for actual, expected in zip(
+        run_on("frit", function, inputs), run_on("cpu", function, inputs), strict=True
+    ):
         assert (actual - expected).norm() <= tolerance * expected.norm()
 
 
@@ -40,7 +42,10 @@ def check_products(function, inputs, tolerance, instruction):
 CASES = {
     "linear": (functional.linear, [(2, 20, 48), (40, 48), (40,)]),
     "convolution": (lambda *x: functional.conv2d(*x, padding=1), [(2, 8, 9, 9), (12, 8, 3, 3), (12,)]),
-    "attention": (lambda *x: functional.scaled_dot_product_attention(*x, is_causal=True), [(1, 2, 136, 32)] * 3),
+    "attention": (
+        lambda *x: functional.scaled_dot_product_attention(*x, is_causal=True),
+        [(1, 2, 136, 32)] * 3,
+    ),
 }
 
 
@@ -50,11 +55,14 @@ def inputs_of(case, dtype):
 
 
 @pytest.mark.parametrize(
-    ("case", "dtype"), [("linear", torch.float16), ("convolution", torch.bfloat16), ("attention", torch.bfloat16)]
+    ("case", "dtype"),
+    [("linear", torch.float16), ("convolution", torch.bfloat16), ("attention", torch.bfloat16)],
 )
 def test_halves_run_on_tensor_cores_forward_and_backward(case, dtype):
     name = "bf16" if dtype == torch.bfloat16 else "f16"
-    check_products(CASES[case][0], inputs_of(case, dtype), torch.finfo(dtype).eps, f"m16n8k16.row.col.f32.{name}")
+    check_products(
+        CASES[case][0], inputs_of(case, dtype), torch.finfo(dtype).eps, f"m16n8k16.row.col.f32.{name}"
+    )
 
 
 def test_tf32_follows_torchs_switches(request):
@@ -69,12 +77,20 @@ def test_tf32_follows_torchs_switches(request):
 
 
 def test_pinned_memory_is_kept_until_it_is_copied_and_a_tensor_crosses_between_cards():
-    batches = [torch.full((1000,), float(i)).pin_memory()[10:].to("frit:0", non_blocking=True) for i in range(20)]
+    batches = [
+        torch.full((1000,), float(i)).pin_memory()[10:].to("frit:0", non_blocking=True) for i in range(20)
+    ]
     assert sum(batch.to("frit:1", torch.float64) for batch in batches).tolist() == [190] * 990
 
 
 def test_a_training_step_waits_once_and_launches_each_window_once():
-    command = [sys.executable, ROOT / "bench/survey.py", "gpt_train", "--simulator", os.environ["FRIT_SIMULATOR"]]
+    command = [
+        sys.executable,
+        ROOT / "bench/survey.py",
+        "gpt_train",
+        "--simulator",
+        os.environ["FRIT_SIMULATOR"],
+    ]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.count("gpt_train") == 2

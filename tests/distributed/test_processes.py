@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import tempfile
-import subprocess
 import unittest
 
 from launch import BIN, assert_same_losses, mpirun, run, train
@@ -83,7 +82,11 @@ class SimulatedGpus(unittest.TestCase):
         with tempfile.TemporaryDirectory() as folder:
 
             def of_rank(rank):
-                meeting = {"FRIT_TEST_NCCL_RANK": rank, "NCCL_HOSTID": rank, "FRIT_TEST_NCCL_ID": f"{folder}/id"}
+                meeting = {
+                    "FRIT_TEST_NCCL_RANK": rank,
+                    "NCCL_HOSTID": rank,
+                    "FRIT_TEST_NCCL_ID": f"{folder}/id",
+                }
                 return meeting | self.simulator
 
             with subprocess.Popen(command, env=os.environ | of_rank("1")) as stopped:

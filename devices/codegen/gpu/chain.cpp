@@ -258,9 +258,7 @@ class Chain final : public Schedule {
       const ChainDesign design(kernel(), dialect, is_wide);
       if (design.is_wide() != is_wide) continue;
       designs_.push_back(design);
-      add_entry({.max_threads = design.blocking.threads(dialect),
-                 .shared_bytes = design.shared_bytes(),
-                 .prefers_registers = design.blocking.tile.rows > 1});
+      add_entry({.max_threads = design.blocking.threads(dialect), .shared_bytes = design.shared_bytes()});
     }
   }
 

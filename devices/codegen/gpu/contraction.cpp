@@ -52,7 +52,8 @@ struct Design {
       const int size = size_of(blocking.unit->inputs[0]);
       const int least = std::max(64, ir::TensorUnit::depth_bytes * blocking.slices) / size;
       cut_panels(2 * least);
-      if (blocking.tile.rows == large_side || !std::ranges::all_of(panels, &Panel::is_wide)) cut_panels(least);
+      if (blocking.tile.rows == large_side || !std::ranges::all_of(panels, &Panel::is_wide))
+        cut_panels(least);
     }
     if (!is_wide) return;
     wide_results = wide_accesses(kernel, epilogue, kernel.outer_rank - 1);
@@ -227,8 +228,7 @@ class Contraction final : public Schedule {
       if (design.is_wide() != is_wide) continue;
       designs_.push_back(design);
       add_entry({.max_threads = design.blocking.threads(dialect),
-                 .shared_bytes = design.blocking.unit != nullptr ? design.shared_bytes() : 0,
-                 .prefers_registers = true});
+                 .shared_bytes = design.blocking.unit != nullptr ? design.shared_bytes() : 0});
     }
   }
 

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "devices/codegen/builder.h"
-#include "devices/codegen/gpu/parameters.h"
 
 namespace frit::codegen::gpu {
 
@@ -48,8 +47,9 @@ struct Dialect {
 
   int warp_width() const { return set.lanes; }
 
-  /// Defines a kernel that takes an array of u64 parameters. The tiling sets its register budget.
-  void (*define_kernel)(Builder& builder, std::string_view name, int parameter_count, const Tiling& tiling,
+  /// Defines a kernel that takes an array of u64 parameters. No block of it has more than `max_threads`,
+  /// which sets its register budget.
+  void (*define_kernel)(Builder& builder, std::string_view name, int parameter_count, int max_threads,
                         const KernelBody& body);
 
   /// The thread's place in its block, as i32.

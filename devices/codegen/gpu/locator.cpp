@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/slices.h"
 #include "support/error.h"
 
 namespace frit::codegen::gpu {
@@ -14,6 +15,12 @@ Value multiply_high(Value a, Value b) {
   const Value middle = ((a >> 32) * (b & low)) + (((a & low) * (b & low)) >> 32);
   const Value carry = (((a & low) * (b >> 32)) + (middle & low)) >> 32;
   return ((a >> 32) * (b >> 32)) + (middle >> 32) + carry;
+}
+
+/// Whether 32 bits do for the divisions, which then cost a third.
+bool is_short(const ir::Kernel& kernel, Axes axes) {
+  return axes.first == kernel.outer_rank && axes.end - axes.first > 1 &&
+         ir::first_reduction(kernel) != ir::no_value;
 }
 
 }  // namespace
@@ -43,10 +50,15 @@ Value Locator::count_units(Axes axes) const {
 }
 
 Value Locator::divide_by_units(Value number, int axis) const {
-  const Value n = convert(number, DType::u64);
   const Value reciprocal = convert(parameter(Parameter::Source::reciprocal, axis), DType::u64);
-  const Value shift = convert(parameter(Parameter::Source::shift, axis), DType::u64);
-  return convert((n + multiply_high(n, reciprocal)) >> shift, DType::i64);
+  const Value shift = parameter(Parameter::Source::shift, axis);
+  if (number.dtype() == DType::u32) {
+    const Value top_half = convert(((reciprocal - 1) >> 32) + 1, DType::u32);
+    const Value high = (convert(number, DType::u64) * convert(top_half, DType::u64)) >> 32;
+    return (number + convert(high, DType::u32)) >> convert(shift, DType::u32);
+  }
+  const Value n = convert(number, DType::u64);
+  return convert((n + multiply_high(n, reciprocal)) >> convert(shift, DType::u64), DType::i64);
 }
 
 Pack Locator::locate(Value unit, Axes axes) const {
@@ -57,12 +69,14 @@ Pack Locator::locate(Value unit, Axes axes, Pack within) const {
   const Value is_inside = unit < count_units(axes);
   within.exists = within.exists & is_inside;
   Value rest = select(is_inside, unit, 0);
+  if (is_short(kernel(), axes)) rest = convert(rest, DType::u32);
   for (int axis = axes.end - 1; axis >= axes.first; --axis) {
     Value place = rest;
     if (axis > axes.first) {
       rest = divide_by_units(place, axis);
-      place = place - (rest * count_units({axis, axis + 1}));
+      place = place - (rest * convert(count_units({axis, axis + 1}), rest.dtype()));
     }
+    place = convert(place, DType::i64);
     within.at[axis] = place * tiling().unit_side(axis);
     if (axis != tiling().lane_axis || tiling().lanes == 1) continue;
     if (spreads_lanes()) within.at[axis] = select(is_wide(), within.at[axis], place);

@@ -8,7 +8,7 @@
 #include "devices/codegen/gpu/parameters.h"
 
 // A kernel's space as one thread sees it: from the number of a unit to coordinates, and from coordinates to
-// addresses, all in 64 bits.
+// addresses, which have 64 bits.
 //
 // A thread that is sent past the end is not stopped, because barriers and shuffles need it, and branches
 // around loads would keep them from overlapping. It is moved to a point that exists, and only its effects

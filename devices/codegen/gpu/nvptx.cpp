@@ -13,7 +13,7 @@ Value special_register(Builder& builder, const std::string& name) {
   return builder.intrinsic("llvm.nvvm.read.ptx.sreg." + name, {}, DType::u32);
 }
 
-void define_kernel(Builder& builder, std::string_view name, int parameter_count, const Tiling& tiling,
+void define_kernel(Builder& builder, std::string_view name, int parameter_count, int max_threads,
                    const KernelBody& body) {
   // One array that is passed by value, which a thread can index without a copy of its own.
   LlvmState& state = builder.llvm();
@@ -24,8 +24,9 @@ void define_kernel(Builder& builder, std::string_view name, int parameter_count,
                               state.context, llvm::ArrayType::get(state.ir.getInt64Ty(), parameter_count)));
   kernel->addParamAttr(0, llvm::Attribute::getWithAlignment(state.context, llvm::Align(8)));
   kernel->setCallingConv(llvm::CallingConv::PTX_Kernel);
-  kernel->addFnAttr("nvvm.maxntid", std::to_string(tiling.max_threads));
-  if (tiling.prefers_registers) kernel->addFnAttr("nvvm.minctasm", "1");
+  kernel->addFnAttr("nvvm.maxntid", std::to_string(max_threads));
+  // Otherwise the assembler spills a few registers to make room for one more block.
+  kernel->addFnAttr("nvvm.minctasm", "1");
 }
 
 Value thread_index(Builder& builder) { return convert(special_register(builder, "tid.x"), DType::i32); }

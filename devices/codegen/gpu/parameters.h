@@ -38,8 +38,6 @@ struct Tiling {
   int lanes = 1;
   /// What a launch provides as `TensorCores::launch_memory`.
   int shared_bytes = 0;
-  /// Registers count for more than blocks at a time do, so none is spilled to make room for another block.
-  bool prefers_registers = false;
 
   int unit_side(int axis) const { return axis == lane_axis ? lanes : 1; }
   /// How many units the axes hold.

@@ -49,10 +49,11 @@ Locator Schedule::locate_part(Builder& builder, int entry, Pointer words) const 
 
 void Schedule::generate(Builder& builder) const {
   for (int entry = 0; entry < entry_count(); ++entry) {
-    dialect_.define_kernel(builder, entry_name(entry), word_count(entry), tiling(entry), [&](Pointer words) {
-      Locator locator = locate_part(builder, entry, words);
-      emit(locator, entry);
-    });
+    dialect_.define_kernel(builder, entry_name(entry), word_count(entry), tiling(entry).max_threads,
+                           [&](Pointer words) {
+                             Locator locator = locate_part(builder, entry, words);
+                             emit(locator, entry);
+                           });
   }
 }
 
@@ -119,9 +120,10 @@ ir::Target target_for(const Dialect& dialect, int compute_units) {
           .parallel_rows = std::int64_t{4} * compute_units,
           .parallel_columns = std::int64_t{2048} * compute_units,
           .parallel_flat_chains = std::int64_t{64} * compute_units,
-          .min_row_chunk = 6 << 10,
-          .min_column_chunk = 512,
+          .min_row_chunk = 3 << 10,
+          .min_column_chunk = 256,
           .min_chain_chunk = 256,
+          .chunk_multiple = wide_bytes,
           .shares_sequences = true,
           .sort_tile = sort_tile,
           .row_classes = {128, 1024, 8192},
@@ -130,7 +132,8 @@ ir::Target target_for(const Dialect& dialect, int compute_units) {
           .folds_both_ways = false,
           .max_part_points = 1 << 20,
           // With what the host works out for each part, they stay within CUDA's 32 KB of parameters.
-          .max_launch_arguments = 2048};
+          .max_launch_arguments = 2048,
+          .min_interleaved_channels = 8};
 }
 
 }  // namespace frit::codegen::gpu

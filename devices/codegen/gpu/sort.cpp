@@ -20,7 +20,9 @@ constexpr int block_threads = 256;
 constexpr int elements_per_thread = sort_tile / block_threads;
 
 /// An equal key does if its run is the earlier.
-Value goes_before(Value other, Value key, Value is_earlier) { return (other < key) | (is_earlier & equal(other, key)); }
+Value goes_before(Value other, Value key, Value is_earlier) {
+  return (other < key) | (is_earlier & equal(other, key));
+}
 
 /// How many of a run's keys go before `key`.
 Value count_before(Value key, Value length, Value is_earlier, const std::function<Value(Value)>& key_at) {

@@ -18,7 +18,7 @@ Value built_in(Builder& builder, std::string_view name, std::span<const Value> a
   return value;
 }
 
-void define_kernel(Builder& builder, std::string_view name, int /*parameter_count*/, const Tiling& /*tiling*/,
+void define_kernel(Builder& builder, std::string_view name, int /*parameter_count*/, int /*max_threads*/,
                    const KernelBody& body) {
   builder.define(name, 1,
                  [&](std::span<const Value> address) { body(builder.pointer(address[0], DType::u64)); });

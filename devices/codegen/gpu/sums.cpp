@@ -96,7 +96,8 @@ std::array<Value, 4> Sums::load_square(const Lines& lines, int side, int square,
   const Pointer own =
       lines.layout.runs_along_depth ? lines.at(across + line, deep) : lines.at(across, deep + line);
   std::array<Value, 4> words = cores.load_matrices(
-      own + lines.layout.offset(square * square_side, step * worker_.blocking.slices * 2 * half_depth), !lines.layout.runs_along_depth);
+      own + lines.layout.offset(square * square_side, step * worker_.blocking.slices * 2 * half_depth),
+      !lines.layout.runs_along_depth);
   if (worker_.blocking.unit->precision == Precision::tf32)
     std::ranges::transform(words, words.begin(), cores.round_to_tf32);
   return words;
@@ -104,7 +105,8 @@ std::array<Value, 4> Sums::load_square(const Lines& lines, int side, int square,
 
 void Sums::multiply_by_warps(const std::function<std::array<Value, 4>(int, int)>& left,
                              const Lines& right) const {
-  const int steps = right.layout.depth * size_of(right.layout.dtype) / ir::TensorUnit::depth_bytes / worker_.blocking.slices;
+  const int steps = right.layout.depth * size_of(right.layout.dtype) / ir::TensorUnit::depth_bytes /
+                    worker_.blocking.slices;
   for (int step = 0; step < steps; ++step) {
     std::vector<Value> columns;  // A word for each of the thread's.
     for (int square = 0; square < worker_.columns.count / 4; ++square)

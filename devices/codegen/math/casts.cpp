@@ -4,12 +4,14 @@
 
 #include "devices/codegen/math/casts.h"
 
+#include "devices/codegen/builder.h"
 #include "devices/codegen/math/format.h"
 
 namespace frit::codegen {
 namespace {
 
 Value round_to_bf16(Value x) {
+  if (!x.builder().instructions().bf16_pair.empty()) return nearest_bf16(x);
   const Value bits = bits_of(x);
   const Value nearest = bits + 0x7fff + ((bits >> 16) & 1);
   return bit_cast(select(is_nan(x), 0x7fc00000, nearest) & 0xffff0000U, DType::f32);

@@ -44,7 +44,8 @@ void survey(Program& program, const Entry& entry, Grid grid, const std::vector<W
           : 0;
   const auto named =
       std::ranges::find(program.entries, &entry, [](const auto& each) { return &each.second; });
-  note_in_survey(fmt::format("kernel {} {} {} {}", name_of_module(program.text), named->first, blocks, steps));
+  note_in_survey(
+      fmt::format("kernel {} {} {} {}", name_of_module(program.text), named->first, blocks, steps));
 }
 
 void finish(const CUevent_st& event) {

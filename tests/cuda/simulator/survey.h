@@ -4,8 +4,8 @@
 #include <fstream>
 #include <string_view>
 
-// With `FRIT_SIMULATOR_SURVEY` set to a file, the simulator lists launches and waits there and computes next to
-// nothing. So a model can be planned at a GPU's sizes. Its values mean nothing then.
+// With `FRIT_SIMULATOR_SURVEY` set to a file, the simulator lists launches and waits there and computes next
+// to nothing. So a model can be planned at a GPU's sizes. Its values mean nothing then.
 
 namespace frit::simulator {
 

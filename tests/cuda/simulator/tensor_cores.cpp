@@ -74,8 +74,8 @@ Action decode_multiplication(Statement& statement) {
   if (!take({"sync", "aligned", "row", "col"}) || statement.operands.size() != 14) return {};
   if (take({"m16n8k32"}) && types[1].bits == 8) {
     const bool saturates = take({"satfinite"});
-    return Multiplication{{types[1].is_signed() ? s8 : u8, types[2].is_signed() ? s8 : u8},
-                          statement.operands, saturates};
+    return Multiplication{
+        {types[1].is_signed() ? s8 : u8, types[2].is_signed() ? s8 : u8}, statement.operands, saturates};
   }
   if (take({"m16n8k8", "tf32"})) return Multiplication{{tf32, tf32}, statement.operands};
   if (!take({"m16n8k16"})) return {};

@@ -181,8 +181,8 @@ Status ncclCommInitRankConfig(Handle* made, int size, NcclId id, int rank, nccl:
     // Never freed, so that a use after the end is found.
     Handle handle = *made = new nccl::Connection{reinterpret_cast<const char*>(id.data()), rank, size};
     const char* host = std::getenv("NCCL_HOSTID");
-    handle->send(handle->rounds++,
-                 fmt::format("{} {}", host != nullptr ? host : "", handle->context - device().contexts.data()));
+    handle->send(handle->rounds++, fmt::format("{} {}", host != nullptr ? host : "",
+                                               handle->context - device().contexts.data()));
     add_step(handle, [handle] {
       if (!handle->has_all(0)) return false;
       const std::vector<std::string> cards = handle->receive(0);
