@@ -22,7 +22,11 @@ AllocatorStats allocator_stats(Device device) {
 void set_bytes_limit(Device device, std::int64_t bytes) {
   FusionServer::of(device).backend().allocator().set_limit(bytes);
 }
-void trim_memory(Device device) { FusionServer::of(device).backend().allocator().trim(); }
+void trim_memory(Device device) {
+  devices::Backend& backend = FusionServer::of(device).backend();
+  backend.allocator().trim();
+  backend.pinned_allocator().trim();
+}
 
 Stats stats(Device device) { return FusionServer::of(device).stats(); }
 

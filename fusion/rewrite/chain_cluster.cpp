@@ -128,7 +128,9 @@ class ChainCluster {
                             Size longest_side) const {
     const Size rows = cluster_->space.count(row);
     const Size columns = cluster_->space.extents[column];
-    return min(rows, columns) >= 2 * longest_side && plane.strides[column] == 1 &&
+    // Sums beyond the first class of width take most of a GPU's registers, so more has to be gained.
+    const int least_ratio = longest_side <= target_.width_classes.front() ? 2 : 8;
+    return min(rows, columns) >= least_ratio * longest_side && plane.strides[column] == 1 &&
            ((folded & row) == 0 || rows <= 8 * columns);
   }
 

@@ -9,6 +9,7 @@ ir::Target interleaving_target() {
   ir::Target target = Sketch::cpu_like();
   target.packs_weights = true;
   target.min_interleaved_channels = 8;
+  target.keeps_interleaved = true;
   target.max_window_points = 64;
   return target;
 }

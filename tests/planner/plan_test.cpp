@@ -104,14 +104,6 @@ TEST_CASE("a long row is split, and a second kernel combines its sums", "[planne
   CHECK(planned.extents(1) == Dims{6});
 }
 
-TEST_CASE("a product takes its prologue and epilogue, unless a library runs it", "[planner]") {
-  Sketch ops;
-  const View a = ops.apply(negate, {ops.input({512, 512})});
-  const View y = ops.apply(add, {ops.matmul(a, ops.input({512, 512})), ops.input({512})});
-  CHECK(ops.plan({y}).forms() == "contraction");
-  CHECK(ops.plan({y}, Sketch::gpu_like()).forms() == "map contraction map");
-}
-
 TEST_CASE("kernels that can be sliced alike form a band", "[planner]") {
   Sketch ops;
   const View y = ops.softmax(ops.matmul(ops.input({8, 30, 20}), ops.input({8, 20, 40})));

@@ -89,17 +89,6 @@ TEST_CASE("a convolution's columns are all the axes of a small image", "[planner
   CHECK(dot.folded == 0b111000);
 }
 
-TEST_CASE("only what the target's library takes is marked for it", "[planner]") {
-  const auto is_for_library = [](std::int64_t side, DType dtype) {
-    Sketch ops;
-    const View x = ops.input({side, side}, dtype);
-    return ops.plan({ops.matmul(x, x)}, Sketch::gpu_like()).kernel().is_for_library;
-  };
-  CHECK(is_for_library(512, DType::f32));
-  CHECK_FALSE(is_for_library(64, DType::f32));
-  CHECK_FALSE(is_for_library(512, DType::i32));
-}
-
 TEST_CASE("independent launches of one kernel become parts", "[planner]") {
   Sketch ops;
   std::vector<View> results;

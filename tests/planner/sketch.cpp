@@ -6,7 +6,8 @@
 namespace frit::test {
 namespace {
 
-constexpr auto units = std::to_array<ir::MatrixUnit>({{DType::f32, 4, 4}, {DType::i32, 4, 4}});
+constexpr auto units =
+    std::to_array<ir::MatrixUnit>({{DType::f32, 4, 4}, {DType::f64, 4, 4}, {DType::i32, 4, 4}});
 
 Dims broadcast_shape(const std::vector<Sketch::Operand>& inputs) {
   Dims shape;
@@ -163,6 +164,10 @@ ir::Target Sketch::cpu_like() {
 
 ir::Target Sketch::gpu_like() {
   return {.matrix_units = units,
+          .has_tensor_cores = true,
+          .product_tiles = {{128, 128}, {64, 64}, {16, 64}, {16, 16}},
+          .parallel_tiles = 132,
+          .turned_tile = 32,
           .parallel_rows = 512,
           .width_classes = {64, 128, 256},
           .max_flat_rows = 8,

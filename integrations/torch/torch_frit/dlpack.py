@@ -1,7 +1,7 @@
 """Shares memory with other libraries, without a copy.
 
 Frit reads and writes lazily. So call `torch.frit.synchronize()` between one side's use of the memory and the
-other's, if either writes.
+other's, if either writes. On a GPU, that waits for the other side's streams too.
 """
 
 import functools

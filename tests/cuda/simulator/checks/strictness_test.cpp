@@ -57,6 +57,20 @@ TEST_CASE("races on shared memory are faults") {
   CHECK_THROWS_WITH(run(write + barrier + read + write), Contains("another thread used"));
 }
 
+TEST_CASE("a copy to shared memory may be read only after its wait, and by others after a barrier") {
+  const std::string copy =
+      "setp.eq.b32 %odd, %thread, 0; @%odd cp.async.ca.shared.global [common], [%data], 4;";
+  const std::string commit = "cp.async.commit_group;";
+  const std::string wait = "cp.async.wait_group 0;";
+  const std::string read = "bar.sync 0; ld.shared.b32 %word, [common];";
+  CHECK_NOTHROW(run(copy + commit + wait + read));
+  CHECK_THROWS_WITH(run(copy + wait + read), Contains("a copy may not have reached"));
+  CHECK_THROWS_WITH(run(copy + commit + "cp.async.wait_group 1;" + read),
+                    Contains("a copy may not have reached"));
+  CHECK_THROWS_WITH(run(copy + commit + "bar.sync 0;" + wait + "ld.shared.b32 %word, [common];"),
+                    Contains("another thread wrote"));
+}
+
 TEST_CASE("streams that share an allocation in no order are a fault, unless both read") {
   const auto share = [](Touch first, Touch second, const Clock& second_clock) {
     Memory memory(1 << 20, 1 << 20);
