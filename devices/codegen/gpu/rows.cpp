@@ -50,8 +50,10 @@ class Rows final : public Schedule {
       max_team_ =
           static_cast<int>(std::bit_ceil(static_cast<unsigned>(ceil_divide(kernel.row_bound, points))));
     } else {
-      points = kernel.inner_rank == 1 ? 16 : 8;
+      points = 16;
       for (const ir::Stage& pass : stages_.passes) points = affordable_points(kernel, pass.inner, points);
+      // Along several axes, each pack holds addresses of its own.
+      if (kernel.inner_rank > 1) points = (points + 1) / 2;
     }
     const int lane_axis = kernel.rank() - 1;
     const Share share = pack_points(kernel, lane_axis, points);
