@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(frit VERSION 0.1.0 DESCRIPTION "A lazy-fusion tensor runtime" LANGUAGES C CXX)
+
+file(STRINGS include/frit/version.h version REGEX "^#define FRIT_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(frit VERSION ${version} DESCRIPTION "A lazy-fusion tensor runtime" LANGUAGES C CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/frit/version.h)
 
 option(FRIT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(FRIT_BUILD_PROGRAMS "Build the tools, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})

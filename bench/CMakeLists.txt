@@ -9,5 +9,5 @@ frit_set_options(frit_stress)
 target_link_libraries(frit_stress PRIVATE frit frit_testing fmt::fmt)
 
 frit_add_program(frit-bench SOURCES main.cpp collectives.cpp graphs.cpp npy.cpp quantized.cpp queue.cpp report.cpp
-                                    scaling.cpp streams.cpp
+                                    scaling.cpp streams.cpp transfers.cpp
                  LIBRARIES frit_bench frit_stress CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

@@ -52,10 +52,12 @@ GraphComparison compare_graphs(Device device, bool small, const Schedule& schedu
     return Tensors(outputs);
   };
   result.captured = measure(device, replay, schedule);
+  const RecordedFunction function(inputs, balance);
+  result.recorded = measure(device, [&] { return function(inputs); }, schedule);
   set_graph_config(previous);
 
   const Tensors exact = exact_outputs({.run = balance}, inputs, ExecutionMode::reference);
-  for (const Measurement* each : {&result.direct, &result.automatic, &result.captured}) {
+  for (const Measurement* each : {&result.direct, &result.automatic, &result.captured, &result.recorded}) {
     result.error = std::max(result.error, worst_error(each->outputs, exact));
   }
 

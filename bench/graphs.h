@@ -9,6 +9,7 @@ struct GraphComparison {
   Measurement direct;
   Measurement automatic;
   Measurement captured;
+  Measurement recorded;
   double error = 0;
 
   // What several large graphs take beyond their inputs.

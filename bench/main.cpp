@@ -17,6 +17,7 @@
 #include "bench/scaling.h"
 #include "bench/streams.h"
 #include "bench/stress/command.h"
+#include "bench/transfers.h"
 #include "examples/program.h"
 
 namespace frit::bench {
@@ -94,6 +95,7 @@ void run_graphs(const Options& options) {
   report.add("direct", graphs.direct, graphs.error);
   report.add("automatic", graphs.automatic, graphs.error);
   report.add("captured", graphs.captured, graphs.error);
+  report.add("recorded", graphs.recorded, graphs.error);
   report.add_figure("automatic_speed_up", graphs.direct.median_ms / graphs.automatic.median_ms);
   report.add_figure("captured_speed_up", graphs.direct.median_ms / graphs.captured.median_ms);
   report.add_figure("graphs", graphs.graph_count);
@@ -131,6 +133,17 @@ void run_scaling(const Options& options) {
   }
   Report report(options.json);
   report.add_table("growth", rows);
+  report.finish();
+}
+
+void run_transfers(const Options& options) {
+  Report::Json rows;
+  const auto times = time_transfers(Device::parse(options.device), options.small, options.schedule);
+  for (const auto& [name, median_ms] : times) {
+    rows.push_back({{"name", name}, {"median_ms", median_ms}, {"ratio", median_ms / times[0].median_ms}});
+  }
+  Report report(options.json);
+  report.add_table("transfers", rows);
   report.finish();
 }
 
@@ -208,6 +221,9 @@ int run(int argc, char** argv) {
       .callback([&] { run_queue(options); });
   add_benchmark(app, "scaling", "Time programs at one size and at ten times that", options).callback([&] {
     run_scaling(options);
+  });
+  add_benchmark(app, "transfers", "Time uploads and reads beside memcpy", options).callback([&] {
+    run_transfers(options);
   });
   add_benchmark(app, "collectives", "Time all-reduces beside bare MPI, in two processes", options)
       .callback([&] {

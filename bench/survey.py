@@ -76,6 +76,7 @@ def step_of(name: str, autocasts: bool) -> Callable[[], None]:
             result.backward()
             optimizer.step()
             optimizer.zero_grad()
+        torch.frit.synchronize()  # It stands for the read's wait, which would leave the update to the next step.
         result.detach().cpu()
 
     return step
@@ -91,7 +92,6 @@ def survey(name: str, autocasts: bool, file: Path, modules: set[str]) -> list[st
         step()
     start, before = file.stat().st_size, Counter(torch.frit.stats())
     step()
-    torch.frit.synchronize()
     done = Counter(torch.frit.stats()) - before
     windows = done["plan_hits"] + done["plan_misses"]
     lines = [line.split() for line in file.read_text()[start:].splitlines()]

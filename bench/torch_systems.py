@@ -50,6 +50,7 @@ def step(kind: str, model: Any, x: torch.Tensor, device: str) -> Callable[[], to
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
+        torch.get_device_module(device).synchronize()  # A read of the loss need not wait for the update.
         return loss.detach().cpu()
 
     return {"infer": infer, "decode": decode, "train": train}[kind]

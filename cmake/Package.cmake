@@ -23,7 +23,7 @@ endif()
 
 # No dependency shows in the API, so the exported target is the whole CMake package.
 install(EXPORT frit NAMESPACE frit:: FILE frit-config.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/frit)
-write_basic_package_version_file(frit-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(frit-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/frit-config-version.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/frit)
 
 frit_path_between(prefix_from_pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})

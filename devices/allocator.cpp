@@ -24,7 +24,8 @@ Buffer::~Buffer() {
   if (data_ != nullptr) owner_->take_back(*this);
 }
 
-Allocator::Allocator(MemorySource& source, std::int64_t capacity) : source_(source) {
+Allocator::Allocator(MemorySource& source, std::int64_t capacity) : first_source_(source) {
+  eras_.try_emplace(era_);
   stats_.bytes_limit = capacity;
   stats_.bytes_reservable_limit = capacity;
 }
@@ -39,7 +40,7 @@ Buffer Allocator::allocate_scratch(std::int64_t bytes, Rail rail) {
   std::int64_t& shared = scratch_bytes_[rail];
   if (is_pooled(shared, rail)) {
     if (bytes <= shared) return take(bytes, shared, rail);
-    if (!is_pooled(size_class(bytes), rail)) unreserve(reuse(shared, rail), shared);
+    if (!is_pooled(size_class(bytes), rail)) unreserve(reuse(shared, rail), shared, era_);
   }
   Buffer buffer = take(bytes, 0, rail);
   shared = buffer.bytes_;
@@ -65,7 +66,7 @@ Buffer Allocator::take(std::int64_t bytes, std::int64_t block_bytes, Rail rail) 
   stats_.bytes_in_use += rounded;
   stats_.peak_bytes_in_use = std::max(stats_.peak_bytes_in_use, stats_.bytes_in_use);
   stats_.largest_alloc_size = std::max(stats_.largest_alloc_size, bytes);
-  return {*this, data, rounded, spare, rail};
+  return {*this, data, rounded, spare, rail, era_};
 }
 
 bool Allocator::is_pooled(std::int64_t bytes, Rail rail) const {
@@ -97,20 +98,24 @@ std::int64_t Allocator::pool_limit_beside(std::int64_t bytes) const {
 
 void* Allocator::reserve(std::int64_t bytes) {
   shrink_pool(pool_limit_beside(bytes));
-  void* data = source_.reserve(bytes);
+  Era& era = eras_.at(era_);
+  void* data = source_of(era).reserve(bytes);
   if (data == nullptr) {
     shrink_pool(0);
-    data = source_.reserve(bytes);
+    data = source_of(era).reserve(bytes);
   }
   if (data != nullptr) {
+    ++era.blocks;
     stats_.bytes_reserved += bytes;
     stats_.peak_bytes_reserved = std::max(stats_.peak_bytes_reserved, stats_.bytes_reserved);
   }
   return data;
 }
 
-void Allocator::unreserve(void* data, std::int64_t bytes) noexcept {
-  source_.unreserve(data, bytes);
+void Allocator::unreserve(void* data, std::int64_t bytes, int era) noexcept {
+  Era& origin = eras_.find(era)->second;
+  source_of(origin).unreserve(data, bytes);
+  if (--origin.blocks == 0 && era != era_) eras_.erase(era);
   stats_.bytes_reserved -= bytes;
 }
 
@@ -119,6 +124,7 @@ void Allocator::take_back(const Buffer& buffer) noexcept {
   const std::int64_t bytes = buffer.bytes_ + buffer.spare_bytes_;
   stats_.bytes_in_use -= buffer.bytes_;
   stats_.pool_bytes -= buffer.spare_bytes_;
+  if (buffer.era_ != era_) return unreserve(buffer.data_, bytes, buffer.era_);
   try {
     SizeClass& size_class = pool_[bytes];
     size_class.blocks[buffer.rail_].push_back(buffer.data_);
@@ -127,7 +133,7 @@ void Allocator::take_back(const Buffer& buffer) noexcept {
     stats_.pool_bytes += bytes;
     stats_.peak_pool_bytes = std::max(stats_.peak_pool_bytes, stats_.pool_bytes);
   } catch (const std::bad_alloc&) {
-    unreserve(buffer.data_, bytes);
+    unreserve(buffer.data_, bytes, era_);
   }
 }
 
@@ -137,11 +143,19 @@ void Allocator::shrink_pool(std::int64_t keep_bytes) {
       return a.second.last_use < b.second.last_use;
     });
     for (const std::vector<void*>& blocks : oldest->second.blocks) {
-      for (void* data : blocks) unreserve(data, oldest->first);
+      for (void* data : blocks) unreserve(data, oldest->first, era_);
       stats_.pool_bytes -= oldest->first * std::ssize(blocks);
     }
     pool_.erase(oldest);
   }
+}
+
+void Allocator::set_source(std::unique_ptr<MemorySource> source) {
+  const std::scoped_lock lock(mutex_);
+  shrink_pool(0);
+  eras_[era_ + 1].source = std::move(source);
+  if (eras_.at(era_).blocks == 0) eras_.erase(era_);
+  ++era_;
 }
 
 void Allocator::trim() {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -17,9 +18,11 @@ namespace frit::devices {
 /// Where an allocator gets memory from.
 class MemorySource {
  public:
+  static constexpr std::int64_t alignment = 256;
+
   virtual ~MemorySource() = default;
 
-  /// At least 256-byte aligned; null if the device has no room.
+  /// Null if the device has no room.
   virtual void* reserve(std::int64_t bytes) = 0;
   /// Queued work may still use the memory, and must not be disturbed.
   virtual void unreserve(void* data, std::int64_t bytes) noexcept = 0;
@@ -55,8 +58,8 @@ class Buffer {
 
  private:
   friend class Allocator;
-  Buffer(Allocator& owner, void* data, std::int64_t bytes, std::int64_t spare_bytes, Rail rail)
-      : owner_(&owner), data_(data), bytes_(bytes), spare_bytes_(spare_bytes), rail_(rail) {}
+  Buffer(Allocator& owner, void* data, std::int64_t bytes, std::int64_t spare_bytes, Rail rail, int era)
+      : owner_(&owner), data_(data), bytes_(bytes), spare_bytes_(spare_bytes), rail_(rail), era_(era) {}
 
   void swap(Buffer& other) noexcept {
     std::swap(owner_, other.owner_);
@@ -64,6 +67,7 @@ class Buffer {
     std::swap(bytes_, other.bytes_);
     std::swap(spare_bytes_, other.spare_bytes_);
     std::swap(rail_, other.rail_);
+    std::swap(era_, other.era_);
   }
 
   Allocator* owner_ = nullptr;
@@ -71,6 +75,7 @@ class Buffer {
   std::int64_t bytes_ = 0;
   std::int64_t spare_bytes_ = 0;  ///< The rest of the block, which still counts as pooled.
   Rail rail_ = 0;
+  int era_ = 0;
 };
 
 /// A thread-safe caching allocator. Sizes are rounded up to classes a sixteenth of a power of two apart, and
@@ -93,6 +98,9 @@ class Allocator {
   /// which grows to the largest of them, where each would otherwise leave one of its own size in the pool.
   Buffer allocate_scratch(std::int64_t bytes, Rail rail);
 
+  /// Takes its blocks from there from now on, or with null from its first source again.
+  void set_source(std::unique_ptr<MemorySource> source);
+
   void trim();
   void set_limit(std::int64_t bytes);
   AllocatorStats stats() const;
@@ -105,17 +113,26 @@ class Allocator {
     std::int64_t last_use = 0;
   };
 
+  /// The time of one source.
+  struct Era {
+    std::unique_ptr<MemorySource> source;  ///< Null for the first.
+    std::int64_t blocks = 0;
+  };
+
+  MemorySource& source_of(const Era& era) { return era.source ? *era.source : first_source_; }
   Buffer take(std::int64_t bytes, std::int64_t block_bytes, Rail rail);
   bool is_pooled(std::int64_t bytes, Rail rail) const;
   void* reuse(std::int64_t bytes, Rail rail);
   void* reserve(std::int64_t bytes);
   std::int64_t pool_limit_beside(std::int64_t bytes) const;
-  void unreserve(void* data, std::int64_t bytes) noexcept;
+  void unreserve(void* data, std::int64_t bytes, int era) noexcept;
   void take_back(const Buffer& buffer) noexcept;
   void shrink_pool(std::int64_t keep_bytes);
 
-  MemorySource& source_;
+  MemorySource& first_source_;
   mutable std::mutex mutex_;
+  int era_ = 0;  ///< Of all the blocks in the pool.
+  std::map<int, Era> eras_;
   std::map<std::int64_t, SizeClass> pool_;
   std::array<std::int64_t, max_rails> scratch_bytes_{};  ///< The class of each rail's block of scratch.
   AllocatorStats stats_;

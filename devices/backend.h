@@ -10,6 +10,7 @@
 
 #include "devices/allocator.h"
 #include "devices/graph.h"
+#include "devices/milestone.h"
 #include "devices/rails.h"
 #include "ir/interleaving.h"
 #include "ir/kernel.h"
@@ -18,15 +19,6 @@
 // All that the rest of Frit knows about a device. Failures throw `DeviceError`.
 
 namespace frit::devices {
-
-/// A point in a rail's work.
-class Milestone {
- public:
-  virtual ~Milestone() = default;
-
-  /// Blocks until the rail has passed it. Any thread may call it.
-  virtual void wait() = 0;
-};
 
 /// One device. A rail's work runs in the order of the calls, which may come from any thread, and the caller
 /// orders different rails through `rails()`. `run` and a graph's members are called by one
@@ -78,6 +70,8 @@ class Backend {
   /// Returns whether the rail became idle by then.
   virtual bool wait_until(Rail rail, Deadline deadline) = 0;
   virtual void wait_for_all() = 0;
+  /// Marks all that is queued on the rail.
+  virtual std::unique_ptr<Timestamp> stamp(Rail rail) = 0;
 
   /// The stream that native calls should use.
   virtual void* native_stream(Rail rail) = 0;

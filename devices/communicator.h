@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -12,7 +13,14 @@
 
 namespace frit::devices {
 
-enum class Collective : std::uint8_t { all_reduce, broadcast, all_gather, reduce_scatter, barrier };
+enum class Collective : std::uint8_t {
+  all_reduce,
+  broadcast,
+  all_gather,
+  reduce_scatter,
+  all_to_all,
+  barrier
+};
 
 /// The device memory of one rank in one collective. For all-reduce and broadcast the two are the same.
 struct Buffers {
@@ -34,6 +42,14 @@ struct Call {
   std::vector<Rank> local_ranks;
 };
 
+/// The way of a message from one rank to another.
+struct Route {
+  int from;
+  int to;
+
+  friend auto operator<=>(const Route&, const Route&) = default;
+};
+
 /// A deadline has passed. The group adds its name and its timeout to the message.
 class TimedOut : public DeviceError {
  public:
@@ -53,6 +69,12 @@ class Communicator {
 
   /// An all-gather of a little host memory, between processes.
   virtual std::vector<std::byte> exchange(std::span<const std::byte> own, Deadline deadline) = 0;
+
+  /// Messages of host memory, which is never empty. Each end of a route has a thread of its own for these,
+  /// beside the one that makes the other calls. They keep their memory after a throw, as `run` does.
+  virtual bool can_send() const { return true; }
+  virtual void send(Route route, std::span<const std::byte> bytes, Deadline deadline) = 0;
+  virtual void receive(Route route, std::span<std::byte> bytes, Deadline deadline) = 0;
 
   /// The last call. Without `is_healthy`, it does not count on the other ranks.
   virtual void close(bool /*is_healthy*/) noexcept {}

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <atomic>
 #include <charconv>
+#include <utility>
 
 #include <fmt/format.h>
 #include <frit/device.h>
@@ -22,6 +23,8 @@ std::optional<int> parse_index(std::string_view text) {
 
 enum class Owner : std::uint8_t { nobody, distributed, mpi };
 std::atomic<Owner> mapping_owner = Owner::nobody;
+
+thread_local Device default_of_thread = Device::cpu();
 
 /// As the launchers of Open MPI, MPICH and Slurm give it; 0 in a process that none of them started.
 int local_rank() {
@@ -50,6 +53,9 @@ bool is_available(DeviceType type) { return devices::availability(type).count > 
 std::string_view name_of(DeviceType type) { return devices::registered_name(type); }
 
 std::string to_string(Device device) { return fmt::format("{}:{}", name_of(device.type), device.index); }
+
+Device default_device() { return default_of_thread; }
+Device set_default_device(Device device) { return std::exchange(default_of_thread, device); }
 
 Device Device::parse(std::string_view text) {
   const std::size_t colon = text.find(':');

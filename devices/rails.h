@@ -20,6 +20,12 @@ namespace frit::devices {
 using Rail = int;
 inline constexpr int max_rails = 8;
 
+/// Some of a rail's work, as `Progress` numbers it.
+struct Stretch {
+  std::uint64_t number : 56 = 0;  ///< 0 for none.
+  std::uint64_t rail : 8 = 0;
+};
+
 /// Each rail has this many events, and uses them in turn. Waiting for one that has been recorded again only
 /// waits for more than is needed.
 inline constexpr int events_per_rail = 32;

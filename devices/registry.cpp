@@ -1,6 +1,7 @@
 #include "devices/registry.h"
 
 #include <array>
+#include <atomic>
 #include <mutex>
 
 #include "support/error.h"
@@ -13,6 +14,8 @@ constexpr std::array<const BackendFactory*, all_device_types.size()> factories =
                                                                                   &xpu_factory};
 
 namespace {
+
+std::atomic<int> chosen_cpu_count = 0;
 
 const BackendFactory& factory_of(DeviceType type) { return *factories.at(static_cast<std::size_t>(type)); }
 
@@ -28,7 +31,10 @@ Availability probe(DeviceType type) {
 
 std::string_view registered_name(DeviceType type) { return factory_of(type).name; }
 
-const Availability& availability(DeviceType type) {
+void choose_cpu_count(int count) { chosen_cpu_count = count; }
+
+Availability availability(DeviceType type) {
+  if (type == DeviceType::cpu && chosen_cpu_count != 0) return {chosen_cpu_count};
   struct Answer {
     std::once_flag once;
     Availability availability;
@@ -40,7 +46,7 @@ const Availability& availability(DeviceType type) {
 }
 
 std::unique_ptr<Backend> open_backend(Device device) {
-  const auto& [count, reason] = availability(device.type);
+  const auto [count, reason] = availability(device.type);
   if (count == 0) fail<DeviceError>("{} is unavailable: {}", to_string(device), reason);
   if (device.index < 0 || device.index >= count) {
     fail<DeviceError>("there is no {}: the last is {}", to_string(device),

@@ -17,7 +17,11 @@ struct Availability {
 std::string_view registered_name(DeviceType type);
 
 /// Asks the driver once. Thread-safe.
-const Availability& availability(DeviceType type);
+Availability availability(DeviceType type);
+
+inline constexpr int max_cpu_devices = 32;
+/// Replaces the CPU's answer. Thread-safe.
+void choose_cpu_count(int count);
 
 /// Throws `DeviceError` if there is no such device.
 std::unique_ptr<Backend> open_backend(Device device);

@@ -51,7 +51,7 @@ std::int64_t checked_count(const Dims& sizes) {
   return is_empty ? 0 : count;
 }
 
-void check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes) {
+std::int64_t check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes) {
   if (static_cast<std::size_t>(dtype) >= all_dtypes.size()) {
     fail("{} is not a dtype", static_cast<int>(dtype));
   }
@@ -72,6 +72,7 @@ void check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes) {
     fail("the view {}{} with strides {} and offset {} reaches outside its storage of {} bytes",
          name_of(dtype), to_string(layout.sizes), to_string(layout.strides), layout.offset, storage_bytes);
   }
+  return is_empty ? 0 : (highest + 1) * size_of(dtype);
 }
 
 bool broadcasts_to(const Dims& shape, const Dims& target) {

@@ -7,8 +7,9 @@
 
 namespace frit::ir {
 
-/// Throws `InvalidArgument` unless the view is well formed and lies within `storage_bytes`.
-void check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes);
+/// Throws `InvalidArgument` unless the view is well formed and lies within `storage_bytes`. Returns how
+/// many of those it needs.
+std::int64_t check_view(const Layout& layout, DType dtype, std::int64_t storage_bytes);
 
 bool broadcasts_to(const Dims& shape, const Dims& target);
 

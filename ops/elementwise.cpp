@@ -36,8 +36,9 @@ Tensor binary_in(DType dtype, OpCode code, const Operand& a, const Operand& b,
   if (dtype == DType::boolean && code == OpCode::add) code = OpCode::bit_or;
   if (dtype == DType::boolean && code == OpCode::multiply) code = OpCode::bit_and;
   const auto submit = [&](const Operand& left, const Operand& right) {
-    return ops::submit(anchor_of(code, a, b),
-                       {.code = code, .inputs = {left, right}, .destination = destination});
+    return ops::submit(
+        anchor_of(code, a, b),
+        {.code = code, .inputs = {left.borrowed(), right.borrowed()}, .destination = destination});
   };
   const auto is_ready = [&](const Operand& x) { return !x.is_tensor() || x.tensor().dtype() == dtype; };
   if (is_ready(a) && is_ready(b)) return submit(a, b);

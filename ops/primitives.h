@@ -88,7 +88,7 @@ bool holds(DType dtype, Scalar value);
 /// An operand in a given dtype. Unlike `cast`, it does not copy a tensor that has that dtype already.
 class Converted {
  public:
-  Converted(const Operand& operand, DType dtype) : operand_(operand) {
+  Converted(const Operand& operand, DType dtype) : operand_(operand.borrowed()) {
     if (operand.is_tensor() && operand.tensor().defined() && operand.tensor().dtype() != dtype) {
       operand_ = converted_.emplace(cast(operand.tensor(), dtype));
     }

@@ -38,8 +38,11 @@ Dims blocked_shape(std::string_view name, Dims shape, QuantizationScheme scheme)
   return shape;
 }
 
-Tensor blocked_scales(const Tensor& scales) {
-  return scales.rank() == 0 ? scales : unsqueeze(unsqueeze(scales, -1), -1);
+bool is_scale_dtype(DType dtype) { return dtype == DType::f32 || is_half(dtype); }
+
+/// Scales or zero points, so that they broadcast over their blocks.
+Tensor blocked(const Tensor& x, DType dtype) {
+  return cast(x.rank() == 0 ? x : unsqueeze(unsqueeze(x, -1), -1), dtype);
 }
 
 /// The real values, in the blocked shape.
@@ -48,13 +51,44 @@ Tensor unpack(const QuantizedTensor& x, DType dtype) {
   shape[shape.size() - 2] = 1;
   Tensor integers = reshape(x.values(), shape);
   if (x.scheme().bits == 4) {
-    // Each field moves its four bits to the top, and the shift back extends their sign.
-    const Tensor to_top = 28 - (4 * ops::iota({2, 1}, DType::i32, x.device()));
-    integers = (integers << to_top) >> 28;
+    const Tensor low_bit = 4 * ops::iota({2, 1}, DType::i32, x.device());
+    // A signed field moves its four bits to the top, and the shift back extends their sign.
+    integers =
+        integers.dtype() == DType::u8 ? (integers >> low_bit) & 15 : (integers << (28 - low_bit)) >> 28;
   }
   const DType working = ops::working_dtype(dtype);
-  return cast(integers, working) * *ops::Converted(blocked_scales(x.scales()), working);
+  Tensor steps = cast(integers, working);
+  if (x.zero_points().defined()) steps = steps - blocked(x.zero_points(), working);
+  return steps * blocked(x.scales(), working);
 }
+
+/// A tensor in f32 and the blocked shape, on its way to being quantized.
+struct Blocks {
+  Blocks(std::string_view name, const Tensor& x, QuantizationScheme scheme, DType scale_dtype)
+      : scheme(scheme) {
+    ops::require_defined(name, x);
+    require_valid(name, scheme);
+    if (!is_scale_dtype(scale_dtype))
+      fail("{}: scales are f32, f16 or bf16, not {}", name, name_of(scale_dtype));
+    values = cast(reshape(x, blocked_shape(name, x.shape(), scheme)), DType::f32);
+  }
+
+  /// For each block, the largest of `magnitudes`.
+  Tensor largest(const Tensor& magnitudes) const {
+    const Axes shared = scheme.block_size == 0 ? Axes::all() : Axes({-2, -1});
+    return values.element_count() == 0 ? sum(magnitudes, shared) : max(magnitudes, shared);
+  }
+
+  /// The cast makes 0 of the NaN from an all-zero block. The clamp is for a scale that was rounded down.
+  Tensor pack(const Tensor& steps, int lowest, int highest) const {
+    Tensor integers = cast(clamp(steps, lowest, highest), lowest < 0 ? DType::i8 : DType::u8);
+    if (scheme.bits == 4) integers = (slice(integers, -2, 0, 1) & 15) | (slice(integers, -2, 1, 2) << 4);
+    return flatten(integers, -row_axes);
+  }
+
+  QuantizationScheme scheme;
+  Tensor values;
+};
 
 void require_matrix(std::string_view name, const QuantizedTensor& weight) {
   if (weight.values().rank() != 2) {
@@ -64,24 +98,32 @@ void require_matrix(std::string_view name, const QuantizedTensor& weight) {
 
 }  // namespace
 
-QuantizedTensor::QuantizedTensor(Tensor values, Tensor scales, QuantizationScheme scheme)
-    : values_(std::move(values)), scales_(std::move(scales)), scheme_(scheme) {
+QuantizedTensor::QuantizedTensor(Tensor values, Tensor scales, QuantizationScheme scheme, Tensor zero_points)
+    : values_(std::move(values)),
+      scales_(std::move(scales)),
+      zero_points_(std::move(zero_points)),
+      scheme_(scheme) {
   constexpr std::string_view name = "QuantizedTensor";
   require_valid(name, scheme);
   ops::require_defined(name, values_);
   ops::require_defined(name, scales_);
-  if (values_.dtype() != DType::i8 || scales_.dtype() != DType::f32) {
-    fail("{}: it takes i8 values and f32 scales, not {} and {}", name, to_string(values_),
+  const bool is_unsigned = values_.dtype() == DType::u8;
+  if ((!is_unsigned && values_.dtype() != DType::i8) || !is_scale_dtype(scales_.dtype())) {
+    fail("{}: it takes i8 or u8 values and f32, f16 or bf16 scales, not {} and {}", name, to_string(values_),
          to_string(scales_));
   }
-  if (values_.device() != scales_.device()) {
-    fail("{}: the values are on {} and the scales on {}", name, to_string(values_.device()),
-         to_string(scales_.device()));
+  if (is_unsigned && !zero_points_.defined()) fail("{}: unsigned values need zero points", name);
+  for (const auto& [role, part] : {std::pair{"scales", &scales_}, {"zero points", &zero_points_}}) {
+    if (!part->defined() || part->device() == device()) continue;
+    fail("{}: the values are on {} and the {} on {}", name, to_string(device()), role,
+         to_string(part->device()));
   }
   Dims blocks = blocked_shape(name, shape(), scheme);
   blocks.erase(blocks.size() - 1);
   blocks.erase(blocks.size() - 1);
   ops::require_shape(name, "tensor of scales", scales_, scheme.block_size == 0 ? Dims() : blocks);
+  if (zero_points_.rank() > 0)
+    ops::require_shape(name, "tensor of zero points", zero_points_, scales_.shape());
 }
 
 Dims QuantizedTensor::shape() const {
@@ -91,20 +133,27 @@ Dims QuantizedTensor::shape() const {
 }
 
 QuantizedTensor from_host(const QuantizedHostData& data, Device device) {
-  return {from_host(data.values, device), from_host(data.scales, device), data.scheme};
+  return {from_host(data.values, device), from_host(data.scales, device), data.scheme,
+          data.zero_points ? from_host(*data.zero_points, device) : Tensor()};
 }
 
-QuantizedTensor quantize(const Tensor& x, QuantizationScheme scheme) {
-  ops::require_defined("quantize", x);
-  require_valid("quantize", scheme);
-  const Tensor blocks = cast(reshape(x, blocked_shape("quantize", x.shape(), scheme)), DType::f32);
-  const Axes shared = scheme.block_size == 0 ? Axes::all() : Axes({-2, -1});
+QuantizedTensor quantize(const Tensor& x, QuantizationScheme scheme, DType scale_dtype) {
+  const Blocks blocks("quantize", x, scheme, scale_dtype);
   const int limit = (1 << (scheme.bits - 1)) - 1;
-  Tensor scales = x.element_count() == 0 ? sum(blocks, shared) : max(abs(blocks), shared) / limit;
-  // The cast makes 0 of the NaN from an all-zero block. The clamp is for a subnormal scale, which is inexact.
-  Tensor integers = cast(clamp(round(blocks / blocked_scales(scales)), -limit, limit), DType::i8);
-  if (scheme.bits == 4) integers = (slice(integers, -2, 0, 1) & 15) | (slice(integers, -2, 1, 2) << 4);
-  return {flatten(integers, -row_axes), std::move(scales), scheme};
+  const Tensor scales = cast(blocks.largest(abs(blocks.values)) / limit, scale_dtype);
+  return {blocks.pack(round(blocks.values / blocked(scales, DType::f32)), -limit, limit), scales, scheme};
+}
+
+QuantizedTensor quantize_asymmetric(const Tensor& x, QuantizationScheme scheme, DType scale_dtype) {
+  const Blocks blocks("quantize_asymmetric", x, scheme, scale_dtype);
+  const int limit = (1 << scheme.bits) - 1;
+  const Tensor below = maximum(blocks.largest(-blocks.values), 0);
+  const Tensor above = maximum(blocks.largest(blocks.values), 0);
+  // Divided first, since the range itself may overflow.
+  const Tensor scales = cast((below / limit) + (above / limit), scale_dtype);
+  const Tensor zero_points = cast(minimum(round(below / cast(scales, DType::f32)), limit), DType::u8);
+  const Tensor steps = round(blocks.values / blocked(scales, DType::f32)) + blocked(zero_points, DType::f32);
+  return {blocks.pack(steps, 0, limit), scales, scheme, zero_points};
 }
 
 Tensor dequantize(const QuantizedTensor& x, DType dtype) {
@@ -114,7 +163,7 @@ Tensor dequantize(const QuantizedTensor& x, DType dtype) {
 
 Tensor matmul(const Tensor& x, const QuantizedTensor& weight) {
   require_matrix("matmul", weight);
-  ops::require_multipliable("matmul", x, DType::i8, weight.shape());
+  ops::require_multipliable("matmul", x, weight.values().dtype(), weight.shape());
   const PrecisionGuard precision(x.dtype());
   return ops::widened(x, [&](const Tensor& wide) {
     // [.., k, 1, 1, 1] by [k, blocks, fields, bytes].
@@ -126,7 +175,7 @@ Tensor matmul(const Tensor& x, const QuantizedTensor& weight) {
 }
 
 Tensor linear(const Tensor& x, const QuantizedTensor& weight, const Tensor& bias) {
-  ops::require_linear(x, DType::i8, weight.shape(), bias);
+  ops::require_linear(x, weight.values().dtype(), weight.shape(), bias);
   const PrecisionGuard precision(x.dtype());
   return ops::widened(x, [&](const Tensor& wide) {
     // [.., 1, blocks, fields, bytes] by [outputs, blocks, fields, bytes].
@@ -140,11 +189,15 @@ Tensor linear(const Tensor& x, const QuantizedTensor& weight, const Tensor& bias
 
 std::future<QuantizedHostData> GlobalFusionClient::read_tensor_quantized(const QuantizedTensor& tensor,
                                                                          Stream stream) const {
-  // Both reads start now, at this point of the stream; the task only joins them.
-  return std::async(
-      std::launch::async,
-      [values = read_tensor_int(tensor.values(), stream), scales = read_tensor_float(tensor.scales(), stream),
-       scheme = tensor.scheme()]() mutable { return QuantizedHostData{values.get(), scales.get(), scheme}; });
+  // The reads start now, at this point of the stream; the task only joins them.
+  std::vector<std::future<HostData>> parts;
+  for (const Tensor& part : {tensor.values(), tensor.scales(), tensor.zero_points()}) {
+    if (part.defined()) parts.push_back(start_read(part, stream));
+  }
+  return std::async(std::launch::async, [parts = std::move(parts), scheme = tensor.scheme()]() mutable {
+    return QuantizedHostData{parts[0].get(), parts[1].get(), scheme,
+                             parts.size() > 2 ? std::optional(parts[2].get()) : std::nullopt};
+  });
 }
 
 }  // namespace frit

@@ -262,7 +262,8 @@ void assign(const Tensor& destination, const Operand& source) {
   if (source.is_tensor() && !ir::broadcasts_to(source.tensor().shape(), destination.shape())) {
     fail("assign: cannot broadcast {} to {}", to_string(source.tensor()), to_string(destination));
   }
-  ops::submit(destination, {.code = OpCode::cast, .inputs = {source}, .destination = &destination});
+  ops::submit(destination,
+              {.code = OpCode::cast, .inputs = {source.borrowed()}, .destination = &destination});
 }
 
 }  // namespace frit

@@ -31,7 +31,12 @@ void fill(FusionServer& server, const TensorHandle& handle, devices::Rail rail,
   Storage& storage = *Storage::of(handle);
   if (storage.bytes == 0) return;
   storage.written = true;
-  const auto attempt = [&] { copy(runtime::memory_of(storage, server.backend().allocator(), rail)); };
+  const auto attempt = [&] {
+    copy(runtime::memory_of(storage, server.backend().allocator(), rail));
+    if (!server.backend().has_host_memory())
+      runtime::note_use({&storage, true}, server.progress().note_work(rail));
+    storage.publish();
+  };
   try {
     attempt();
   } catch (const devices::OutOfMemory&) {
@@ -49,7 +54,7 @@ void fill(FusionServer& server, const TensorHandle& handle, devices::Rail rail,
 GlobalFusionClient::GlobalFusionClient(Device device) : server_(&FusionServer::of(device)) {}
 
 GlobalFusionClient GlobalFusionClient::of(const Tensor& tensor) {
-  return GlobalFusionClient(Storage::checked(tensor.handle()).pool->device());
+  return GlobalFusionClient(Storage::checked(tensor.handle()).pool->server());
 }
 
 Device GlobalFusionClient::device() const { return server_->device(); }
@@ -65,6 +70,12 @@ TensorHandle GlobalFusionClient::create_empty_handle(std::int64_t size_bytes) co
   server_->dispatcher().require_running();
   if (size_bytes < 0) fail("create_empty_handle: the size {} is negative", size_bytes);
   return server_->storages().create(size_bytes);
+}
+
+TensorHandle GlobalFusionClient::create_empty_handle() const {
+  TensorHandle handle = create_empty_handle(0);
+  Storage::of(handle)->is_unsized = true;
+  return handle;
 }
 
 TensorHandle GlobalFusionClient::upload(std::span<const std::byte> bytes) const {
@@ -112,6 +123,7 @@ TensorHandle GlobalFusionClient::register_tensor_handle(NativeBuffer buffer) con
         }
         if (deleter) deleter(data);
       });
+  storage.publish();
   return handle;
 }
 

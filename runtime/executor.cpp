@@ -14,6 +14,11 @@ using streams::Storage;
 /// Streams come and go with their threads.
 constexpr std::size_t max_remembered_streams = 256;
 
+bool queues_work(const Batch& batch) {
+  return batch.stream &&
+         (!batch.window.ops.empty() || (batch.completion && batch.purpose == streams::Purpose::work));
+}
+
 }  // namespace
 
 bool Executor::take_turn(Batch& batch, Deadline pause) {
@@ -26,7 +31,7 @@ bool Executor::take_turn(Batch& batch, Deadline pause) {
   } else {
     begin(job, pause);
   }
-  if (!advance(job, pause) || !await_rails(job, pause)) {
+  if (!advance(job, pause) || !await_device(job, pause)) {
     paused_.push_back(std::move(job));
     return false;
   }
@@ -37,12 +42,13 @@ bool Executor::take_turn(Batch& batch, Deadline pause) {
   counters_.ops += batch.window.op_count();
   for (const streams::Use use : batch.uses) make_planar(*use.storage);
   if (batch.completion) batch.completion(batch);
+  note_uses(batch);
   return true;
 }
 
 // A rail that kept getting more work might never be found idle.
 bool Executor::would_delay_a_wait(const Batch& batch) {
-  return batch.stream && std::ranges::any_of(paused_, [&](const Job& job) {
+  return batch.stream && !is_look(batch) && std::ranges::any_of(paused_, [&](const Job& job) {
            return job.awaited[devices::Rails::place_of_stream(batch.stream->number)];
          });
 }
@@ -59,7 +65,7 @@ void Executor::prepare_storages(const Batch& batch) {
   follow_aliases(batch);
   PackedWeights::forget_written(batch);
   for (Storage* storage : batch.storages) {
-    IndexChecks::refresh(*storage);
+    if (storage->contents.doubts) IndexChecks::refresh(*storage);
     if (batch.mode != ExecutionMode::fused) make_planar(*storage);
   }
 }
@@ -88,8 +94,9 @@ void Executor::begin(Job& job, Deadline pause) {
   const Batch& batch = *job.batch;
   const ir::Window& window = batch.window;
   try {
+    if (!backend_.has_host_memory() && queues_work(batch)) progress_.end_stretch(rail_of(batch));
     prepare_storages(batch);
-    if (!window.ops.empty()) {
+    if (!window.ops.empty() && (batch.alternatives.empty() || !try_to_run_with_alternatives(batch))) {
       if (calls_for_pieces(batch)) {
         job.pieces.emplace(window);
       } else if (batch.mode == ExecutionMode::reference || has_fault(batch.storages)) {
@@ -101,10 +108,19 @@ void Executor::begin(Job& job, Deadline pause) {
   } catch (...) {
     divide(window, batch, std::current_exception());
   }
-  if (pause == never || backend_.has_host_memory()) return;
-  if (batch.awaits_device() && !batch.stream) {
+  if (pause != never && !backend_.has_host_memory() && batch.awaits_device()) choose_wait(job);
+}
+
+void Executor::choose_wait(Job& job) {
+  const Batch& batch = *job.batch;
+  if (!batch.stream) {
     job.awaited.set();
-  } else if (batch.awaits_device()) {
+  } else if (const std::optional<devices::Stretch> stretch = stretch_before_look(batch)) {
+    try {
+      job.milestone = progress_.end_of(*stretch);
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the completion meets it, and reports it.
+    }
+  } else {
     job.awaited.set(devices::Rails::place_of_stream(batch.stream->number));
   }
 }
@@ -144,15 +160,23 @@ void Executor::run_piece(fusion::Pieces& pieces, const Batch& whole) {
 }
 
 // The completion would wait for the device too, but could not pause meanwhile.
-bool Executor::await_rails(Job& job, Deadline pause) {
-  for (devices::Rail rail = 0; job.awaited.any(); ++rail) {
-    try {
+bool Executor::await_device(Job& job, Deadline pause) {
+  try {
+    for (devices::Rail rail = 0; job.awaited.any(); job.awaited.reset(rail++)) {
       if (job.awaited[rail] && !backend_.wait_until(rail, pause)) return false;
-    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the completion meets it, and reports it.
     }
-    job.awaited.reset(rail);
+    return !job.milestone || job.milestone->wait_until(pause);
+  } catch (const DeviceError&) {
+    return true;  // The completion meets it, and reports it.
   }
-  return true;
+}
+
+void Executor::note_uses(const Batch& batch) {
+  if (backend_.has_host_memory() || !queues_work(batch)) return;
+  const devices::Stretch stretch = progress_.note_work(rail_of(batch));
+  for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
+    if (batch.window.slots[slot].fate != ir::Fate::dies) note_use(use_of(batch, slot), stretch);
+  }
 }
 
 void Executor::run_or_divide(const ir::Window& window, const Batch& batch) {
@@ -161,6 +185,28 @@ void Executor::run_or_divide(const ir::Window& window, const Batch& batch) {
   } catch (...) {
     divide(window, batch, std::current_exception());
   }
+}
+
+void Executor::run_or_divide(const Batch& batch) {
+  if (!try_to_run_with_alternatives(batch)) run_or_divide(batch.window, batch);
+}
+
+bool Executor::try_to_run_with_alternatives(const Batch& batch) {
+  std::vector<Section> sections;
+  try {
+    const Alternatives chosen = plans_.alternatives_for(batch);
+    if (chosen.empty()) return false;
+    sections = cut_around(batch, chosen);
+  } catch (const std::exception&) {
+    return false;  // The ops are right too.
+  }
+  for (const auto& [window, alternative] : sections) {
+    if (!window.ops.empty()) run_or_divide(window, batch);
+    if (alternative == nullptr) continue;
+    for (const streams::Use use : alternative->uses) make_planar(*use.storage);
+    alternative->code({.stream = batch.stream, .uses = alternative->uses});
+  }
+  return true;
 }
 
 // A window that cannot be compiled or does not fit in memory has changed nothing. Its two parts are tried in
@@ -244,6 +290,7 @@ bool Executor::try_to_run_early(const Batch& batch) {
     return false;  // It gets its own turn, with more room.
   }
   counters_.ops += batch.window.op_count();
+  note_uses(batch);
   return true;
 }
 

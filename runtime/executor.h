@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "devices/progress.h"
 #include "fusion/pieces.h"
 #include "runtime/faults.h"
 #include "runtime/plan_runner.h"
@@ -19,19 +20,22 @@ namespace frit::runtime {
 class Executor {
  public:
   Executor(devices::Backend& backend, PlanRunner& plans, FaultLog& faults, Counters& counters,
-           streams::DeviceQueues& queues, Uploads& uploads)
+           streams::DeviceQueues& queues, Uploads& uploads, devices::Progress& progress)
       : backend_(backend),
         plans_(plans),
         faults_(faults),
         counters_(counters),
         queues_(queues),
-        uploads_(uploads) {}
+        uploads_(uploads),
+        progress_(progress) {}
 
   /// As `Dispatcher::Server::take_turn`.
   bool take_turn(streams::Batch& batch, Deadline pause);
 
   /// Runs a window on the batch's storages, without a pause.
   void run_or_divide(const ir::Window& window, const streams::Batch& batch);
+  /// The same for the batch's own window, with the alternatives that should be called.
+  void run_or_divide(const streams::Batch& batch);
   /// After the last launch of a window whose inputs have no fault.
   void conclude(const ir::Window& window, const streams::Batch& batch, Outcome outcome);
 
@@ -60,7 +64,8 @@ class Executor {
     streams::Batch* batch;
     std::optional<PlanRunner::Run> run;
     std::optional<fusion::Pieces> pieces;
-    RailSet awaited;  ///< The rails that have yet to be found idle.
+    RailSet awaited;                                ///< The rails that have yet to be found idle.
+    std::shared_ptr<devices::Milestone> milestone;  ///< In their place, for a look.
   };
 
   devices::Rail rail_of(const streams::Batch& batch) {
@@ -72,10 +77,13 @@ class Executor {
   void make_planar(streams::Storage& storage);
   void finish_paused_plans();
   void begin(Job& job, Deadline pause);
+  bool try_to_run_with_alternatives(const streams::Batch& batch);
   bool calls_for_pieces(const streams::Batch& batch);
   bool advance(Job& job, Deadline pause);
   void run_piece(fusion::Pieces& pieces, const streams::Batch& whole);
-  bool await_rails(Job& job, Deadline pause);
+  void choose_wait(Job& job);
+  bool await_device(Job& job, Deadline pause);
+  void note_uses(const streams::Batch& batch);
 
   void fail_ops(const ir::Window& window, const streams::Batch& batch, const Failures& failures);
   void divide(const ir::Window& window, const streams::Batch& batch, const std::exception_ptr& error);
@@ -90,6 +98,7 @@ class Executor {
   Counters& counters_;
   streams::DeviceQueues& queues_;
   Uploads& uploads_;
+  devices::Progress& progress_;
   IndexChecks checks_{backend_, faults_};
   std::list<Job> paused_;
   std::map<int, fusion::Novelty> novelty_;  ///< By stream.

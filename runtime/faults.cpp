@@ -54,8 +54,8 @@ FaultPointer FaultMaker::fault_of(int op) {
   if (fault) return fault;
   const Range* range = batch_.range_of(window_.number_of(op));
   const std::string message =
-      fmt::format("{}{}: {}, in op {} of its window: {}", range != nullptr ? range->path + ": " : "",
-                  record.info().name, failure->cause, window_.number_of(op) + 1, ir::op_text(window_, op));
+      fmt::format("{}{}: {}, in op {} of its window: {}", prefix_for(range), record.info().name,
+                  failure->cause, window_.number_of(op) + 1, ir::op_text(window_, op));
   return fault = made_.emplace_back(std::make_shared<streams::Fault>(streams::Fault{message}));
 }
 

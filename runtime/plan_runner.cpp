@@ -1,5 +1,8 @@
 #include "runtime/plan_runner.h"
 
+#include "runtime/custom_op.h"
+#include "runtime/graphs/module_watch.h"
+#include "runtime/inspection/description.h"
 #include "support/error.h"
 #include "support/failure_injection.h"
 
@@ -120,6 +123,39 @@ std::shared_ptr<PlanRunner::Entry> PlanRunner::plan_for(const ir::Window& window
   return plans_.insert(window, fuse, std::move(plan), std::move(compiled));
 }
 
+std::shared_ptr<fusion::PlanCache<std::monostate>::Entry> PlanRunner::draft_for(const ir::Window& window,
+                                                                                ExecutionMode mode) {
+  const bool fuse = mode == ExecutionMode::fused;
+  const auto known = drafts_.find(window, fuse);
+  return known ? known : drafts_.insert(window, fuse, fusion::make_plan(window, backend_.target(), fuse), {});
+}
+
+// They count the ops of a whole window, and the interpreter is there to give the meaning.
+Alternatives PlanRunner::alternatives_for(const streams::Batch& batch) {
+  if (batch.alternatives.empty() || !batch.window.numbers.empty() || batch.mode == ExecutionMode::reference)
+    return {};
+  return choose_alternatives(batch, draft_for(batch.window, batch.mode)->plan);
+}
+
+std::vector<PlanExplanation> PlanRunner::explain(const streams::Batch& batch) {
+  std::vector<PlanExplanation> plans;
+  const auto add = [&](const ir::Window& window, const std::function<void(const streams::Batch&)>& code) {
+    if (!window.ops.empty()) {
+      const auto draft = draft_for(window, batch.mode);
+      plans.push_back(describe(draft->plan, draft->registers, window, batch, backend_.properties()));
+    }
+    if (const auto* custom = code.target<CustomOp>()) plans.push_back(custom->describe());
+  };
+  const Alternatives chosen = alternatives_for(batch);
+  if (chosen.empty()) {
+    add(batch.window, batch.completion);
+    return plans;
+  }
+  for (const auto& [window, code] : cut_around(batch, chosen))
+    add(window, code != nullptr ? code->code : batch.completion);
+  return plans;
+}
+
 PlanRunner::Entry PlanRunner::compile(const streams::Batch& batch) {
   Entry entry = {.fuse = batch.mode == ExecutionMode::fused};
   entry.plan = fusion::make_plan(batch.window, backend_.target(), entry.fuse);
@@ -162,6 +198,7 @@ BoundPlan PlanRunner::bound(const Entry& entry, const ir::Window& window, const 
 /// Returns how many launches are left.
 std::size_t PlanRunner::launch(Entry& entry, const BoundPlan& run, Deadline pause) {
   entry.state.has_run = true;
+  note_modules(run.batch);
   std::size_t left = 0;
   const auto queue_launches = [&] {
     fail_if_injected(FailureSite::launch, "a launch");
@@ -198,6 +235,7 @@ std::size_t PlanRunner::launch_until(const BoundPlan& run, std::span<const Segme
 
 void PlanRunner::clear() {
   plans_.clear();
+  drafts_.clear();
   weights_.clear();
   kernels_.clear();
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <string>
+#include <variant>
 
 #include "devices/backend.h"
 #include "devices/kernel_cache.h"
 #include "fusion/plan_cache.h"
+#include "runtime/alternatives.h"
 #include "runtime/binding.h"
 #include "runtime/graphs/graph_cache.h"
 #include "runtime/index_checks.h"
@@ -55,6 +57,11 @@ class PlanRunner {
   void prepare(Entry& entry, const streams::Batch& batch, devices::Rail rail, ScratchPool& scratch);
   Outcome replay(Entry& entry, const streams::Batch& batch, devices::Rail rail, ScratchPool& scratch);
 
+  /// The code that should be called in place of some of the batch's ops.
+  Alternatives alternatives_for(const streams::Batch& batch);
+  /// The plans that a batch would run as. Nothing is compiled.
+  std::vector<PlanExplanation> explain(const streams::Batch& batch);
+
   Inspector& inspector() { return inspector_; }
   GraphCache& graphs() { return graphs_; }
   PackedWeights& weights() { return weights_; }
@@ -64,6 +71,8 @@ class PlanRunner {
  private:
   const ir::Window* with_marks(const ir::Window& window, Slots slots);
   std::shared_ptr<Entry> plan_for(const ir::Window& window, bool fuse, StageTimer& timer);
+  std::shared_ptr<fusion::PlanCache<std::monostate>::Entry> draft_for(const ir::Window& window,
+                                                                      ExecutionMode mode);
   BoundPlan bound(const Entry& entry, const ir::Window& window, const streams::Batch& batch,
                   devices::Rail rail) const;
   std::size_t launch(Entry& entry, const BoundPlan& run, Deadline pause);
@@ -78,7 +87,8 @@ class PlanRunner {
   GraphCache graphs_;
   PackedWeights weights_;
   fusion::PlanCache<Compiled> plans_;
-  std::unique_ptr<Binding> binding_;  ///< For the next plan.
+  fusion::PlanCache<std::monostate> drafts_;  ///< Plans that are only looked at.
+  std::unique_ptr<Binding> binding_;          ///< For the next plan.
   ir::Window marked_;
 };
 

@@ -116,9 +116,9 @@ std::vector<FusionServer*> FusionServer::started() {
 FusionServer::FusionServer(Device device)
     : backend_(open_with_settings(device)),
       plans_(device, *backend_, counters_),
-      storages_(device),
+      storages_(device, *this),
       queues_(storages_, dispatcher_, initial_mode()),
-      executor_(*backend_, plans_, faults_, counters_, queues_, uploads_),
+      executor_(*backend_, plans_, faults_, counters_, queues_, uploads_, progress_),
       dispatcher_(storages_, *this) {}
 
 void FusionServer::keep_promises(bool is_last) { Group::keep_promises(device(), is_last); }
@@ -145,8 +145,12 @@ void FusionServer::stop() {
 template <class Submit>
 void FusionServer::await(const Task& task, const Submit& submit) {
   dispatcher_.require_may_wait();
-  const auto errand = std::make_shared<Errand>(task);
-  const streams::Ticket ticket = submit([errand](const streams::Batch& batch) { errand->run(batch); });
+  std::shared_ptr<Errand> errand;
+  const streams::Ticket ticket = submit([&]() -> Task {
+    errand = std::make_shared<Errand>(task);
+    return [errand](const streams::Batch& batch) { errand->run(batch); };
+  });
+  if (!errand) return;
   try {
     dispatcher_.wait(ticket);
   } catch (...) {
@@ -156,14 +160,30 @@ void FusionServer::await(const Task& task, const Submit& submit) {
   if (const std::exception_ptr error = errand->leave()) std::rethrow_exception(error);
 }
 
-void FusionServer::finish(Stream stream, std::span<const streams::Use> uses, const Task& task, bool pin) {
-  await(task, [&](Task completion) {
-    return queues_.submit(queues_.queue_of(stream), uses, std::move(completion), streams::Purpose::wait, pin);
+void FusionServer::finish(Stream stream, std::span<const streams::Use> uses, const Task& task) {
+  await(task, [&](const auto& make_completion) {
+    return queues_.submit(queues_.queue_of(stream), uses, make_completion(), streams::Purpose::wait);
+  });
+}
+
+streams::Ticket FusionServer::submit_look(Stream stream, streams::Use use,
+                                          const std::function<Task()>& make_completion,
+                                          streams::Purpose purpose, const std::function<void()>& shortcut) {
+  // A GPU's server only launches, and so is soon free.
+  const std::function<void()> none;
+  return queues_.submit_look(queues_.queue_of(stream), use, make_completion, purpose,
+                             backend_->has_host_memory() ? shortcut : none);
+}
+
+void FusionServer::look(Stream stream, streams::Use use, const Task& task,
+                        const std::function<void()>& shortcut) {
+  await(task, [&](const auto& make_completion) {
+    return submit_look(stream, use, std::cref(make_completion), streams::Purpose::wait, shortcut);
   });
 }
 
 void FusionServer::finish(const Task& task, streams::Purpose purpose) {
-  await(task, [&](Task completion) { return queues_.submit(std::move(completion), purpose); });
+  await(task, [&](const auto& make_completion) { return queues_.submit(make_completion(), purpose); });
 }
 
 }  // namespace frit::detail

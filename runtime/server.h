@@ -25,6 +25,7 @@ class FusionServer final : streams::Dispatcher::Server {
     return backend_->rails().of_stream(stream.number);
   }
   devices::Backend& backend() { return *backend_; }
+  devices::Progress& progress() { return progress_; }
   runtime::Uploads& uploads() { return uploads_; }
   streams::StoragePool& storages() { return storages_; }
   streams::DeviceQueues& queues() { return queues_; }
@@ -37,8 +38,13 @@ class FusionServer final : streams::Dispatcher::Server {
 
   /// Closes the stream's window, runs it and then `task`, and waits. The task may touch `uses`; what it
   /// throws is rethrown here. If the host interrupts the wait, the task has ended or will never run.
-  void finish(Stream stream, std::span<const streams::Use> uses, const Task& task, bool pin = false);
-  /// The same after the work that has been started, without closing a window.
+  void finish(Stream stream, std::span<const streams::Use> uses, const Task& task);
+  /// The same for a task that hands one storage to the host, as `DeviceQueues::submit_look` has it.
+  void look(Stream stream, streams::Use use, const Task& task, const std::function<void()>& shortcut);
+  /// The same without the wait.
+  streams::Ticket submit_look(Stream stream, streams::Use use, const std::function<Task()>& make_completion,
+                              streams::Purpose purpose, const std::function<void()>& shortcut);
+  /// `finish` after the work that has been started, without closing a window.
   void finish(const Task& task, streams::Purpose purpose = streams::Purpose::call);
 
   // Only the server's work may use these.
@@ -57,6 +63,7 @@ class FusionServer final : streams::Dispatcher::Server {
   void await(const Task& task, const Submit& submit);
 
   std::unique_ptr<devices::Backend> backend_;
+  devices::Progress progress_{*backend_};
   runtime::Uploads uploads_{*backend_};
   runtime::Counters counters_;
   runtime::PlanRunner plans_;

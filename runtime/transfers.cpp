@@ -10,6 +10,27 @@ void* memory_of(streams::Storage& storage, devices::Allocator& allocator, device
   return contents.data();
 }
 
+void note_use(streams::Use use, devices::Stretch stretch) {
+  streams::Contents& contents = use.storage->contents;
+  const bool changes_rail = contents.last_use.number != 0 && contents.last_use.rail != stretch.rail;
+  contents.has_readers_elsewhere = !use.writes && (contents.has_readers_elsewhere || changes_rail);
+  contents.last_use = stretch;
+  if (use.writes) use.storage->last_write = stretch;
+}
+
+std::optional<devices::Stretch> stretch_before_look(const streams::Batch& batch) {
+  if (!is_look(batch) || batch.uses.size() != 1) return std::nullopt;
+  const streams::Use use = batch.uses[0];
+  const streams::Storage& storage = *use.storage;
+  const streams::Contents& contents = storage.contents;
+  // An alias has a history of its own, and a block that is yet to be allocated may still be in use.
+  if (storage.may_have_alias || contents.data() == nullptr ||
+      (use.writes && contents.has_readers_elsewhere)) {
+    return std::nullopt;
+  }
+  return use.writes ? contents.last_use : storage.last_write.load();
+}
+
 void upload(devices::Backend& backend, devices::Rail rail, void* block, std::span<const std::byte> source) {
   const auto accesses = [&] { return std::array{devices::BlockUse{block, true}}; };
   backend.rails().order(rail, accesses, [&] { backend.upload(rail, block, source); });

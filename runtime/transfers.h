@@ -4,10 +4,11 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "devices/backend.h"
-#include "streams/storage.h"
+#include "streams/batch.h"
 
 // Between the host and the memory of a storage.
 
@@ -15,6 +16,13 @@ namespace frit::runtime {
 
 /// The storage's memory, which is allocated if it has none yet. Null for an empty storage.
 void* memory_of(streams::Storage& storage, devices::Allocator& allocator, devices::Rail rail);
+
+/// Notes that a stretch of a GPU's work uses a storage.
+void note_use(streams::Use use, devices::Stretch stretch);
+
+/// For a look at a GPU's storage, the stretch that it has to wait for. Nothing for any other batch, or if
+/// that cannot be told from the rest of the rail's work.
+std::optional<devices::Stretch> stretch_before_look(const streams::Batch& batch);
 
 // Copies, each behind the work of other rails that it conflicts with.
 void upload(devices::Backend& backend, devices::Rail rail, void* block, std::span<const std::byte> source);

@@ -161,6 +161,7 @@ std::optional<Work> Backlog::take_excerpt() {
   if (oldest == *goal) {
     work.batch->completion = std::exchange(last.completion, nullptr);
     work.batch->uses = std::exchange(last.uses, {});
+    work.batch->completion_range = last.completion_range;
   }
   return work;
 }

@@ -36,6 +36,7 @@ class Backlog {
 
   /// Lends the uses of a batch whose completion is running.
   void lend(Ticket ticket, const Batch& batch);
+  std::span<const Use> uses_of_loan(Ticket ticket) const { return loans_.at(ticket).uses; }
   void end_loan(Ticket ticket);
 
   /// Something that can run now. It must run before anything else does.

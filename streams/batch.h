@@ -30,6 +30,7 @@ enum class BatchKind : std::uint8_t {
 /// What a batch's completion is for.
 enum class Purpose : std::uint8_t {
   work,    ///< A custom op, a replay, a move or a collective; or there is none.
+  mark,    ///< It notes how far its stream has got.
   future,  ///< It hands over a value, which the device must have computed.
   wait,    ///< The same, or a sync, for a caller that waits.
   call,    ///< A caller waits, and needs nothing from the device.
@@ -51,6 +52,10 @@ struct Batch {
   bool has_pinned_slot = false;
   std::shared_ptr<const StreamIdentity> stream;
 
+  int slot_of(const Storage* storage) const {
+    return static_cast<int>(std::ranges::find(storages, storage) - storages.begin());
+  }
+
   /// The profiler range from one op on. Ops before the first are in none.
   struct RangeStart {
     int op;
@@ -63,16 +68,31 @@ struct Batch {
     return next == ranges.begin() ? nullptr : std::prev(next)->range.get();
   }
 
+  /// Code of the host's that gives the same results as some of the ops.
+  struct Alternative {
+    int begin;
+    int end;
+    std::vector<Use> uses;
+    std::function<void(const Batch&)> code;  ///< The completion of a batch with those uses.
+  };
+  std::vector<Alternative> alternatives;  ///< In the order of their ops.
+
   /// Runs on the server after the ops, while the storages are still held. It must not throw.
   std::function<void(const Batch&)> completion;
   /// What the completion touches. One that has a stream and touches nothing follows all of that stream's
   /// work.
   std::vector<Use> uses;
   Purpose purpose = Purpose::work;
+  std::shared_ptr<const Range> completion_range;
 
   bool awaits_device() const { return purpose == Purpose::future || purpose == Purpose::wait; }
   bool has_waiter() const { return purpose == Purpose::wait || purpose == Purpose::call; }
 };
+
+/// Whether a batch only hands values to the host, and so need follow nothing but what it conflicts with.
+inline bool is_look(const Batch& batch) {
+  return batch.awaits_device() && batch.window.ops.empty() && !batch.uses.empty();
+}
 
 /// Whether a batch has to follow all of its stream's work, as a sync does.
 inline bool is_fence(const Batch& batch) { return batch.completion && batch.stream && batch.uses.empty(); }

@@ -49,8 +49,25 @@ int find_input_under_destination(const OperationIr& op) {
       queue.stream.identity()->name);
 }
 
+/// For a caller that has its claim.
+bool is_at_rest(Use use) {
+  const Storage& storage = *use.storage;
+  const bool is_in_use = use.writes ? storage.uses >= Storage::one_batch : storage.open_writes != 0;
+  return !is_in_use && !storage.may_have_alias && storage.is_plain;
+}
+
+bool are_all_within(const Batch& batch, int first_op, const Range* range) {
+  for (int op = first_op; op < batch.window.op_count(); ++op) {
+    const Range* around = batch.range_of(op);
+    while (around != nullptr && around != range) around = around->parent.get();
+    if (around == nullptr) return false;
+  }
+  return true;
+}
+
 bool stays_open(const Queue& queue) {
-  return (queue.tape != nullptr || queue.stream.has_whole_iterations()) && !queue.window.is_nearly_full();
+  return (queue.tape != nullptr || queue.open_meanings > 0 || queue.stream.has_whole_iterations()) &&
+         !queue.window.is_nearly_full();
 }
 
 }  // namespace
@@ -114,6 +131,49 @@ TensorHandle DeviceQueues::enqueue_through_copy(Queue& queue, OperationIr op, in
   return enqueue(queue, op, dtype, layout);
 }
 
+void DeviceQueues::enqueue_with_alternative(Queue& queue, const std::function<void()>& meaning,
+                                            std::span<const Use> uses, const Completion& code) {
+  Hold hold = lock_and_claim(queue, uses, "the call");
+  const std::uint64_t serial = queue.window.serial();
+  const int begin = queue.window.batch().window.op_count();
+  ++queue.open_meanings;
+  hold.lock.unlock();
+  try {
+    meaning();
+  } catch (...) {
+    hold.lock.lock();
+    --queue.open_meanings;
+    throw;
+  }
+  hold.lock.lock();
+  Batch& batch = queue.window.batch();
+  if (--queue.open_meanings == 0 && queue.window.serial() == serial &&
+      are_all_within(batch, begin, peek_range())) {
+    batch.alternatives.push_back({begin, batch.window.op_count(), {uses.begin(), uses.end()}, code});
+  }
+  // A program of nothing but such ops would otherwise meet no bound.
+  if (batch.window.op_count() >= CutFinder::max_ops || queue.window.should_close())
+    return cut(queue, std::move(hold));
+  release(std::move(hold));
+}
+
+void DeviceQueues::enqueue_taped(Queue& queue, const Batch& taped, std::span<Storage*> storages,
+                                 const OpenWindow::Patch& patch) {
+  std::vector<Use> uses;
+  for (std::size_t slot = 0; slot < storages.size(); ++slot) {
+    if (storages[slot] != nullptr) uses.push_back({storages[slot], taped.is_written[slot] != 0});
+  }
+  Hold hold = lock_and_claim(queue, uses, "the call");
+  while (!queue.window.has_room_for(taped.window)) {
+    hold.last_closed = std::max(hold.last_closed, close(queue));
+    release(std::move(hold));
+    hold = lock_and_claim(queue, uses, "the call");
+  }
+  queue.window.append(taped, storages, patch);
+  hold.lock.unlock();
+  if (hold.last_closed != 0) dispatcher_.wake();
+}
+
 /// The ticket, or 0 if the window stays open.
 Ticket DeviceQueues::cut_short(Queue& queue) {
   if (stays_open(queue)) return 0;
@@ -131,15 +191,58 @@ void DeviceQueues::release(Hold hold) {
   if (hold.last_closed != 0) dispatcher_.start(hold.last_closed, Interruption::allowed);
 }
 
-Ticket DeviceQueues::submit(Queue& queue, std::span<const Use> uses, Completion completion, Purpose purpose,
-                            bool pin) {
+Ticket DeviceQueues::submit(Queue& queue, std::span<const Use> uses, Completion completion, Purpose purpose) {
   require_not_captured(queue);
   const Hold hold = lock_and_claim(queue, uses, "the call");
   if (queue.tape != nullptr) fail_captured(queue);
-  if (pin) {
-    for (const Use& use : uses) use.storage->pinned = true;
-  }
   return close_with(queue, uses, std::move(completion), purpose);
+}
+
+// The window ends in any case, so that a loop which reads in each step is cut at the same place in each.
+Ticket DeviceQueues::submit_look(Queue& queue, Use use, const std::function<Completion()>& make_completion,
+                                 Purpose purpose, const std::function<void()>& shortcut) {
+  Hold hold = {std::unique_lock(queue.mutex)};
+  if (queue.tape != nullptr) fail_captured(queue);
+  OpenWindow& window = queue.window;
+  const Ticket passed =
+      window.has_work() && !window.blocks(use) && use.storage->pool == &pool_ ? close(queue) : 0;
+  if (use.storage->pool != &pool_ || !window.try_claim(use)) {
+    hold.lock.unlock();
+    hold = lock_and_claim(queue, {&use, 1}, "the call");
+    if (queue.tape != nullptr) fail_captured(queue);
+  }
+  if (use.writes) use.storage->pinned = true;
+  if (!shortcut || window.batch().storages.size() > 1 || !window.batch().window.ops.empty() ||
+      !is_at_rest(use)) {
+    return close_with(queue, {&use, 1}, make_completion(), purpose);
+  }
+  hold.last_closed = std::max(hold.last_closed, passed);
+  {
+    // The claim keeps all that would conflict away.
+    const auto abandon = [](OpenWindow* claimant) { claimant->abandon(); };
+    const std::unique_ptr<OpenWindow, decltype(abandon)> claim(&window);
+    shortcut();
+  }
+  release(std::move(hold));
+  return 0;
+}
+
+bool DeviceQueues::start_writes(Storage& storage) {
+  const auto is_claimed = [](const Storage& each) { return (each.uses & Storage::exclusive) != 0; };
+  if (pool_.promises().is_open(storage)) dispatcher_.call_in_promises();
+  if (any_storage_over(storage, is_claimed)) {
+    for (Queue* queue : all_queues()) {
+      const std::scoped_lock lock(queue->mutex);
+      const OpenWindow& window = queue->window;
+      if (queue->tape != nullptr || !(window.blocks({&storage}) || window.blocks_through_alias({&storage})))
+        continue;
+      close(*queue);
+    }
+  }
+  const bool is_open = any_storage_over(
+      storage, [&](const Storage& each) { return is_claimed(each) || each.open_writes != 0; });
+  if (is_open) dispatcher_.wake();
+  return is_open;
 }
 
 Ticket DeviceQueues::submit_repeatable(Queue& queue, std::span<const Use> uses, Completion completion) {
@@ -153,6 +256,7 @@ Ticket DeviceQueues::close_with(Queue& queue, std::span<const Use> uses, Complet
   batch.uses.assign(uses.begin(), uses.end());
   batch.completion = std::move(completion);
   batch.purpose = purpose;
+  if (has_used_ranges()) batch.completion_range = current_range();
   return close(queue);
 }
 
@@ -179,6 +283,11 @@ void DeviceQueues::stop_taping(Queue& queue) {
   --open_captures_;
 }
 
+int DeviceQueues::op_count(Queue& queue) {
+  const std::scoped_lock lock(queue.mutex);
+  return queue.window.batch().window.op_count();
+}
+
 void DeviceQueues::require_not_captured(Queue& queue) {
   const std::scoped_lock lock(queue.mutex);
   if (queue.tape != nullptr) fail_captured(queue);
@@ -199,6 +308,12 @@ std::vector<Queue*> DeviceQueues::all_queues() {
 
 void DeviceQueues::flush(Queue& queue, Interruption interruption) {
   if (const Ticket ticket = close_if(queue, &OpenWindow::has_work)) dispatcher_.start(ticket, interruption);
+}
+
+void DeviceQueues::flush_if_allowed(Queue& queue) {
+  Hold hold = {std::unique_lock(queue.mutex)};
+  if (queue.window.has_work() && !stays_open(queue)) hold.last_closed = close(queue);
+  release(std::move(hold));
 }
 
 void DeviceQueues::flush_each_if(bool (OpenWindow::*condition)() const) {
@@ -258,7 +373,7 @@ DeviceQueues::Hold DeviceQueues::take_over(Queue& queue, std::span<const Use> us
 Ticket DeviceQueues::close(Queue& queue) {
   Batch& batch = queue.window.batch();
   batch.mode = mode_;
-  batch.stream = queue.stream.identity();
+  if (!queue.stream.has_identity(batch.stream.get())) batch.stream = queue.stream.identity();
   if (queue.tape != nullptr) {
     batch.kind = BatchKind::taped;
     queue.window.close(*queue.tape);

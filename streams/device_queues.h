@@ -31,6 +31,7 @@ struct Queue {
   std::mutex mutex;
   OpenWindow window;
   Tape* tape = nullptr;           ///< Set while the stream is captured.
+  int open_meanings = 0;          ///< While there is one, no bound ends the window.
   std::int64_t started_work = 0;  ///< The batches with work in them that went to the dispatcher.
 };
 
@@ -56,12 +57,32 @@ class DeviceQueues {
   TensorHandle enqueue(Queue& queue, const OperationIr& op, DType& dtype, Layout& layout);
 
   /// Closes the queue's window, with a completion that may touch `uses`. The caller starts or awaits the
-  /// ticket. With `pin`, those storages keep their addresses from this window on.
+  /// ticket.
   Ticket submit(Queue& queue, std::span<const Use> uses, Completion completion,
-                Purpose purpose = Purpose::work, bool pin = false);
+                Purpose purpose = Purpose::work);
+
+  /// The same for a completion that hands one storage to the host. Unless the window is in its way, that is a
+  /// batch of its own, which may pass the window. A use that writes pins the storage.
+  ///
+  /// If no work at all is in the way, and the storage `is_plain`, this thread calls `shortcut` instead,
+  /// beside the server, and the ticket is 0.
+  Ticket submit_look(Queue& queue, Use use, const std::function<Completion()>& make_completion,
+                     Purpose purpose, const std::function<void()>& shortcut = {});
+
+  /// Starts the windows that write the storage. Returns whether any write has yet to be launched.
+  bool start_writes(Storage& storage);
 
   /// The same for a completion that a capture may keep, and call in each replay. The ticket is then 0.
   Ticket submit_repeatable(Queue& queue, std::span<const Use> uses, Completion completion);
+
+  /// Queues the ops that `meaning` registers on this thread and queue, inside a range of its own, and notes
+  /// that `code` could stand for them. It is left out if their window ends meanwhile, or gets other ops.
+  void enqueue_with_alternative(Queue& queue, const std::function<void()>& meaning, std::span<const Use> uses,
+                                const Completion& code);
+
+  /// As `OpenWindow::append`, and claims the storages first.
+  void enqueue_taped(Queue& queue, const Batch& taped, std::span<Storage*> storages,
+                     const OpenWindow::Patch& patch);
 
   /// A batch of nothing but a completion, which closes no window.
   Ticket submit(Completion completion, Purpose purpose);
@@ -72,9 +93,13 @@ class DeviceQueues {
   void stop_taping(Queue& queue);
   static void require_not_captured(Queue& queue);
 
+  static int op_count(Queue& queue);
+
   /// Close the window or windows, and start them. They leave a captured stream alone, and only the first
   /// holds back a caller that is too far ahead.
   void flush(Queue& queue, Interruption interruption = Interruption::allowed);
+  /// The same, unless the window is being kept whole.
+  void flush_if_allowed(Queue& queue);
   void flush_all();
   /// The same without waking the server, for a caller that is about to wait, and so to run them itself.
   void close_all();

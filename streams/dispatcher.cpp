@@ -12,16 +12,25 @@ namespace {
 /// Long enough that pausing costs nothing, and short enough that nobody notices the wait.
 constexpr auto turn_length = std::chrono::milliseconds(2);
 
-constexpr std::size_t max_spare_batches = 8;
+/// Of any size, and of those with only a few ops, which come in bursts.
+constexpr std::size_t max_large_spares = 8;
+constexpr std::size_t max_spares = 128;
 constexpr auto patience_per_load = std::chrono::microseconds(32);
 
 thread_local bool serving = false;
 thread_local bool is_server_thread = false;
 
+/// Ends a batch's or a loan's use of a storage, and returns whether that was the last.
+bool let_go(Use use) {
+  use.storage->publish();
+  if (use.writes) use.storage->open_writes.fetch_sub(1, std::memory_order_release);
+  return use.storage->drop(Storage::one_batch);
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(StoragePool& pool, Server& server) : pool_(pool), server_(server) {
-  spare_.reserve(max_spare_batches);
+  spare_.reserve(max_spares);
   thread_ = std::thread([this] {
     is_server_thread = true;
     Lock lock(mutex_);
@@ -180,23 +189,33 @@ Ticket Dispatcher::lend() {
   backlog_.lend(running_ticket_, *running_);
   for (const Use use : running_->uses) {
     use.storage->uses.fetch_add(Storage::one_batch, std::memory_order_relaxed);
+    if (use.writes) ++use.storage->open_writes;
   }
   return running_ticket_;
 }
 
-void Dispatcher::end_loan(Ticket loan, std::vector<Use> uses, std::function<void()> last_step) {
-  auto batch = std::make_unique<Batch>();
-  batch->completion = [this, loan, uses = std::move(uses), last_step = std::move(last_step)](const Batch&) {
-    last_step();
-    for (const Use& use : uses) {
-      if (use.storage->drop(Storage::one_batch)) pool_.recycle({&use.storage, 1});
-    }
-    const std::scoped_lock lock(mutex_);
-    backlog_.end_loan(loan);
-  };
+// One batch takes back all the loans that have ended by its turn.
+void Dispatcher::end_loan(Ticket loan, LastStep last_step) {
+  Lock lock(mutex_);
+  ended_loans_.emplace_back(loan, std::move(last_step));
+  if (ended_loans_.size() > 1) return;
+  lock.unlock();
+  auto batch = std::make_unique<Batch>(Batch{.completion = [this](const Batch&) { take_back_loans(); }});
   push(batch, [] {});
-  work_finished_.notify_all();
-  wake();
+}
+
+void Dispatcher::take_back_loans() {
+  Lock lock(mutex_);
+  for (const auto& [loan, last_step] : std::exchange(ended_loans_, {})) {
+    const std::span<const Use> uses = backlog_.uses_of_loan(loan);
+    lock.unlock();
+    if (last_step) last_step(uses);
+    for (const Use& use : uses) {
+      if (let_go(use)) pool_.recycle({&use.storage, 1});
+    }
+    lock.lock();
+    backlog_.end_loan(loan);
+  }
 }
 
 void Dispatcher::run_independent_batches(const std::function<bool(Batch&)>& try_to_run) {
@@ -296,12 +315,14 @@ bool Dispatcher::run(Lock& lock, Ticket ticket, Batch& batch, Deadline pause, bo
 }
 
 void Dispatcher::finish(std::unique_ptr<Batch> batch) {
-  if (spare_.size() < max_spare_batches) spare_.push_back(std::move(batch));
+  const bool is_small = batch->window.ops.capacity() <= 16;
+  if (spare_.size() < (is_small ? max_spares : max_large_spares)) spare_.push_back(std::move(batch));
   work_finished_.notify_all();
 }
 
 void Dispatcher::retire(Batch& batch) {
   batch.completion = nullptr;
+  batch.alternatives.clear();
   batch.uses.clear();
   batch.purpose = Purpose::work;
   batch.has_pinned_slot = false;
@@ -309,7 +330,7 @@ void Dispatcher::retire(Batch& batch) {
   for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
     Storage* storage = batch.storages[slot];
     // The earlier users of a storage that dies here have retired, so nothing else can be counting it.
-    if (batch.window.slots[slot].fate == ir::Fate::dies || storage->drop(Storage::one_batch)) {
+    if (batch.window.slots[slot].fate == ir::Fate::dies || let_go(use_of(batch, slot))) {
       batch.storages[dead++] = storage;
     }
   }

@@ -38,7 +38,9 @@ class Dispatcher {
 
   /// From any thread.
   void call_in_promises(bool is_last = false) {
-    if (pool_.promises().call_in()) server_.keep_promises(is_last);
+    if (!pool_.promises().call_in()) return;
+    server_.keep_promises(is_last);
+    wake();
   }
 
   /// Puts a batch last in line, and leaves an empty one in its place. `seal` runs at the moment that its
@@ -46,6 +48,11 @@ class Dispatcher {
   Ticket push(std::unique_ptr<Batch>& batch, const std::function<void()>& seal);
 
   void wake() { work_arrived_.notify_one(); }
+  /// The callers that wait too.
+  void wake_anyone() {
+    work_finished_.notify_all();
+    wake();
+  }
 
   /// Wakes the server. If too much is waiting before `ticket`, holds the caller back until it has run.
   void start(Ticket ticket, Interruption interruption = Interruption::barred);
@@ -72,8 +79,10 @@ class Dispatcher {
   /// `end_loan`. Meanwhile another thread may touch their memory.
   Ticket lend();
 
-  /// From any thread, without waiting. `last_step` runs on the server first, and must not throw.
-  void end_loan(Ticket loan, std::vector<Use> uses, std::function<void()> last_step);
+  /// From any thread, which then calls `wake_anyone`. `last_step`, if there is one, gets the uses on the
+  /// server first, and must not throw.
+  using LastStep = std::function<void(std::span<const Use>)>;
+  void end_loan(Ticket loan, LastStep last_step);
 
   /// From inside a batch: offers those that have not begun, and would give the same results before it, to
   /// `try_to_run`. Where that returns false, the batch must be unchanged.
@@ -110,6 +119,7 @@ class Dispatcher {
   bool is_kept_out() const;
   bool run_next(Lock& lock);
   bool run(Lock& lock, Ticket ticket, Batch& batch, Deadline pause, bool is_excerpt);
+  void take_back_loans();
   void finish(std::unique_ptr<Batch> batch);
   void retire(Batch& batch);
 
@@ -121,6 +131,7 @@ class Dispatcher {
   std::condition_variable work_finished_;
   Line line_;
   Backlog backlog_;
+  std::vector<std::pair<Ticket, LastStep>> ended_loans_;
   std::vector<std::unique_ptr<Batch>> spare_;
   const Batch* running_ = nullptr;
   Ticket running_ticket_ = 0;

@@ -28,6 +28,7 @@ Ticket Line::push(std::unique_ptr<Batch>& batch, const std::function<void()>& se
   place = {.ticket = ++newest_,
            .stream = batch->stream ? batch->stream->number : 0,
            .is_visible = batch->has_pinned_slot || (batch->completion && !batch->has_waiter()),
+           .is_look = is_look(*batch),
            .waiting_since = ++clock_};
   place.batch = std::move(batch);
   return newest_;
@@ -44,7 +45,8 @@ Line::Place& Line::next() {
 bool Line::may_pass(Place& place) {
   // A call that names no stream comes after all the work that has been started.
   if (place.stream == 0) return !place.batch->has_waiter();
-  if (std::ranges::find(places_, place.stream, &Place::stream)->ticket != place.ticket) return false;
+  if (!place.is_look && std::ranges::find(places_, place.stream, &Place::stream)->ticket != place.ticket)
+    return false;
   if (!place.conflicts) place.conflicts = find_conflicts(place);
   return std::ranges::none_of(*place.conflicts, [&](Ticket ticket) { return contains(ticket); });
 }
@@ -69,7 +71,7 @@ void Line::end_turn(Ticket ticket) {
   const int stream = find(ticket)->stream;
   ++clock_;
   for (Place& place : places_) {
-    if (place.stream == stream) place.waiting_since = clock_;
+    if (place.is_look ? place.ticket == ticket : place.stream == stream) place.waiting_since = clock_;
   }
 }
 

@@ -12,9 +12,9 @@ namespace frit::streams {
 
 /// The batches of one device that have closed and not finished, and whose turn it is.
 ///
-/// Streams take turns, round robin. A stream's own batches keep their order, and a batch waits for the
-/// earlier ones of other streams that it conflicts with. So the results are those of running all batches in
-/// the order in which they closed. The dispatcher's mutex guards it.
+/// Streams take turns, round robin. A stream's own batches keep their order, but for a look, and a batch
+/// waits for the earlier ones that it conflicts with. So the results are those of running all batches in the
+/// order in which they closed. The dispatcher's mutex guards it.
 class Line {
  public:
   struct Place {
@@ -22,6 +22,7 @@ class Line {
     std::unique_ptr<Batch> batch;
     int stream = 0;           ///< 0 if it has none.
     bool is_visible = false;  ///< Whether the host can tell that it ran, without waiting for it.
+    bool is_look = false;
     bool has_begun = false;
     std::uint64_t waiting_since = 0;               ///< In turns and arrivals.
     std::optional<std::vector<Ticket>> conflicts;  ///< Found when it first needs to pass another.

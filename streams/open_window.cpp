@@ -220,6 +220,46 @@ TensorHandle OpenWindow::try_append_alike(const OperationIr& op, const Tensor& m
   return result;
 }
 
+void OpenWindow::append(const Batch& taped, std::span<Storage*> storages, const Patch& patch) {
+  ir::Window& window = batch_->window;
+  std::vector<std::uint16_t> slots(storages.size());
+  for (int slot = 0; slot < std::ssize(storages); ++slot) {
+    if (storages[slot] != nullptr) {
+      slots[slot] = find_slot(*storages[slot]);
+      continue;
+    }
+    slots[slot] = create_result(taped.window.bytes_of(slot));
+    storages[slot] = batch_->storages.back();
+    storages[slot]->uses.store(claim_of(slots[slot]), std::memory_order_relaxed);
+  }
+  const std::size_t first_integer = window.integers.size();
+  const std::size_t first_scalar = window.scalars.size();
+  window.integers.insert(window.integers.end(), taped.window.integers.begin(), taped.window.integers.end());
+  window.scalars.insert(window.scalars.end(), taped.window.scalars.begin(), taped.window.scalars.end());
+  patch(std::span(window.integers).subspan(first_integer), std::span(window.scalars).subspan(first_scalar));
+
+  const int first_op = window.op_count();
+  window.ops.insert(window.ops.end(), taped.window.ops.begin(), taped.window.ops.end());
+  const auto renumber = [&](ir::OperandRecord& operand) {
+    operand.data += operand.is_scalar() ? first_scalar : first_integer;
+    if (!operand.is_scalar()) operand.slot = slots[operand.slot];
+  };
+  for (ir::OpRecord& op : std::span(window.ops).subspan(first_op)) {
+    std::for_each_n(op.operands.begin(), op.info().arity, renumber);
+    renumber(op.result);
+  }
+
+  if (has_used_ranges()) batch_->ranges.push_back({first_op, current_range()});
+  for (const auto& [op, range] : taped.ranges)
+    batch_->ranges.push_back({first_op + op, range ? range : current_range()});
+  for (Batch::Alternative alternative : taped.alternatives) {
+    alternative.begin += first_op;
+    alternative.end += first_op;
+    for (Use& use : alternative.uses) use.storage = storages[taped.slot_of(use.storage)];
+    batch_->alternatives.push_back(std::move(alternative));
+  }
+}
+
 std::int64_t OpenWindow::retained_bytes() const {
   std::int64_t retained = 0;
   for (const int slot : borrowed_) {
@@ -253,11 +293,12 @@ bool OpenWindow::should_close_before(const OperationIr& product) {
          head_start_.cuts_before_weight(batch_->window);
 }
 
-bool OpenWindow::is_nearly_full() const {
+bool OpenWindow::has_room_for(const ir::Window& more) const {
   constexpr int slots_of_an_op = 4;
   const ir::Window& window = batch_->window;
-  return std::max(window.op_count(), window.slot_count()) >=
-         ir::OperandRecord::scalar_slot - (slots_of_an_op * CutFinder::max_ops);
+  return window.ops.empty() ||
+         std::max(window.op_count() + more.op_count(), window.slot_count() + more.slot_count()) <
+             ir::OperandRecord::scalar_slot - (slots_of_an_op * CutFinder::max_ops);
 }
 
 bool OpenWindow::would_free_memory() const {
@@ -269,22 +310,29 @@ bool OpenWindow::would_free_memory() const {
   return gain > 0;
 }
 
+inline ir::SlotRecord OpenWindow::final_record(int slot) const {
+  const Storage& storage = *batch_->storages[slot];
+  const bool is_alone = storage.uses.load(std::memory_order_acquire) % Storage::one_batch == claim_of(slot);
+  const ir::Fate unpinned = is_alone ? ir::Fate::dies : ir::Fate::lives;
+  return {batch_->window.slots[slot].bytes, storage.pinned ? ir::Fate::pinned : unpinned,
+          !claims_[slot].had_memory && !storage.pinned};
+}
+
+Batch OpenWindow::snapshot() const {
+  Batch copy = *batch_;
+  for (int slot = 0; slot < copy.window.slot_count(); ++slot) copy.window.slots[slot] = final_record(slot);
+  return copy;
+}
+
 void OpenWindow::release_claims() {
   for (int slot = 0; slot < batch_->window.slot_count(); ++slot) {
+    const ir::SlotRecord record = batch_->window.slots[slot] = final_record(slot);
+    // The claim on one that dies is never given up, which keeps it from the pool until this batch retires.
+    if (record.fate == ir::Fate::dies) continue;
+    batch_->has_pinned_slot |= record.fate == ir::Fate::pinned;
     Storage& storage = *batch_->storages[slot];
-    const std::uint64_t claim = claim_of(slot);
-    const std::uint64_t uses = storage.uses.load(std::memory_order_acquire);
-    batch_->window.slots[slot].is_new = claims_[slot].had_memory || storage.pinned ? 0 : 1;
-    ir::Fate& fate = batch_->window.slots[slot].fate;
-    if (storage.pinned) {
-      fate = ir::Fate::pinned;
-      batch_->has_pinned_slot = true;
-    } else if (uses % Storage::one_batch == claim) {
-      // Its claim is never given up, which keeps it from the pool until this batch retires.
-      fate = ir::Fate::dies;
-      continue;
-    }
-    storage.uses.fetch_add(Storage::one_batch - claim, std::memory_order_release);
+    if (is_exclusive(slot)) storage.open_writes.fetch_add(1, std::memory_order_relaxed);
+    storage.uses.fetch_add(Storage::one_batch - claim_of(slot), std::memory_order_release);
   }
 }
 
@@ -293,6 +341,17 @@ Ticket OpenWindow::close(Dispatcher& dispatcher) {
   const Ticket ticket = dispatcher.push(batch_, [this] { release_claims(); });
   start_next();
   return ticket;
+}
+
+void OpenWindow::abandon() {
+  for (int slot = 0; slot < batch_->window.slot_count(); ++slot) {
+    Storage* storage = batch_->storages[slot];
+    if (storage->drop(claim_of(slot))) pool_.recycle({&storage, 1});
+  }
+  batch_->storages.clear();
+  batch_->is_written.clear();
+  batch_->window.clear();
+  start_next();
 }
 
 void OpenWindow::close(Tape& tape) {
@@ -324,6 +383,7 @@ void OpenWindow::close(Tape& tape) {
 }
 
 void OpenWindow::start_next() {
+  ++serial_;
   claims_.clear();
   borrowed_.clear();
   last_layout_ = {};

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include <frit/operation_ir.h>
@@ -43,6 +45,18 @@ class OpenWindow {
   /// Returns the storage of the result, which has the model's dtype and layout, or else null.
   TensorHandle try_append_alike(const OperationIr& op, const Tensor& model);
 
+  /// Gets the window's own copies of a taped window's integers and scalars, to change them.
+  using Patch = std::function<void(std::span<std::int64_t>, std::span<ir::Word>)>;
+  /// Appends the ops of a taped batch, on other storages, which it must have claimed. Where `storages` has
+  /// null, it fills in a new temporary.
+  void append(const Batch& taped, std::span<Storage*> storages, const Patch& patch);
+  bool has_room_for(const ir::Window& more) const;
+
+  /// A copy of the batch as it would be if it closed now. It does not hold its storages.
+  Batch snapshot() const;
+  /// Changes whenever it closes.
+  std::uint64_t serial() const { return serial_; }
+
   /// Whether the op that was appended last has reached one of the bounds. Ask once for each op.
   bool should_close() {
     return (batch_->window.op_count() >= CutFinder::span || unchecked_bytes_ >= retention_check_bytes) &&
@@ -54,7 +68,7 @@ class OpenWindow {
 
   /// For a window that is kept open past the cuts that `should_close` asks for: whether it could run out of
   /// slots before the next.
-  bool is_nearly_full() const;
+  bool is_nearly_full() const { return !has_room_for({}); }
 
   /// Whether running it now would free more memory than its results would take.
   bool would_free_memory() const;
@@ -63,6 +77,8 @@ class OpenWindow {
   Ticket close(Dispatcher& dispatcher);
   /// The same, but the tape gets the batch, and handles in place of the claims.
   void close(Tape& tape);
+  /// Only gives up the claims. It must have no ops.
+  void abandon();
 
  private:
   static constexpr int no_slot = -1;
@@ -98,6 +114,7 @@ class OpenWindow {
   std::uint64_t claim_of(int slot) const {
     return Storage::one_claim + (is_exclusive(slot) ? Storage::exclusive : 0);
   }
+  ir::SlotRecord final_record(int slot) const;
   void release_claims();
   void start_next();
 
@@ -110,6 +127,7 @@ class OpenWindow {
   LayoutPlace last_result_;  ///< The layout of the last new storage, which has this many elements:
   std::int64_t last_result_count_ = 0;
   std::int64_t unchecked_bytes_ = 0;  ///< Borrowed since `has_reached_bound` last looked.
+  std::uint64_t serial_ = 0;
   bool cut_by_ops_ = false;
   int scored_ops_ = 0;  ///< Those that `cuts_` has seen. It never sees a short window.
   CutFinder cuts_;

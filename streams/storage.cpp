@@ -70,8 +70,13 @@ void StoragePool::recycle(std::span<Storage* const> storages) noexcept {
   for (Storage* storage : storages) {
     Contents& contents = storage->contents;
     if (storage->pinned) aliases_.remove(*storage);
-    if (contents.buffer || contents.fault || contents.doubts || contents.derived || storage->pinned)
+    if (contents.buffer || contents.fault || contents.doubts || contents.derived || storage->pinned ||
+        storage->is_plain.load(std::memory_order_relaxed)) {
       contents = {};
+      storage->is_plain.store(false, std::memory_order_relaxed);
+      storage->last_write.store({}, std::memory_order_relaxed);
+    }
+    storage->is_unsized = false;
     storage->pinned = false;
     storage->written = false;
     storage->promise = 0;

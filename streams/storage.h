@@ -18,6 +18,10 @@
 #include "ir/interleaving.h"
 #include "streams/aliases.h"
 
+namespace frit::detail {
+class FusionServer;
+}
+
 namespace frit::streams {
 
 /// Why an op failed. Every storage that depends on the op shares it.
@@ -46,7 +50,9 @@ struct Contents {
   std::shared_ptr<const Doubts> doubts;
   std::shared_ptr<void> derived;  ///< What the server has made from the value. Any write drops it.
   std::optional<ir::Interleaving> interleaving;
-  bool is_exposed = false;  ///< The user has its address, and may write there unseen.
+  bool is_exposed = false;             ///< The user has its address, and may write there unseen.
+  devices::Stretch last_use;           ///< On a GPU. It follows all the other uses,
+  bool has_readers_elsewhere = false;  ///< unless other rails have read it since the last write.
 
   /// Null until a value has to be kept.
   void* data() const { return adopted ? adopted.get() : buffer.data(); }
@@ -88,6 +94,17 @@ struct Storage {
   /// Its bytes, up to more than any device has, so that a sum over a window's slots cannot overflow.
   std::int64_t weight() const { return std::min(bytes, std::int64_t{1} << 46); }
 
+  /// Whether it was made with no size, and nothing has come to depend on the one that it has now.
+  bool may_grow() const {
+    return is_unsized && uses.load(std::memory_order_acquire) < one_claim && !written && !contents.buffer;
+  }
+
+  /// Says what the contents are now to the threads that may not look at them.
+  void publish() {
+    is_plain.store(contents.data() != nullptr && !contents.fault && !contents.interleaving,
+                   std::memory_order_release);
+  }
+
   /// Takes `amount` from `uses`, and returns whether that was the last.
   bool drop(std::uint64_t amount) { return uses.fetch_sub(amount, std::memory_order_acq_rel) == amount; }
 
@@ -97,6 +114,11 @@ struct Storage {
   bool pinned = false;
   bool written = false;  ///< Whether it will have memory once the closed windows have run.
   std::atomic<bool> may_have_alias = false;
+  bool is_unsized = false;
+  /// Whether it has a value that can be read where it lies. Only a write can make it false.
+  std::atomic<bool> is_plain = false;
+  std::atomic<std::uint32_t> open_writes = 0;  ///< The closed windows and the loans that may write it.
+  std::atomic<devices::Stretch> last_write;    ///< On a GPU.
   std::int64_t bytes = 0;
   std::uint64_t promise = 0;  ///< Its number among the device's `Promises`, if it is one.
   streams::StoragePool* pool = nullptr;
@@ -143,8 +165,10 @@ class Promises {
 /// Recycles one device's storage records, so that registering an op never calls the heap. Thread-safe.
 class StoragePool {
  public:
-  explicit StoragePool(Device device) : device_(device) {}
+  StoragePool(Device device, detail::FusionServer& server) : device_(device), server_(server) {}
 
+  /// Only for the folders above, to find a tensor's client by.
+  detail::FusionServer& server() const { return server_; }
   Device device() const { return device_; }
   Promises& promises() { return promises_; }
   Aliases& aliases() { return aliases_; }
@@ -162,6 +186,7 @@ class StoragePool {
   Storage* take();
 
   Device device_;
+  detail::FusionServer& server_;
   Promises promises_;
   Aliases aliases_;
   std::mutex mutex_;

@@ -77,6 +77,7 @@ void StreamState::rename(std::string name) {
   has_marked_iteration = false;
   const std::scoped_lock lock(mutex_);
   identity_ = std::make_shared<streams::StreamIdentity>(streams::StreamIdentity{++count, std::move(name)});
+  current_identity_ = identity_.get();
 }
 
 Stream Stream::current() {

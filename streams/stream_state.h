@@ -26,6 +26,8 @@ struct StreamState {
   Stream stream() { return Stream(this); }
 
   std::shared_ptr<const streams::StreamIdentity> identity() const;
+  /// Quicker than to ask, for a caller that has one.
+  bool has_identity(const streams::StreamIdentity* identity) const { return identity == current_identity_; }
   void rename(std::string name);
 
   /// Its queue on each device that it has used, by `DeviceQueues::number`.
@@ -39,6 +41,7 @@ struct StreamState {
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<const streams::StreamIdentity> identity_;
+  std::atomic<const streams::StreamIdentity*> current_identity_ = nullptr;
 };
 
 }  // namespace frit::detail

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 #include <frit/logging.h>
 #include <spdlog/logger.h>
@@ -24,13 +25,17 @@ constexpr std::array<Choice, 9> level_choices = {{{"0", 0},
                                                   {"3", 3},
                                                   {"fatal", 3}}};
 
+struct Destination {
+  Destination() { standard_error.set_pattern("frit %l: %v"); }
+
+  std::mutex mutex;
+  LogSink sink;
+  spdlog::logger standard_error{"frit", std::make_shared<spdlog::sinks::stderr_sink_st>()};
+};
+
 // Never destroyed: a server thread may log while the process exits.
-spdlog::logger& logger() {
-  static auto* const instance = [] {
-    auto* created = new spdlog::logger("frit", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    created->set_pattern("frit %l: %v");
-    return created;
-  }();
+Destination& destination() {
+  static auto* const instance = new Destination;
   return *instance;
 }
 
@@ -57,7 +62,19 @@ bool log_enabled(LogLevel level) { return static_cast<int>(level) >= threshold()
 void write_log(LogLevel level, std::string_view message) {
   constexpr std::array levels = {spdlog::level::info, spdlog::level::warn, spdlog::level::err,
                                  spdlog::level::critical};
-  logger().log(levels.at(static_cast<std::size_t>(level)), spdlog::string_view_t(message));
+  auto& [mutex, sink, standard_error] = destination();
+  const std::scoped_lock lock(mutex);
+  if (!sink)
+    return standard_error.log(levels.at(static_cast<std::size_t>(level)), spdlog::string_view_t(message));
+  try {
+    sink(static_cast<int>(level), message);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): logging runs inside destructors and error paths.
+  }
+}
+
+void set_log_sink(LogSink sink) {
+  const std::scoped_lock lock(destination().mutex);
+  destination().sink.swap(sink);
 }
 
 void set_log_level(int level) { set_log_level(fmt::format("{}", level)); }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <limits>
+#include <list>
 #include <map>
 #include <mutex>
 
@@ -15,6 +16,7 @@
 #include "support/error.h"
 #include "support/float_environment.h"
 #include "support/settings.h"
+#include "support/shared_loop.h"
 
 // Null unless the process runs under ThreadSanitizer.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
@@ -55,10 +57,12 @@ class ForkAndJoin {
 
 struct Pool {
   explicit Pool(int threads) : threads(threads), arena(threads) {}
+  Pool(int threads, TaskEnqueuer enqueue) : threads(threads), enqueue(std::move(enqueue)) {}
 
   int threads;
   bool takes_all_cores = threads == tbb::info::default_concurrency();
   tbb::task_arena arena;
+  TaskEnqueuer enqueue;  ///< The host's, in place of the arena.
 };
 
 /// A pool is kept for each count, since launches may still be running in the last one.
@@ -92,12 +96,22 @@ void set_cpu_thread_count(int count) {
   current_pool() = pool_of(count);
 }
 
+void set_task_arena(int thread_count, TaskEnqueuer enqueue) {
+  if (thread_count < 1) fail("set_task_arena: the count {} is not positive", thread_count);
+  if (!enqueue) fail("set_task_arena: the function is empty");
+  static std::mutex mutex;
+  static std::list<Pool> pools;
+  const std::scoped_lock lock(mutex);
+  current_pool() = &pools.emplace_back(thread_count, std::move(enqueue));
+}
+
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task) {
   Pool& pool = *current_pool();
   if (count == 1 || pool.threads == 1) {
     for (std::int64_t index = 0; index < count; ++index) task(index);
     return;
   }
+  if (pool.enqueue) return run_shared_loop(count, task, pool.threads - 1, pool.enqueue);
   const auto on_all_but_one = [&](const Crew::Task& work) {
     parallel_for(std::min<std::int64_t>(pool.threads - 1, count), work);
   };

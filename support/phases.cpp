@@ -28,6 +28,10 @@ Samples& samples() {
   return *instance;
 }
 
+[[gnu::cold]] void end_lap(const std::string& prefix, std::string_view stage, const PhaseStart& start) {
+  phase_end(prefix + (prefix.empty() ? "" : ".") + std::string(stage), start);
+}
+
 }  // namespace
 
 void set_phase_timing(bool enabled) { timing() = enabled; }
@@ -61,9 +65,15 @@ std::vector<PhaseSample> phase_buffer() {
   return taken;
 }
 
+std::map<std::string, std::vector<double>> phase_buffer_by_name() {
+  std::map<std::string, std::vector<double>> by_name;
+  for (const auto& [name, seconds] : phase_buffer()) by_name[name].push_back(seconds);
+  return by_name;
+}
+
 void PhaseLaps::lap(std::string_view stage) {
   if (!start_.enabled) return;
-  phase_end(prefix_ + '.' + std::string(stage), start_);
+  end_lap(prefix_, stage, start_);
   skip();
 }
 

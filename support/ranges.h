@@ -17,6 +17,9 @@ struct Range {
   bool is_module = false;  ///< Whether the capture policy goes by its name.
 };
 
+/// What the message of a failure in that range begins with.
+inline std::string prefix_for(const Range* range) { return range != nullptr ? range->path + ": " : ""; }
+
 namespace detail {
 inline std::atomic<bool> has_used_ranges = false;
 }

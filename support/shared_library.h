@@ -44,6 +44,8 @@ class LibraryFunction<Status(Parameters...)> {
   LibraryFunction(const SharedLibrary& library, const char* symbol)
       : function_(reinterpret_cast<Status (*)(Parameters...)>(library.find(symbol))), symbol_(symbol) {}
 
+  const char* symbol() const { return symbol_; }
+
   void operator()(Parameters... arguments) const { check_status(attempt(arguments...), symbol_); }
   /// For callers to whom some failure is an answer.
   [[nodiscard]] Status attempt(Parameters... arguments) const {

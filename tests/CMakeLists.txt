@@ -13,7 +13,8 @@ endforeach()
 frit_set_options(frit-tests)
 # Tests spend their time in libfrit, and optimising them would double the build.
 target_compile_options(frit-tests PRIVATE -O0)
-target_link_libraries(frit-tests PRIVATE frit frit_internals Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(frit-tests PRIVATE frit frit_internals Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json
+                                         TBB::tbb)
 
 if(FRIT_FULL_TESTS)
   set(extent --full)

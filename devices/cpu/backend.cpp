@@ -9,14 +9,25 @@
 #include "devices/cpu/panels.h"
 #include "devices/cpu/routine.h"
 #include "devices/cpu/transpose.h"
+#include "devices/registry.h"
 #include "ir/slices.h"
+#include "support/clock.h"
 #include "support/parallel.h"
 #include "support/settings.h"
 
 namespace frit::devices {
 namespace {
 
-constexpr int max_cpu_devices = 32;
+class WallTime final : public Timestamp {
+ public:
+  bool wait_until(Deadline /*deadline*/) override { return true; }
+  double seconds_since(const Timestamp& start) const override {
+    return seconds_ - static_cast<const WallTime&>(start).seconds_;
+  }
+
+ private:
+  double seconds_ = wall_seconds();
+};
 
 /// Work is done by the time that `run` returns, so there is never anything to wait for.
 class CpuBackend : public Backend {
@@ -77,6 +88,7 @@ class CpuBackend : public Backend {
   void wait(Rail /*rail*/) override {}
   bool wait_until(Rail /*rail*/, Deadline /*deadline*/) override { return true; }
   void wait_for_all() override {}
+  std::unique_ptr<Timestamp> stamp(Rail /*rail*/) override { return std::make_unique<WallTime>(); }
   void* native_stream(Rail /*rail*/) override { return nullptr; }
   bool has_host_memory() const override { return true; }
 

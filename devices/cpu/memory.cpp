@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdlib>
+#include <memory>
 #include <new>
 
 #include <pthread.h>
@@ -13,9 +14,16 @@ namespace frit::devices::cpu {
 namespace {
 
 constexpr std::int64_t huge_page = 2 << 20;
-constexpr std::int64_t alignment = 256;
+constexpr std::int64_t alignment = MemorySource::alignment;
 
 }  // namespace
+
+void prefer_huge_pages(std::span<std::byte> memory) {
+  void* start = memory.data();
+  std::size_t bytes = memory.size();
+  if (std::align(huge_page, huge_page, start, bytes) != nullptr)
+    madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+}
 
 void* HostMemory::reserve(std::int64_t bytes) {
   if (bytes < huge_page) return std::aligned_alloc(alignment, round_up(bytes, alignment));
@@ -29,7 +37,7 @@ void* HostMemory::reserve(std::int64_t bytes) {
   char* data = static_cast<char*>(mapping) + lead;
   if (lead > 0) munmap(mapping, lead);
   munmap(data + length, huge_page - lead);
-  madvise(data, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  prefer_huge_pages(std::as_writable_bytes(std::span(data, bytes)));
   return data;
 }
 

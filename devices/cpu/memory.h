@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "devices/allocator.h"
 
@@ -13,6 +14,10 @@ class HostMemory : public MemorySource {
   void* reserve(std::int64_t bytes) override;
   void unreserve(void* data, std::int64_t bytes) noexcept override;
 };
+
+/// For those that lie wholly within fresh memory, whose page faults would otherwise take longer than filling
+/// it.
+void prefer_huge_pages(std::span<std::byte> memory);
 
 /// At least `bytes` of this thread's own memory, aligned to a cache line and valid until its next call.
 std::byte* thread_scratch(std::int64_t bytes);

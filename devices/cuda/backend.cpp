@@ -86,17 +86,13 @@ class CudaBackend final : public Backend {
     driver().wait_for_stream(queue_->stream(rail));
   }
 
-  // It spins, as the driver's own wait does.
   bool wait_until(Rail rail, Deadline deadline) override {
     const ContextScope scope = queue_->enter();
-    do {
-      const CUresult status = driver().query_stream.attempt(queue_->stream(rail));
-      if (status != CUDA_ERROR_NOT_READY) {
-        check_status(status, "cuStreamQuery");
-        return true;
-      }
-    } while (!has_passed(deadline));
-    return false;
+    return spin_until(deadline, driver().query_stream, queue_->stream(rail));
+  }
+
+  std::unique_ptr<Timestamp> stamp(Rail rail) override {
+    return std::make_unique<StreamMilestone>(*queue_, rail, CU_EVENT_DEFAULT);
   }
 
   void* native_stream(Rail rail) override { return queue_->stream(rail); }
@@ -107,7 +103,7 @@ class CudaBackend final : public Backend {
   }
 
   std::unique_ptr<Milestone> mark(Rail rail) override {
-    return std::make_unique<StreamMilestone>(*queue_, rail);
+    return std::make_unique<StreamMilestone>(*queue_, rail, CU_EVENT_DISABLE_TIMING);
   }
   void copy_in(void* destination, std::span<const std::byte> source) override {
     copier_.copy_in(destination, source);

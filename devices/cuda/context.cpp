@@ -43,9 +43,9 @@ Owned<CUstream> Queue::create_stream() const {
   return own(stream, driver().destroy_stream);
 }
 
-Owned<CUevent> Queue::create_event() const {
+Owned<CUevent> Queue::create_event(CUevent_flags flags) const {
   CUevent event = nullptr;
-  driver().create_event(&event, CU_EVENT_DISABLE_TIMING);
+  driver().create_event(&event, flags);
   return own(event, driver().destroy_event);
 }
 

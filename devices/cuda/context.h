@@ -82,7 +82,7 @@ class Queue {
 
   // These need the context to be current.
   Owned<CUstream> create_stream() const;
-  Owned<CUevent> create_event() const;
+  Owned<CUevent> create_event(CUevent_flags flags = CU_EVENT_DISABLE_TIMING) const;
   void wait_for_all() const;
 
   /// Owns an object that the driver keeps alive for queued work.

@@ -42,6 +42,9 @@ struct Driver {
   FRIT_IMPORT(destroy_event, cuEventDestroy);
   FRIT_IMPORT(record_event, cuEventRecord);
   FRIT_IMPORT(wait_for_event, cuEventSynchronize);
+  FRIT_IMPORT(query_event, cuEventQuery);
+  // The header names a later version with the same signature, which drivers before 12.8 lack.
+  LibraryFunction<decltype(cuEventElapsedTime)> time_events{library, "cuEventElapsedTime"};
 
   FRIT_IMPORT(get_free_memory, cuMemGetInfo);
   FRIT_IMPORT(allocate, cuMemAlloc);

@@ -76,7 +76,8 @@ class NcclCommunicator final : public Communicator {
   bool can_reduce(DType dtype) const override { return type_of(dtype).has_value(); }
 
   void run(const Call& call, Deadline deadline) override {
-    constexpr std::array names = {"ncclAllReduce", "ncclBroadcast", "ncclAllGather", "ncclReduceScatter"};
+    constexpr std::array names = {"ncclAllReduce", "ncclBroadcast", "ncclAllGather", "ncclReduceScatter",
+                                  "ncclSend"};
     const char* name = names.at(static_cast<std::size_t>(call.collective));
     Locks locks = issue(name, deadline, [&](std::size_t i) {
       for (const Buffers& buffers : call.local_ranks[i].buffers) add(call, ranks_[i], buffers);
@@ -103,6 +104,15 @@ class NcclCommunicator final : public Communicator {
     std::ranges::copy(own, part.begin());
     run({.collective = Collective::all_gather, .local_ranks = {{&device, {{part, all}}}}}, deadline);
     return {all.begin(), all.end()};
+  }
+
+  // One NCCL communicator runs its calls in order, so two ranks that both sent first would wait for ever.
+  bool can_send() const override { return between_hosts_ != nullptr; }
+  void send(Route route, std::span<const std::byte> bytes, Deadline deadline) override {
+    between_hosts_->send(route, bytes, deadline);
+  }
+  void receive(Route route, std::span<std::byte> bytes, Deadline deadline) override {
+    between_hosts_->receive(route, bytes, deadline);
   }
 
   void close(bool is_healthy) noexcept override {
@@ -141,7 +151,7 @@ class NcclCommunicator final : public Communicator {
     }
   }
 
-  static void add(const Call& call, const Rank& rank, const Buffers& buffers) {
+  void add(const Call& call, const Rank& rank, const Buffers& buffers) const {
     const auto [input, output] = buffers;
     CUstream stream = rank.stream.get();
     if (call.collective == Collective::broadcast) {
@@ -149,6 +159,12 @@ class NcclCommunicator final : public Communicator {
                           stream);
     } else if (call.collective == Collective::all_gather) {
       library().all_gather(input.data(), output.data(), input.size(), Type::u8, rank.handle, stream);
+    } else if (call.collective == Collective::all_to_all) {
+      const std::size_t part = input.size() / size_;
+      for (int peer = 0; peer < size_; ++peer) {
+        library().send(&input[peer * part], part, Type::u8, peer, rank.handle, stream);
+        library().receive(&output[peer * part], part, Type::u8, peer, rank.handle, stream);
+      }
     } else {
       const auto& reduce =
           call.collective == Collective::all_reduce ? library().all_reduce : library().reduce_scatter;

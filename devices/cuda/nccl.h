@@ -12,8 +12,8 @@ namespace frit::devices {
 /// on. Throws `DeviceError`. NCCL keeps state in the calling thread, which should go on to make the other
 /// calls.
 ///
-/// `between_hosts` carries the exchanges, if the ranks have one. Otherwise those are kernels, which spin
-/// until the last rank comes, and which the loading of any other kernel may wait for.
+/// `between_hosts` carries the messages and the exchanges, if the ranks have one. Otherwise the latter are
+/// kernels, which spin until the last rank comes, and which the loading of any other kernel may wait for.
 std::unique_ptr<Communicator> connect_with_nccl(const NcclId& id, std::span<Backend* const> devices,
                                                 int first_rank, int size, Deadline deadline,
                                                 std::unique_ptr<Communicator> between_hosts = nullptr);

@@ -53,6 +53,8 @@ struct Library {
                                                                                        "ncclReduceScatter"};
   Function<const void*, void*, std::size_t, Type, int, Handle, CUstream> broadcast{file, "ncclBroadcast"};
   Function<const void*, void*, std::size_t, Type, Handle, CUstream> all_gather{file, "ncclAllGather"};
+  Function<const void*, std::size_t, Type, int, Handle, CUstream> send{file, "ncclSend"};
+  Function<void*, std::size_t, Type, int, Handle, CUstream> receive{file, "ncclRecv"};
 };
 
 /// Loads NCCL on first use. Throws `DeviceError` if there is none, or it is too old.

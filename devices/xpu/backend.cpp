@@ -5,23 +5,11 @@
 #include "devices/xpu/events.h"
 #include "devices/xpu/graph.h"
 #include "devices/xpu/memory.h"
+#include "devices/xpu/milestones.h"
 
 namespace frit::devices {
 namespace xpu {
 namespace {
-
-class ListMilestone final : public Milestone {
- public:
-  explicit ListMilestone(Queue& queue) : list_(queue.create_list()) {
-    list_->record_signal(nullptr);
-    queue.submit(list_);
-  }
-
-  void wait() override { list_->wait(); }
-
- private:
-  Queue::List list_;
-};
 
 class XpuBackend final : public Backend {
  public:
@@ -76,12 +64,15 @@ class XpuBackend final : public Backend {
   void wait(Rail rail) override { queues_[rail].wait(); }
 
   bool wait_until(Rail rail, Deadline deadline) override {
-    return queues_[rail].is_idle(
-        std::max<std::chrono::nanoseconds>(deadline - Deadline::clock::now(), std::chrono::nanoseconds(1)));
+    return queues_[rail].is_idle(time_until(deadline));
   }
 
   void wait_for_all() override {
     for (Queue& queue : queues_) queue.wait();
+  }
+
+  std::unique_ptr<Timestamp> stamp(Rail rail) override {
+    return std::make_unique<ListTimestamp>(queues_[rail], context_.hardware());
   }
 
   void* native_stream(Rail rail) override { return &queues_[rail].native(); }

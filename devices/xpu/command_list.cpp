@@ -60,6 +60,15 @@ std::span<const std::byte> CommandList::record_download(const void* source, std:
   return {staged, bytes};
 }
 
+const std::uint64_t* CommandList::record_timestamp() {
+  begin();
+  auto* ticks = reinterpret_cast<std::uint64_t*>(staging(sizeof(std::uint64_t)));
+  driver().append_timestamp(get(), ticks, nullptr, 0, nullptr);
+  append_barrier();
+  driver().close_list(get());
+  return ticks;
+}
+
 void CommandList::record_signal(const Shared<ze_event_handle_t>& event) {
   begin();
   event_ = event;
@@ -102,8 +111,8 @@ void CommandList::wait() const {
   driver().wait_for_fence(fence_.get(), std::numeric_limits<std::uint64_t>::max());
 }
 
-bool CommandList::has_finished() const {
-  return is_ready(driver().wait_for_fence.attempt(fence_.get(), 0), "zeFenceHostSynchronize");
+bool CommandList::has_finished(std::chrono::nanoseconds patience) const {
+  return is_ready(driver().wait_for_fence.attempt(fence_.get(), patience.count()), "zeFenceHostSynchronize");
 }
 
 void CommandList::begin() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -25,6 +26,8 @@ class CommandList {
   void record_copy(void* destination, std::span<const std::byte> source);
   /// Returns where the bytes will be once the list has run.
   std::span<const std::byte> record_download(const void* source, std::size_t bytes);
+  /// Returns where the device's ticks will be.
+  const std::uint64_t* record_timestamp();
   /// The event may be null, which leaves only the fence.
   void record_signal(const Shared<ze_event_handle_t>& event);
   void record_wait(const Shared<ze_event_handle_t>& event);
@@ -37,7 +40,8 @@ class CommandList {
   void execute();
   // Only after `execute`.
   void wait() const;
-  bool has_finished() const;
+  /// Waits for that long at most.
+  bool has_finished(std::chrono::nanoseconds patience = {}) const;
 
  private:
   struct Memory {

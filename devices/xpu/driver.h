@@ -59,6 +59,7 @@ struct Driver {
   FRIT_IMPORT(reset_list, zeCommandListReset);
   FRIT_IMPORT(append_barrier, zeCommandListAppendBarrier);
   FRIT_IMPORT(append_copy, zeCommandListAppendMemoryCopy);
+  FRIT_IMPORT(append_timestamp, zeCommandListAppendWriteGlobalTimestamp);
   FRIT_IMPORT(append_launch, zeCommandListAppendLaunchKernel);
 
   FRIT_IMPORT(create_module, zeModuleCreate);

@@ -156,7 +156,10 @@ Hardware describe(ze_driver_handle_t owner, ze_device_handle_t device, const Rep
       .max_allocation_bytes = static_cast<std::int64_t>(report.device.maxMemAllocSize),
       .can_exceed_max_allocation = has_extension(owner, ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME),
       .has_f64 = (report.module.flags & ZE_DEVICE_MODULE_FLAG_FP64) != 0,
-      .has_64_bit_atomics = (report.module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS) != 0};
+      .has_64_bit_atomics = (report.module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS) != 0,
+      // In the first version of the properties, which is the one asked for, it counts nanoseconds.
+      .tick_seconds = static_cast<double>(report.device.timerResolution) * 1e-9,
+      .timer_bits = std::clamp<int>(report.device.timestampValidBits, 1, 64)};
   hardware.properties.max_blocks = hardware.max_grid_width * hardware.max_grid_height;
   return hardware;
 }

@@ -27,6 +27,8 @@ struct Hardware {
   bool can_exceed_max_allocation = false;
   bool has_f64 = false;
   bool has_64_bit_atomics = false;
+  double tick_seconds = 0;
+  int timer_bits = 64;
 };
 
 /// The GPUs that can run Frit's kernels, over all drivers. Throws `DeviceError` with the reason if there is

@@ -37,14 +37,16 @@ bool Queue::is_running(const List& list) {
   return std::ranges::count(running_, list, &Submission::list) > 0;
 }
 
-void Queue::submit_once(const std::function<void(CommandList&)>& record) {
+Queue::List Queue::submit_once(const std::function<void(CommandList&)>& record) {
   const std::scoped_lock lock(mutex_);
   make_room();
-  if (spares_.empty()) spares_.push_back(create_list());
-  const List list = std::move(spares_.back());
-  spares_.pop_back();
+  const auto spare =
+      std::find_if(spares_.rbegin(), spares_.rend(), [](const List& each) { return each.use_count() == 1; });
+  const List list = spare == spares_.rend() ? create_list() : std::move(*spare);
+  std::erase(spares_, nullptr);
   record(*list);
   execute({list, true});
+  return list;
 }
 
 void Queue::upload(void* destination, std::span<const std::byte> source) {

@@ -33,8 +33,9 @@ class Queue {
   void submit(const List& list);
   bool is_running(const List& list);
 
-  /// Submits a list that `record` fills, and which is used for something else once it has run.
-  void submit_once(const std::function<void(CommandList&)>& record);
+  /// Submits a list that `record` fills, and which is used for something else once it has run and the caller
+  /// has let go of it.
+  List submit_once(const std::function<void(CommandList&)>& record);
 
   void upload(void* destination, std::span<const std::byte> source);
   void download(std::span<std::byte> destination, const void* source);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -13,6 +14,7 @@
 
 #include <frit/device.h>
 #include <frit/error.h>
+#include <frit/event.h>
 #include <frit/export.h>
 #include <frit/host_data.h>
 #include <frit/operation.h>
@@ -43,7 +45,7 @@ enum class ExecutionMode : std::uint8_t {
 class FRIT_API GlobalFusionClient {
  public:
   /// Starts the device's server on first use. Throws `DeviceError` if there is no such device.
-  explicit GlobalFusionClient(Device device = Device::cpu());
+  explicit GlobalFusionClient(Device device = default_device());
   static GlobalFusionClient load(Device device) { return GlobalFusionClient(device); }
 
   /// The client of the device that holds the tensor.
@@ -57,8 +59,28 @@ class FRIT_API GlobalFusionClient {
   /// Queues the caller's own op, and returns the tensors that it writes. Nothing fuses across it.
   std::vector<Tensor> register_op(Stream stream, CustomOperationIr op, Operation operation) const;
 
+  /// The same for an op that also has a meaning. Frit computes that in its place if it then shares all its
+  /// kernels with neighbouring ops, and has no product or sort. So the code may not be called, and must do
+  /// nothing but give the writes the same values.
+  std::vector<Tensor> register_op(Stream stream, CustomOperationIr op, Operation operation,
+                                  const OperationMeaning& meaning) const;
+
+  /// Either of the two, for code that can only be moved.
+  template <std::invocable<const OperationContext&> Code, class... Meaning>
+    requires(!std::copy_constructible<Code>)
+  std::vector<Tensor> register_op(Stream stream, CustomOperationIr op, Code code,
+                                  const Meaning&... meaning) const {
+    const auto shared = std::make_shared<Code>(std::move(code));
+    return register_op(
+        stream, std::move(op), [shared](const OperationContext& context) { (*shared)(context); },
+        std::cref(meaning)...);
+  }
+
   /// A new storage with no memory behind it. Until they are written, its contents are unspecified.
-  TensorHandle create_empty_handle(std::int64_t size_bytes = 0) const;
+  TensorHandle create_empty_handle(std::int64_t size_bytes) const;
+  /// The same with no size yet. It grows to hold each `Tensor` that is made on it, until an op uses one, such
+  /// as the destination of its first write. Until then it belongs to one thread.
+  TensorHandle create_empty_handle() const;
 
   /// A new storage with a snapshot of host memory. Throws `ExecutionError` if the device has no room.
   TensorHandle upload(std::span<const std::byte> bytes) const;
@@ -72,8 +94,18 @@ class FRIT_API GlobalFusionClient {
   /// Adopts device memory without a copy. Writes to the handle land in that memory, and Frit never reuses it.
   TensorHandle register_tensor_handle(NativeBuffer buffer) const;
 
-  /// Waits for the tensor's value and returns it. The calling thread may do the server's work meanwhile.
+  /// Waits for the tensor's value and returns it. The calling thread may do the server's work meanwhile. Like
+  /// every read, it waits for the ops that were queued with the tensor's last write, and for none since.
   HostData read_tensor(const Tensor& tensor, Stream stream = Stream::current()) const;
+  /// The same into the caller's memory, which must have exactly the bytes of the elements.
+  void read_tensor_into(const Tensor& tensor, std::span<std::byte> bytes,
+                        Stream stream = Stream::current()) const;
+
+  /// As `Tensor::is_ready`.
+  bool is_ready(const Tensor& tensor) const;
+
+  /// Starts what is queued on the stream, its collectives included, and marks its end.
+  Event record_event(Stream stream = Stream::current()) const;
 
   /// Starts a read of the value that the tensor has at this point of the stream. The future gives the data or
   /// throws `ExecutionError`. A tensor of another kind throws `InvalidArgument` at once.
@@ -152,6 +184,8 @@ class FRIT_API GlobalFusionClient {
 
  private:
   explicit GlobalFusionClient(detail::FusionServer& server) : server_(&server) {}
+
+  std::future<HostData> start_read(const Tensor& tensor, Stream stream) const;
 
   template <class F>
   CallResult<std::invoke_result_t<F>> call(F&& function, std::optional<Stream> synced) const {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,8 @@
 #include <frit/tensor.h>
 
 namespace frit {
+
+class Transport;
 
 namespace detail {
 class Group;
@@ -34,7 +37,7 @@ FRIT_API bool is_mpi_process();
 /// then carry that error.
 class FRIT_API CollectiveGroup {
  public:
-  // Every rank calls one of these two, which wait for the others and throw `DeviceError` after `timeout`.
+  // Every rank calls one of these three, which wait for the others and throw `DeviceError` after `timeout`.
   // That is `FRIT_COLLECTIVE_TIMEOUT` by default, and also holds for the group's collectives.
 
   /// The processes of `MPI_COMM_WORLD`, with one device each. Later calls for the device give the same group.
@@ -42,6 +45,9 @@ class FRIT_API CollectiveGroup {
   /// `size` CUDA devices whose owners have shared an id.
   static CollectiveGroup over_nccl(Device device, const NcclId& id, int rank, int size,
                                    std::optional<Timeout> timeout = std::nullopt);
+  /// The ranks of the host's own transport, with one device each. The group keeps it for good.
+  static CollectiveGroup over_transport(Device device, std::shared_ptr<Transport> transport,
+                                        std::optional<Timeout> timeout = std::nullopt);
 
   const std::string& name() const;
   int size() const;
@@ -85,7 +91,19 @@ FRIT_API Tensor all_gather(const CollectiveGroup& group, const Tensor& x);
 FRIT_API Tensor reduce_scatter(const CollectiveGroup& group, const Tensor& x,
                                Reduction reduction = Reduction::sum);
 
+/// Splits the first axis of `x` into equal parts. Rank `i` gets part `i` of every rank's, in order of rank.
+FRIT_API Tensor all_to_all(const CollectiveGroup& group, const Tensor& x);
+
 /// Is done when the stream's earlier work is done on every rank. A sync waits for that.
 FRIT_API void barrier(const CollectiveGroup& group, Device device);
+
+// Messages between two ranks are queued in the same way. Those from one to the other keep their order, and
+// wait for no other message or collective. A group from `over_nccl` has none.
+
+FRIT_API void send(const CollectiveGroup& group, const Tensor& x, int to);
+
+/// On the rank of that device. The result fails if the message has another shape or dtype.
+FRIT_API Tensor receive(const CollectiveGroup& group, int from, const Dims& shape, DType dtype,
+                        Device device = default_device());
 
 }  // namespace frit

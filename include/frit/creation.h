@@ -14,12 +14,12 @@
 namespace frit {
 
 /// Queues nothing. Until they are written, the elements are unspecified.
-FRIT_API Tensor empty(const Dims& shape, DType dtype = DType::f32, Device device = Device::cpu());
+FRIT_API Tensor empty(const Dims& shape, DType dtype = DType::f32, Device device = default_device());
 
 FRIT_API Tensor full(const Dims& shape, Scalar value, DType dtype = DType::f32,
-                     Device device = Device::cpu());
-FRIT_API Tensor zeros(const Dims& shape, DType dtype = DType::f32, Device device = Device::cpu());
-FRIT_API Tensor ones(const Dims& shape, DType dtype = DType::f32, Device device = Device::cpu());
+                     Device device = default_device());
+FRIT_API Tensor zeros(const Dims& shape, DType dtype = DType::f32, Device device = default_device());
+FRIT_API Tensor ones(const Dims& shape, DType dtype = DType::f32, Device device = default_device());
 
 /// With the shape, dtype and device of `model`.
 FRIT_API Tensor empty_like(const Tensor& model);
@@ -28,27 +28,27 @@ FRIT_API Tensor zeros_like(const Tensor& model);
 FRIT_API Tensor ones_like(const Tensor& model);
 
 /// 0, 1, ..., `count - 1`.
-FRIT_API Tensor arange(std::int64_t count, DType dtype = DType::i64, Device device = Device::cpu());
+FRIT_API Tensor arange(std::int64_t count, DType dtype = DType::i64, Device device = default_device());
 
 /// `start + i * step`, for as long as that is before `stop`.
 FRIT_API Tensor arange(Scalar start, Scalar stop, Scalar step, DType dtype = DType::i64,
-                       Device device = Device::cpu());
+                       Device device = default_device());
 
 /// Uploads row-major elements. The bytes are copied before the call returns.
 FRIT_API Tensor from_bytes(std::span<const std::byte> bytes, const Dims& shape, DType dtype,
-                           Device device = Device::cpu());
+                           Device device = default_device());
 
-inline Tensor from_host(const HostData& data, Device device = Device::cpu()) {
+inline Tensor from_host(const HostData& data, Device device = default_device()) {
   return from_bytes(data.bytes, data.shape, data.dtype, device);
 }
 
 template <Element T>
-Tensor from_host(std::span<const T> values, const Dims& shape, Device device = Device::cpu()) {
+Tensor from_host(std::span<const T> values, const Dims& shape, Device device = default_device()) {
   return from_bytes(std::as_bytes(values), shape, dtype_of<T>, device);
 }
 
 template <Element T>
-Tensor from_host(const std::vector<T>& values, const Dims& shape, Device device = Device::cpu()) {
+Tensor from_host(const std::vector<T>& values, const Dims& shape, Device device = default_device()) {
   if constexpr (std::is_same_v<T, bool>) {
     const std::vector<std::uint8_t> unpacked(values.begin(), values.end());
     return from_bytes(std::as_bytes(std::span(unpacked)), shape, DType::boolean, device);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -25,7 +27,25 @@ struct FRIT_API Device {
   /// Reads `cpu`, `cuda`, `cuda:1` or `gpu` (the first accelerator). The error lists what is valid here.
   static Device parse(std::string_view text);
 
-  friend constexpr bool operator==(const Device&, const Device&) = default;
+  /// By type, and then by index.
+  friend constexpr auto operator<=>(const Device&, const Device&) = default;
+};
+
+/// Where this thread makes a tensor, or gets a client, if the call names no device. At first it is `cpu:0`.
+FRIT_API Device default_device();
+/// For this thread. Returns the previous one.
+FRIT_API Device set_default_device(Device device);
+
+/// Makes a device this thread's default until the end of the scope.
+class DeviceGuard {
+ public:
+  explicit DeviceGuard(Device device) : previous_(set_default_device(device)) {}
+  ~DeviceGuard() { set_default_device(previous_); }
+  DeviceGuard(const DeviceGuard&) = delete;
+  DeviceGuard& operator=(const DeviceGuard&) = delete;
+
+ private:
+  Device previous_;
 };
 
 FRIT_API std::string_view name_of(DeviceType type);
@@ -34,3 +54,10 @@ FRIT_API std::string_view name_of(DeviceType type);
 FRIT_API std::string to_string(Device device);
 
 }  // namespace frit
+
+template <>
+struct std::hash<frit::Device> {
+  std::size_t operator()(frit::Device device) const noexcept {
+    return (static_cast<std::size_t>(device.index) << 8) + static_cast<std::size_t>(device.type);
+  }
+};

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include <frit/version.h>
+
 namespace frit {
 
 /// An element type. A `boolean` takes one byte, and any byte but zero reads as true.

@@ -7,6 +7,7 @@
 
 #include <frit/device.h>
 #include <frit/export.h>
+#include <frit/stream.h>
 
 namespace frit {
 
@@ -24,7 +25,7 @@ struct CostAnalysis {
 };
 
 struct KernelExplanation {
-  std::string form;  ///< `map`, `rows`, `columns`, `contraction`, `chain` or `sort`.
+  std::string form;  ///< `map`, `rows`, `columns`, `contraction`, `chain`, `sort` or `custom`.
   std::vector<std::int64_t> parallel_extents;
   std::vector<std::int64_t> inner_extents;
   std::vector<int> ops;    ///< Indices into the plan's ops.
@@ -40,7 +41,7 @@ struct KernelExplanation {
   int parts = 1;
 };
 
-/// One window of ops, and the kernels that ran it.
+/// One window of ops, and its kernels. A custom op is a plan of its own, whose cost is that of its bytes.
 struct PlanExplanation {
   std::vector<std::string> ops;
   std::vector<KernelExplanation> kernels;
@@ -51,6 +52,11 @@ struct PlanExplanation {
 /// Only results that are still held at the second sync are computed. Kernels run one at a time, so that each
 /// is timed.
 FRIT_API std::vector<PlanExplanation> explain(Device device, const std::function<void()>& work);
+
+/// The plans that the stream's queued ops would get if they started now, for the results that are held now.
+/// Nothing is run, compiled or measured, and the ops stay queued. It waits for the work that has been
+/// started. `CapturedGraph` and `RecordedFunction` have an `explain` of the same kind.
+FRIT_API std::vector<PlanExplanation> explain_queued(Device device, Stream stream = Stream::current());
 
 inline const CostAnalysis& cost_analysis(const PlanExplanation& plan) { return plan.cost; }
 inline const CostAnalysis& cost_analysis(const KernelExplanation& kernel) { return kernel.cost; }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <frit/device.h>
+#include <frit/explain.h>
 #include <frit/export.h>
 #include <frit/stream.h>
 
@@ -44,6 +45,9 @@ class FRIT_API CapturedGraph {
   /// Queues the ops again, on the values that their inputs have at this point of the stream. Each draw takes
   /// its generator's next numbers, so a replay counts as a use of the generators.
   void replay(Stream stream = Stream::current()) const;
+
+  /// The plans of a replay, as `explain_queued` gives them.
+  std::vector<PlanExplanation> explain() const;
 
   /// Lets go of the ops, the tensors and the pool, and may then be captured again. Queued replays still run.
   void reset() const;
@@ -103,6 +107,7 @@ class FRIT_API XPUGraphPool final : public AcceleratorGraphPool {
 
   void on_success() override { failed_.reset(); }
   void on_failure(const CapturedGraph& graph) override { failed_ = graph; }
+  const std::optional<CapturedGraph>& failed_graph() const { return failed_; }
 
  private:
   std::optional<CapturedGraph> failed_;

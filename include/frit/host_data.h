@@ -12,6 +12,16 @@
 
 namespace frit {
 
+namespace detail {
+
+inline void require_dtype(DType actual, DType wanted) {
+  if (actual == wanted) return;
+  throw InvalidArgument("cannot read " + std::string(name_of(actual)) + " elements as " +
+                        std::string(name_of(wanted)) + ": cast the tensor first");
+}
+
+}  // namespace detail
+
 /// A tensor's elements on the host, in row-major order.
 struct HostData {
   DType dtype = DType::f32;
@@ -21,10 +31,7 @@ struct HostData {
   /// The elements as `T`, which must be the dtype's own type.
   template <Element T>
   std::span<const T> values() const {
-    if (dtype_of<T> != dtype) {
-      throw InvalidArgument("cannot read " + std::string(name_of(dtype)) + " elements as " +
-                            std::string(name_of(dtype_of<T>)) + ": cast the tensor first");
-    }
+    detail::require_dtype(dtype, dtype_of<T>);
     return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
   }
 };

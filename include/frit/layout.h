@@ -4,8 +4,11 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <span>
 #include <string>
+#include <type_traits>
+#include <utility>
 
 #include <frit/error.h>
 #include <frit/export.h>
@@ -14,13 +17,28 @@ namespace frit {
 
 inline constexpr int max_rank = 8;
 
-/// Up to `max_rank` sizes, strides or axes, held inline. One more throws `InvalidArgument`.
+namespace detail {
+
+/// Text is none, and nor are truth values.
+template <class Range, class Value = std::ranges::range_value_t<Range>>
+concept IntegerRange =
+    std::is_integral_v<Value> && !std::is_same_v<Value, char> && !std::is_same_v<Value, bool>;
+
+}  // namespace detail
+
+/// Up to `max_rank` sizes, strides or axes, held inline, from any range of integers. One more throws
+/// `InvalidArgument`.
 class Dims {
  public:
   constexpr Dims() = default;
   Dims(std::initializer_list<std::int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
   explicit Dims(std::span<const std::int64_t> values) {
     for (const std::int64_t value : values) push_back(value);
+  }
+  template <detail::IntegerRange Range>
+    requires(!std::is_same_v<std::remove_cvref_t<Range>, Dims>)
+  Dims(Range&& values) {
+    for (const auto value : std::forward<Range>(values)) push_back(static_cast<std::int64_t>(value));
   }
 
   static Dims filled(int count, std::int64_t value) {

@@ -52,4 +52,8 @@ struct OperationContext {
 /// tensors that it writes carry the error.
 using Operation = std::function<void(const OperationContext&)>;
 
+/// What the caller's own op means: from its reads, the value of each of its writes, in Frit's ops. It is
+/// called once, during `register_op`, and must write no other tensor that outlives it.
+using OperationMeaning = std::function<std::vector<Tensor>(const std::vector<Tensor>& reads)>;
+
 }  // namespace frit

@@ -9,6 +9,7 @@
 #include <frit/precision.h>
 #include <frit/scalar.h>
 #include <frit/tensor.h>
+#include <frit/tensor_reference.h>
 
 namespace frit {
 
@@ -49,27 +50,35 @@ enum class OpCode : std::uint8_t {
 };
 // clang-format on
 
-/// An input of an op: a tensor, a scalar, or nothing. It refers to the tensor, so it must not outlive it.
+/// An input of an op: a tensor, a scalar, or nothing. It must not outlive a named tensor that it refers to,
+/// but it keeps a temporary.
 class Operand {
  public:
   Operand() = default;
   Operand(const Tensor& tensor) : tensor_(&tensor) {}
+  Operand(const Tensor&& tensor) : tensor_(detail::TensorReference::to_temporary(tensor)) {}
   Operand(Scalar scalar) : scalar_(scalar), is_scalar_(true) {}
   template <Element T>
   Operand(T value) : Operand(Scalar(value)) {}
 
-  bool is_tensor() const { return tensor_ != nullptr; }
+  bool is_tensor() const { return tensor_.get() != nullptr; }
   bool is_scalar() const { return is_scalar_; }
-  const Tensor& tensor() const { return *tensor_; }
+  const Tensor& tensor() const { return *tensor_.get(); }
   Scalar scalar() const { return scalar_; }
 
+  /// A copy that keeps nothing, and must not outlive this one.
+  Operand borrowed() const { return {tensor_.get(), scalar_, is_scalar_}; }
+
  private:
-  const Tensor* tensor_ = nullptr;
+  Operand(const Tensor* tensor, Scalar scalar, bool is_scalar)
+      : tensor_(tensor), scalar_(scalar), is_scalar_(is_scalar) {}
+
+  detail::TensorReference tensor_;
   Scalar scalar_;
   bool is_scalar_ = false;
 };
 
-/// One primitive op, as `register_op` takes it. It refers to its tensors and owns nothing.
+/// One primitive op, as `register_op` takes it. It must not outlive the named tensors that it refers to.
 struct OperationIr {
   OpCode code = OpCode::cast;
   std::array<Operand, 3> inputs{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -69,11 +70,13 @@ FRIT_API void phase_record(std::string_view name, double seconds);
 
 /// Takes the samples, oldest first. Only the last 65,536 are kept.
 FRIT_API std::vector<PhaseSample> phase_buffer();
+/// The same, with the seconds of each name.
+FRIT_API std::map<std::string, std::vector<double>> phase_buffer_by_name();
 
-/// Times consecutive stages on one thread, as `prefix.stage`.
+/// Times consecutive stages on one thread, as `prefix.stage`, or with no prefix as `stage`.
 class FRIT_API PhaseLaps {
  public:
-  explicit PhaseLaps(std::string_view prefix)
+  explicit PhaseLaps(std::string_view prefix = {})
       : start_(phase_start()), prefix_(start_.enabled ? prefix : "") {}
 
   /// Records the time since the last lap, or since the start.

@@ -56,19 +56,19 @@ void note_draw(Generator& generator, const Tensor& bits, bool advances);
 
 /// Floats in [0, 1): the multiples of the dtype's spacing just below 1, all equally likely.
 FRIT_API Tensor uniform(Generator& generator, const Dims& shape, DType dtype = DType::f32,
-                        Device device = Device::cpu());
+                        Device device = default_device());
 
 /// Floats with mean 0 and variance 1.
 FRIT_API Tensor normal(Generator& generator, const Dims& shape, DType dtype = DType::f32,
-                       Device device = Device::cpu());
+                       Device device = default_device());
 
 /// Booleans that are true with the given probability.
 FRIT_API Tensor bernoulli(Generator& generator, const Dims& shape, double probability,
-                          Device device = Device::cpu());
+                          Device device = default_device());
 FRIT_API Tensor bernoulli(Generator& generator, const Tensor& probabilities);
 
 /// Integers in [low, high). The chance of each is within 2^-64 of an equal share.
 FRIT_API Tensor random_integers(Generator& generator, const Dims& shape, std::int64_t low, std::int64_t high,
-                                DType dtype = DType::i64, Device device = Device::cpu());
+                                DType dtype = DType::i64, Device device = default_device());
 
 }  // namespace frit

@@ -14,6 +14,8 @@ class Axes {
   Axes(int axis) : Axes({axis}) {}
   Axes(std::initializer_list<std::int64_t> axes) : listed_(std::in_place, axes) {}
   Axes(const Dims& axes) : listed_(axes) {}
+  template <detail::IntegerRange Range>
+  Axes(const Range& axes) : listed_(axes) {}
   static Axes all() { return Axes(std::nullopt); }
 
   /// Nothing for `all()`.

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include <frit/version.h>
+
 namespace frit {
 
 /// What `OperationContext::native_stream` points to on an XPU. Level Zero cannot tell a queue's context, so

@@ -28,6 +28,13 @@ Description describe(Collective collective, const CollectiveGroup& group, const 
   return description;
 }
 
+void require_equal_parts(const Description& description, const CollectiveGroup& group, const Tensor& x) {
+  if (x.rank() == 0 || x.size(0) % group.size() != 0) {
+    fail("{}: cannot split the first axis of {} among {} ranks", description.name(), to_string(x),
+         group.size());
+  }
+}
+
 /// The rank's term of a reduction. A mean divides first, so that nothing has to follow the collective.
 Tensor term_of(const CollectiveGroup& group, const Tensor& x, const Description& description) {
   const Reduction reduction = description.reduction;
@@ -82,14 +89,31 @@ Tensor all_gather(const CollectiveGroup& group, const Tensor& x) {
 
 Tensor reduce_scatter(const CollectiveGroup& group, const Tensor& x, Reduction reduction) {
   Description description = describe(Collective::reduce_scatter, group, x);
-  if (x.rank() == 0 || x.size(0) % group.size() != 0) {
-    fail("reduce_scatter: cannot split the first axis of {} among {} ranks", to_string(x), group.size());
-  }
+  require_equal_parts(description, group, x);
   description.reduction = reduction;
   Dims shape = x.shape();
   shape[0] /= group.size();
   const Tensor term = term_of(group, x, description);
   return queue(group, description, term, empty(shape, term.dtype(), x.device()));
+}
+
+Tensor all_to_all(const CollectiveGroup& group, const Tensor& x) {
+  const Description description = describe(Collective::all_to_all, group, x);
+  require_equal_parts(description, group, x);
+  return queue(group, description, clone(x), empty_like(x));
+}
+
+void send(const CollectiveGroup& group, const Tensor& x, int to) {
+  if (!x.defined()) fail("send: the tensor is undefined");
+  Group::of(group).queue_message(clone(x), to, true);
+}
+
+Tensor receive(const CollectiveGroup& group, int from, const Dims& shape, DType dtype, Device device) {
+  Tensor result = empty(shape, dtype, device);
+  Group::of(group).queue_message(result, from, false);
+  Storage& storage = *Storage::of(result.handle());
+  storage.pool->promises().make(storage);
+  return result;
 }
 
 void barrier(const CollectiveGroup& group, Device device) {

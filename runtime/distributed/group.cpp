@@ -16,6 +16,9 @@ using distributed::Offers;
 using distributed::RankQueue;
 using distributed::Request;
 
+/// A copy, or a conversion and a division.
+constexpr int max_ops_of_a_term = 2;
+
 struct Groups {
   std::mutex mutex;
   std::vector<Group*> all;
@@ -82,15 +85,17 @@ void Group::queue(Device device, const distributed::Description& description, DT
   streams::Queue& stream = server.queues().queue_of(Stream::current());
   RankQueue& queue = queues_[handle().rank_of(device) - members_.first_rank];
   const auto request = std::make_shared<Request>(Request{description, carried_as});
-  const auto hand_over = [this, &server, request](const streams::Batch& batch) {
-    arrive(*request, std::make_unique<Handover>(server, batch));
+  const auto hand_over = [this, &server, &queue, request](const streams::Batch& batch) {
+    arrive(queue, *request, std::make_unique<Handover>(server, batch));
   };
 
   // The order of the calls is fixed here, since the server may get to them in another.
   Lock lock(mutex_);
-  if (!failure_) queue.add(request);
+  const bool has_ended_a_call = !failure_ && queue.add(request);
+  if (has_ended_a_call) changed_.notify_all();
   lock.unlock();
   streams::Ticket ticket = 0;
+  const bool is_alone = streams::DeviceQueues::op_count(stream) <= max_ops_of_a_term;
   try {
     ticket = server.queues().submit(stream, uses, hand_over);
   } catch (...) {
@@ -100,17 +105,42 @@ void Group::queue(Device device, const distributed::Description& description, DT
     changed_.notify_all();
     throw;
   }
-  server.dispatcher().start(ticket);
+  // To wake the server costs more than a small collective. One that waits for company can wait for the end of
+  // its call, unless other ops would wait with it, or another local rank could end that call.
+  lock.lock();
+  const bool can_wait = is_alone && queues_.size() == 1 && !has_ended_a_call && queue.is_gathering(request);
+  lock.unlock();
+  if (!can_wait) server.dispatcher().start(ticket);
 }
 
-void Group::arrive(Request& request, std::unique_ptr<Handover> handover) {
+void Group::queue_message(const Tensor& tensor, int peer, bool sends) {
+  const std::string_view call = sends ? "send" : "receive";
+  const int own = handle().rank_of(tensor.device());
+  if (peer < 0 || peer >= members_.size) fail("{}: the group {} has no rank {}", call, members_.name, peer);
+  if (peer == own) fail("{}: rank {} cannot be its own peer", call, own);
+  if (!communicator_->can_send()) {
+    fail("{}: the group {} has only NCCL, and messages need over_mpi or over_transport", call, members_.name);
+  }
+  const devices::Route route = {sends ? own : peer, sends ? peer : own};
+  const std::string name =
+      fmt::format("{} rank {} in the group {}", sends ? "send to" : "receive from", peer, members_.name);
+  Lock lock(mutex_);
+  distributed::Channel& channel =
+      channels_.try_emplace({route, sends}, *communicator_, route, sends, name).first->second;
+  lock.unlock();
+  channel.queue(tensor, timeout_);
+}
+
+void Group::arrive(RankQueue& queue, Request& request, std::unique_ptr<Handover> handover) {
   handover->report_as_collective();
   const std::scoped_lock lock(mutex_);
   if (failure_) {
     handover->fail(message_for(request, *failure_));
   } else {
     request.handover = std::move(handover);
-    changed_.notify_all();
+    // In a process with one rank, a request that comes before the rest of its call completes nothing.
+    const bool is_newest = queue.note_arrival(request);
+    if (queues_.size() > 1 || request.ends_call || !is_newest) changed_.notify_all();
   }
 }
 
@@ -130,6 +160,7 @@ void Group::serve() {
       for (RankQueue& queue : queues_) {
         for (std::size_t i = 0; i < length; ++i) {
           finished.push_back(std::move(queue.requests.front()->handover));
+          if (i + 1 < length) finished.back()->leave_waking_to_the_next();
           queue.requests.pop_front();
         }
       }

@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <map>
 #include <mutex>
 
 #include "runtime/distributed/agreement.h"
+#include "runtime/distributed/channel.h"
 #include "runtime/distributed/rank_queue.h"
 #include "runtime/distributed/worker.h"
 
@@ -41,6 +43,9 @@ class Group {
   void queue(Device device, const distributed::Description& description, DType carried_as,
              std::span<const streams::Use> uses);
 
+  /// The same for a message, to or from a tensor that is fresh and contiguous.
+  void queue_message(const Tensor& tensor, int peer, bool sends);
+
  private:
   using Lock = std::unique_lock<std::mutex>;
 
@@ -48,7 +53,8 @@ class Group {
 
   void close_at_exit(int status);
 
-  void arrive(distributed::Request& request, std::unique_ptr<distributed::Handover> handover);
+  void arrive(distributed::RankQueue& queue, distributed::Request& request,
+              std::unique_ptr<distributed::Handover> handover);
   void serve();
   std::optional<int> call_length() const;
   bool wait_for_request(Lock& lock);
@@ -65,6 +71,7 @@ class Group {
   mutable std::mutex mutex_;  ///< Never held while a dispatcher is called.
   std::condition_variable changed_;
   std::vector<distributed::RankQueue> queues_;  ///< For each local rank.
+  std::map<std::pair<devices::Route, bool>, distributed::Channel> channels_;
   std::optional<std::string> failure_;
   bool has_last_request_ = false;
   bool is_closing_ = false;

@@ -9,29 +9,34 @@ using detail::FusionServer;
 using streams::Use;
 
 Handover::Handover(FusionServer& server, const streams::Batch& batch)
-    : server_(server), uses_(batch.uses), stream_(batch.stream->number) {
-  for (const Use use : uses_) {
+    : server_(server), stream_(batch.stream->number), range_(batch.completion_range) {
+  for (const Use use : batch.uses) {
     const runtime::FaultPointer fault = server.executor().fault_of(*use.storage);
     if (!obstacle_ && fault) obstacle_ = fault->message;
   }
   try {
-    if (!obstacle_) prepare(server.rail_of(*batch.stream));
+    if (!obstacle_) prepare(batch.uses, server.rail_of(*batch.stream));
   } catch (...) {
     obstacle_ = message_of(std::current_exception());
   }
   loan_ = server.dispatcher().lend();
 }
 
-void Handover::prepare(devices::Rail rail) {
-  std::vector<devices::BlockUse> accesses;
-  for (const Use use : uses_) {
+void Handover::prepare(std::span<const Use> uses, devices::Rail rail) {
+  for (const Use use : uses) {
     void* block = server_.executor().with_room(
         [&] { return runtime::memory_of(*use.storage, backend().allocator(), rail); });
-    memory_.emplace_back(static_cast<std::byte*>(block), use.storage->bytes);
-    if (block != nullptr) accesses.push_back({block, use.writes});
+    memory_.push_back({static_cast<std::byte*>(block), static_cast<std::size_t>(use.storage->bytes)});
   }
+  const auto accesses = [&] {
+    std::vector<devices::BlockUse> all;
+    for (const Use use : uses) {
+      if (const void* block = use.storage->contents.data()) all.push_back({block, use.writes});
+    }
+    return all;
+  };
   // A fresh result has to wait as well: queued work may still use its block for a tensor that was dropped.
-  backend().rails().order(rail, [&] { return accesses; }, [&] { milestone_ = backend().mark(rail); });
+  backend().rails().order(rail, accesses, [&] { milestone_ = backend().mark(rail); });
 }
 
 const std::optional<std::string>& Handover::wait() {
@@ -45,15 +50,18 @@ const std::optional<std::string>& Handover::wait() {
 
 Handover::~Handover() {
   milestone_ = nullptr;  // Once the loan has ended, the process may end too.
-  server_.dispatcher().end_loan(loan_, uses_,
-                                [outcome = outcome_, &server = server_, uses = uses_, stream = stream_] {
-                                  apply(outcome, server, uses, stream);
-                                });
+  streams::Dispatcher::LastStep last_step;
+  if (outcome_.error) {
+    last_step = [outcome = outcome_, &server = server_, stream = stream_](std::span<const Use> uses) {
+      apply(outcome, server, uses, stream);
+    };
+  }
+  server_.dispatcher().end_loan(loan_, std::move(last_step));
+  if (wakes_) server_.dispatcher().wake_anyone();
 }
 
 void Handover::apply(const Outcome& outcome, FusionServer& server, std::span<const Use> uses, int stream) {
-  if (!outcome.error) return;
-  const auto fault = std::make_shared<streams::Fault>(streams::Fault{*outcome.error});
+  const auto fault = std::make_shared<streams::Fault>(streams::Fault{outcome.error.value_or("")});
   // A fault that this device had before is in its log already.
   runtime::FaultPointer cause = fault;
   for (const Use use : uses) {

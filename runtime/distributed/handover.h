@@ -4,16 +4,17 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "runtime/server.h"
+#include "support/inline_vector.h"
 
 namespace frit::distributed {
 
 /// In a fault log, the number of the stream that `sync_collective` reports on. No real stream has it.
 inline constexpr int all_collectives = 0;
 
-/// A completion's uses, on loan from their server to another thread. Destroying it gives them back.
+/// A completion's uses, two at most, on loan from their server to another thread. Destroying it gives them
+/// back.
 class Handover {
  public:
   /// From inside the completion. Gives the storages memory, and marks the rail's work that comes first.
@@ -28,13 +29,15 @@ class Handover {
   const std::optional<std::string>& wait();
 
   /// The whole storage of each use.
-  const std::vector<std::span<std::byte>>& memory() const { return memory_; }
+  std::span<const std::span<std::byte>> memory() const { return memory_; }
 
   /// The storages that were to be written will carry this error, unless they have one.
-  void fail(std::string message) { outcome_.error = std::move(message); }
+  void fail(const std::string& message) { outcome_.error = prefix_for(range_.get()) + message; }
   void report_as_collective() { outcome_.is_collective = true; }
   /// For memory that a library may never stop using.
   void never_free() { outcome_.keeps_memory = true; }
+  /// For one that is destroyed right before another of its server.
+  void leave_waking_to_the_next() { wakes_ = false; }
 
  private:
   struct Outcome {
@@ -43,18 +46,19 @@ class Handover {
     bool keeps_memory = false;
   };
 
-  void prepare(devices::Rail rail);
+  void prepare(std::span<const streams::Use> uses, devices::Rail rail);
   static void apply(const Outcome& outcome, detail::FusionServer& server, std::span<const streams::Use> uses,
                     int stream);
 
   detail::FusionServer& server_;
-  std::vector<streams::Use> uses_;
   int stream_;
+  std::shared_ptr<const Range> range_;
   streams::Ticket loan_ = 0;
-  std::vector<std::span<std::byte>> memory_;
+  InlineVector<std::span<std::byte>, 2> memory_;
   std::unique_ptr<devices::Milestone> milestone_;
   std::optional<std::string> obstacle_;
   Outcome outcome_;
+  bool wakes_ = true;
 };
 
 }  // namespace frit::distributed

@@ -1,9 +1,14 @@
 #include "runtime/distributed/host_communicator.h"
 
 #include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
 
 #include "runtime/distributed/combine.h"
 #include "support/arithmetic.h"
+#include "support/error.h"
 #include "support/parallel.h"
 
 namespace frit::distributed {
@@ -46,10 +51,30 @@ class SharedMemory final : public HostCommunicator {
     return {own.begin(), own.end()};
   }
 
+  void send(devices::Route route, std::span<const std::byte> bytes, Deadline /*deadline*/) override {
+    std::vector<std::byte> message(bytes.begin(), bytes.end());
+    const std::scoped_lock lock(mutex_);
+    messages_[route].push_back(std::move(message));
+    message_arrived_.notify_all();
+  }
+
+  void receive(devices::Route route, std::span<std::byte> bytes, Deadline deadline) override {
+    std::unique_lock lock(mutex_);
+    auto& waiting = messages_[route];
+    if (!message_arrived_.wait_until(lock, deadline, [&] { return !waiting.empty(); })) {
+      fail<devices::TimedOut>("waiting for rank {}", route.from);
+    }
+    const std::vector<std::byte> message = std::move(waiting.front());
+    waiting.pop_front();
+    lock.unlock();
+    std::ranges::copy(message, bytes.begin());
+  }
+
  private:
   void run_on_host(const Call& call, std::span<const Buffers> ranks, Deadline /*deadline*/) override {
     constexpr std::int64_t slice_bytes = 128 << 10;
-    const std::int64_t bytes = std::min(std::ssize(ranks[0].input), std::ssize(ranks[0].output));
+    const std::int64_t bytes = std::min(std::ssize(ranks[0].input), std::ssize(ranks[0].output)) /
+                               (call.collective == Collective::all_to_all ? std::ssize(ranks) : 1);
     parallel_for(ceil_divide(bytes, slice_bytes), [&](std::int64_t slice) {
       const std::int64_t start = slice * slice_bytes;
       run_slice(call, ranks, bytes, start, std::min(slice_bytes, bytes - start));
@@ -76,11 +101,19 @@ class SharedMemory final : public HostCommunicator {
       const std::size_t in_whole = (part * part_bytes) + start;
       if (call.collective == Collective::all_gather) {
         give(&ranks[part].input[start], ranks, in_whole);
-      } else {
+      } else if (call.collective == Collective::reduce_scatter) {
         give(reduce(in_whole), ranks.subspan(part, 1), start);
+      } else {
+        for (std::size_t from = 0; from < ranks.size(); ++from) {
+          give(&ranks[from].input[in_whole], ranks.subspan(part, 1), (from * part_bytes) + start);
+        }
       }
     }
   }
+
+  std::mutex mutex_;
+  std::condition_variable message_arrived_;
+  std::map<devices::Route, std::deque<std::vector<std::byte>>> messages_;
 };
 
 }  // namespace

@@ -142,7 +142,8 @@ QuantizedTensor GlobalFusionClient::change_client_quantized(const QuantizedTenso
   const auto move_part = [&](const Tensor& part) {
     return move("change_client_quantized", *this, part, destination.device(), stream);
   };
-  return {move_part(tensor.values()), move_part(tensor.scales()), tensor.scheme()};
+  return {move_part(tensor.values()), move_part(tensor.scales()), tensor.scheme(),
+          tensor.zero_points().defined() ? move_part(tensor.zero_points()) : Tensor()};
 }
 
 Tensor to_device(const Tensor& tensor, Device device) {

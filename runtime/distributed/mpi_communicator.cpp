@@ -5,9 +5,12 @@
 
 #include <limits>
 
+#include <frit/transport.h>
+
 #include "runtime/distributed/combine.h"
 #include "runtime/distributed/host_communicator.h"
 #include "runtime/distributed/mpi_library.h"
+#include "runtime/distributed/pairwise.h"
 #include "runtime/distributed/worker.h"
 
 namespace frit::distributed {
@@ -81,7 +84,8 @@ void wait_for(Handle& request, const char* call, Deadline deadline) {
 }
 
 /// Calls `step(data, count)` for each piece.
-void in_pieces(std::span<std::byte> bytes, int element_size, const auto& step) {
+template <class Byte>
+void in_pieces(std::span<Byte> bytes, int element_size, const auto& step) {
   for (std::size_t done = 0; done < bytes.size(); done += max_bytes) {
     step(&bytes[done], static_cast<int>(std::min(max_bytes, bytes.size() - done) / element_size));
   }
@@ -111,9 +115,35 @@ class MpiCommunicator final : public HostCommunicator {
     return std::move(*std::unique_ptr<std::vector<std::byte>>(all));
   }
 
+  void send(devices::Route route, std::span<const std::byte> bytes, Deadline deadline) override {
+    send(route.to, Transport::message_tag, bytes, deadline);
+  }
+  void receive(devices::Route route, std::span<std::byte> bytes, Deadline deadline) override {
+    receive(route.from, Transport::message_tag, bytes, deadline);
+  }
+
  private:
+  void send(int to, int tag, std::span<const std::byte> bytes, Deadline deadline) const {
+    mpi::require_usable();
+    in_pieces(bytes, 1, [&](const void* data, int count) {
+      Handle request = nullptr;
+      library().start_send(data, count, arithmetic_.byte(), to, tag, world_, &request);
+      wait_for(request, "MPI_Isend", deadline);
+    });
+  }
+
+  void receive(int from, int tag, std::span<std::byte> bytes, Deadline deadline) const {
+    mpi::require_usable();
+    in_pieces(bytes, 1, [&](void* data, int count) {
+      Handle request = nullptr;
+      library().start_receive(data, count, arithmetic_.byte(), from, tag, world_, &request);
+      wait_for(request, "MPI_Irecv", deadline);
+    });
+  }
+
   void run_on_host(const Call& call, std::span<const Buffers> ranks, Deadline deadline) override {
-    constexpr std::array calls = {"MPI_Allreduce", "MPI_Bcast", "MPI_Allgather", "MPI_Reduce_scatter_block"};
+    constexpr std::array calls = {"MPI_Allreduce", "MPI_Bcast", "MPI_Allgather", "MPI_Reduce_scatter_block",
+                                  "MPI_Alltoall"};
     if (caller_ == nullptr) caller_ = &Worker::start("frit-mpi");
     if (!caller_->run_until([this, call, buffers = ranks[0]] { carry(call, buffers); }, deadline)) {
       mpi::give_up(calls.at(static_cast<std::size_t>(call.collective)));
@@ -128,6 +158,8 @@ class MpiCommunicator final : public HostCommunicator {
       broadcast(input, call.root);
     } else if (call.collective == Collective::all_gather) {
       all_gather(input, output);
+    } else if (call.collective == Collective::all_to_all) {
+      all_to_all(input, output);
     } else {
       reduce_scatter(call, input, output);
     }
@@ -155,6 +187,23 @@ class MpiCommunicator final : public HostCommunicator {
     }
     std::ranges::copy(part, &whole[rank_ * part.size()]);
     for (int root = 0; root < size_; ++root) broadcast(whole.subspan(root * part.size(), part.size()), root);
+  }
+
+  void all_to_all(std::span<const std::byte> input, std::span<std::byte> output) const {
+    const std::size_t part = input.size() / size_;
+    if (part <= max_bytes) {
+      const auto count = static_cast<int>(part);
+      library().all_to_all(input.data(), count, arithmetic_.byte(), output.data(), count, arithmetic_.byte(),
+                           world_);
+      return;
+    }
+    std::ranges::copy(input.subspan(rank_ * part, part), &output[rank_ * part]);
+    with_each_peer(
+        rank_, size_,
+        [&](int peer) { send(peer, Transport::collective_tag, input.subspan(peer * part, part), never); },
+        [&](int peer) {
+          receive(peer, Transport::collective_tag, output.subspan(peer * part, part), never);
+        });
   }
 
   void reduce_scatter(const Call& call, std::span<std::byte> whole, std::span<std::byte> part) const {

@@ -52,6 +52,9 @@ struct Library {
   Function<const void*, void*, int, Handle, Handle, Handle> all_reduce{file, "MPI_Allreduce"};
   Function<const void*, void*, int, Handle, Handle, Handle> reduce_scatter{file, "MPI_Reduce_scatter_block"};
   Function<void*, int, Handle, int, Handle> broadcast{file, "MPI_Bcast"};
+  Function<const void*, int, Handle, void*, int, Handle, Handle> all_to_all{file, "MPI_Alltoall"};
+  Function<const void*, int, Handle, int, int, Handle, Handle*> start_send{file, "MPI_Isend"};
+  Function<void*, int, Handle, int, int, Handle, Handle*> start_receive{file, "MPI_Irecv"};
 };
 
 /// Loads Open MPI on first use. Throws `DeviceError` if there is none.

@@ -15,20 +15,36 @@ inline constexpr int max_call_length = 64;
 /// reduction gather until something else comes, the call is full, or `end_call` says that a result is needed.
 class RankQueue {
  public:
-  void add(std::shared_ptr<Request> request) {
+  /// Returns whether that has ended a call.
+  bool add(std::shared_ptr<Request> request) {
     constexpr std::int64_t small_bytes = 256 << 10;
     constexpr std::int64_t full_bytes = 4 << 20;
     const Description& next = request->description;
     const bool is_small = next.collective == devices::Collective::all_reduce && next.bytes() <= small_bytes;
-    if (!is_small || next.dtype != open_.dtype || next.reduction != open_.reduction) end_call();
+    const bool differs =
+        open_.length > 0 && (!is_small || next.dtype != open_.dtype || next.reduction != open_.reduction);
+    if (differs) end_call();
+    request->number = ++added_;
     open_ = {next.dtype, next.reduction, open_.length + 1, open_.bytes + next.bytes()};
     requests.push_back(std::move(request));
     if (!is_small || open_.length == max_call_length || open_.bytes >= full_bytes) end_call();
+    return differs || open_.length == 0;
+  }
+
+  /// Returns whether no later request has arrived before it.
+  bool note_arrival(const Request& request) {
+    newest_arrival_ = std::max(newest_arrival_, request.number);
+    return newest_arrival_ == request.number;
   }
 
   void end_call() {
     if (!requests.empty()) requests.back()->ends_call = true;
     open_ = {};
+  }
+
+  /// Whether the request is the last, and its call has not ended.
+  bool is_gathering(const std::shared_ptr<Request>& request) const {
+    return !requests.empty() && requests.back() == request && !request->ends_call;
   }
 
   /// How many requests there are up to the first end of a call.
@@ -55,6 +71,8 @@ class RankQueue {
   };
 
   OpenCall open_;
+  std::int64_t added_ = 0;
+  std::int64_t newest_arrival_ = 0;
 };
 
 }  // namespace frit::distributed

@@ -26,6 +26,7 @@ struct Description {
 struct Request {
   Description description;
   DType carried_as = DType::f32;
+  std::int64_t number = 0;
   bool ends_call = false;
   /// Of the input and then the output, which may be one. Null until the rank's server has got this far.
   std::unique_ptr<Handover> handover;

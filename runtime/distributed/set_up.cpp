@@ -10,6 +10,7 @@
 #include "runtime/distributed/group.h"
 #include "runtime/distributed/host_communicator.h"
 #include "runtime/distributed/mpi_communicator.h"
+#include "runtime/distributed/transport_communicator.h"
 #include "support/error.h"
 #include "support/settings.h"
 
@@ -79,7 +80,8 @@ std::unique_ptr<devices::Communicator> connect_locally(const Group::Members& mem
   if (std::ranges::count(members.devices, DeviceType::cuda, &Device::type) != members.size) {
     return distributed::connect_in_memory();
   }
-  return devices::connect_with_nccl(create_nccl_id(), backends_of(members), 0, members.size, deadline);
+  return devices::connect_with_nccl(create_nccl_id(), backends_of(members), 0, members.size, deadline,
+                                    distributed::connect_in_memory());
 }
 
 bool has_a_card_for_each(devices::Communicator& ranks, Device own, Deadline deadline) {
@@ -96,17 +98,21 @@ bool has_a_card_for_each(devices::Communicator& ranks, Device own, Deadline dead
   return true;
 }
 
-/// MPI carries the data, unless each rank has a CUDA card of its own. Then it only lets them agree.
+/// The hosts carry the data, unless each rank has a CUDA card of its own. Then NCCL takes the collectives.
+std::unique_ptr<devices::Communicator> prefer_nccl(std::unique_ptr<devices::Communicator> hosts,
+                                                   const Group::Members& members, Deadline deadline) {
+  if (!has_a_card_for_each(*hosts, members.devices[0], deadline)) return hosts;
+  NcclId id = members.first_rank == 0 ? create_nccl_id() : NcclId();
+  std::copy_n(hosts->exchange(id, deadline).begin(), id.size(), id.begin());
+  return devices::connect_with_nccl(id, backends_of(members), members.first_rank, members.size, deadline,
+                                    std::move(hosts));
+}
+
 std::unique_ptr<devices::Communicator> connect_processes(Group::Members& members, Deadline deadline) {
   distributed::MpiWorld world = distributed::connect_with_mpi(deadline);
   members.first_rank = world.rank;
   members.size = world.size;
-  if (!has_a_card_for_each(*world.communicator, members.devices[0], deadline))
-    return std::move(world.communicator);
-  NcclId id = world.rank == 0 ? create_nccl_id() : NcclId();
-  std::copy_n(world.communicator->exchange(id, deadline).begin(), id.size(), id.begin());
-  return devices::connect_with_nccl(id, backends_of(members), world.rank, world.size, deadline,
-                                    std::move(world.communicator));
+  return prefer_nccl(std::move(world.communicator), members, deadline);
 }
 
 }  // namespace
@@ -146,6 +152,24 @@ CollectiveGroup CollectiveGroup::over_nccl(Device device, const NcclId& id, int 
     return devices::connect_with_nccl(id, backends_of(members), rank, size, deadline);
   };
   const std::string name = fmt::format("NCCL[{}] on {}", size, to_string(device));
+  return set_up({name, {device}, rank, size}, checked(timeout), connect).handle();
+}
+
+CollectiveGroup CollectiveGroup::over_transport(Device device, std::shared_ptr<Transport> transport,
+                                                std::optional<Timeout> timeout) {
+  if (!transport) fail("over_transport: the transport is null");
+  const int rank = transport->rank();
+  const int size = transport->size();
+  if (rank < 0 || rank >= size) fail("over_transport: a group of {} has no rank {}", size, rank);
+  const auto connect = [&](const Group::Members& members, Deadline deadline) {
+    try {
+      return prefer_nccl(distributed::connect_with_transport(transport), members, deadline);
+    } catch (...) {
+      transport->abandon();
+      throw;
+    }
+  };
+  const std::string name = fmt::format("Transport[{}] on {}", size, to_string(device));
   return set_up({name, {device}, rank, size}, checked(timeout), connect).handle();
 }
 

@@ -8,6 +8,7 @@
 #include <frit/graphs.h>
 
 #include "runtime/graphs/recording.h"
+#include "runtime/graphs/taping.h"
 
 namespace frit::detail {
 
@@ -23,11 +24,11 @@ struct GraphState {
   std::shared_ptr<runtime::Recording> recording;
 };
 
-/// An explicit capture that has begun. It belongs to one thread, though any may register ops on its stream.
-class Capture : streams::Tape {
+/// An explicit capture that has begun.
+class Capture final : public runtime::Taping {
  public:
   Capture(std::shared_ptr<GraphState> graph, const GraphPoolHandle& pool, Stream stream);
-  ~Capture() { abandon(); }
+  ~Capture() override { abandon(); }
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
 
@@ -38,20 +39,10 @@ class Capture : streams::Tape {
   /// Abandons the stream's capture, if it has one into that pool.
   static void recover(const GraphPoolHandle& pool, Stream stream);
 
-  friend void note_draw(Generator& generator, const Tensor& bits, bool advances);
-
  private:
-  void stop();
-  std::optional<std::string> find_omission() const;
-
-  FusionServer& server_;
-  streams::Queue& queue_;
   std::shared_ptr<GraphState> graph_;
   GraphPoolHandle pool_;
   std::thread::id thread_ = std::this_thread::get_id();
-  std::optional<StreamGuard> stream_guard_;      ///< Empty once the capture is over.
-  std::vector<std::int64_t> started_elsewhere_;  ///< For each of the stream's queues, at the beginning.
-  runtime::Draws draws_;                         ///< The queue's mutex guards it.
 };
 
 }  // namespace frit::detail

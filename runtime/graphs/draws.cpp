@@ -56,10 +56,22 @@ void detail::GeneratorLink::untie() noexcept { tie_->take_over(); }
 
 namespace runtime {
 
-void Draws::add(Generator& generator, const Tensor& bits, bool advances) {
-  const std::shared_ptr<detail::GeneratorTie>& tie = detail::GeneratorTie::of(generator);
+Draws::Source& Draws::source_of(const std::shared_ptr<detail::GeneratorTie>& tie) {
   const auto known = std::ranges::find(sources_, tie, &Source::tie);
-  Source& source = known != sources_.end() ? *known : sources_.emplace_back(Source{tie});
+  return known != sources_.end() ? *known : sources_.emplace_back(Source{tie});
+}
+
+void Draws::add(const Draws& other, const std::vector<std::vector<streams::Storage*>>& storages) {
+  for (const Source& theirs : other.sources_) {
+    Source& source = source_of(theirs.tie);
+    for (const Site& site : theirs.sites)
+      source.draw_of[storages[site.window][site.slot]] = source.draw_count + site.draw;
+    source.draw_count += theirs.draw_count;
+  }
+}
+
+void Draws::add(Generator& generator, const Tensor& bits, bool advances) {
+  Source& source = source_of(detail::GeneratorTie::of(generator));
   source.draw_of[streams::Storage::of(bits.handle())] = source.draw_count;
   if (advances) ++source.draw_count;
 }
@@ -73,7 +85,8 @@ void Draws::finish(const streams::Tape& tape) {
       for (Source& source : sources_) {
         const auto found = source.draw_of.find(batch.storages[op.result.slot]);
         if (found == source.draw_of.end()) continue;
-        source.sites.push_back({window, op.operands[1].data, op.operands[2].data, found->second});
+        source.sites.push_back(
+            {window, op.result.slot, op.operands[1].data, op.operands[2].data, found->second});
       }
     }
   }

@@ -17,6 +17,9 @@ class Draws {
   /// The generator's next draw gives those bits. `advances` is false for more bits of the same draw.
   void add(Generator& generator, const Tensor& bits, bool advances);
 
+  /// The draws of another tape, whose windows have been queued again on these storages.
+  void add(const Draws& other, const std::vector<std::vector<streams::Storage*>>& storages);
+
   /// Nothing ran, so this gives the generators their counters back, and finds the draws on the tape.
   void finish(const streams::Tape& tape);
 
@@ -32,6 +35,7 @@ class Draws {
  private:
   struct Site {
     std::size_t window;
+    int slot;               ///< Of its bits.
     std::uint32_t counter;  ///< Among the window's scalars, as is the seed.
     std::uint32_t seed;
     std::uint64_t draw;
@@ -43,6 +47,8 @@ class Draws {
     std::unordered_map<const streams::Storage*, std::uint64_t> draw_of;
     std::vector<Site> sites;
   };
+
+  Source& source_of(const std::shared_ptr<detail::GeneratorTie>& tie);
 
   std::vector<Source> sources_;
 };

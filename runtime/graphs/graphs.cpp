@@ -27,6 +27,10 @@ std::int64_t GraphPoolHandle::bytes() const { return identity_->memory()->bytes(
 
 void CapturedGraph::replay(Stream stream) const { recording_of(*state_, "replay")->replay(stream); }
 
+std::vector<PlanExplanation> CapturedGraph::explain() const {
+  return recording_of(*state_, "explain")->explain();
+}
+
 void CapturedGraph::reset() const {
   // Freed after the lock, since dropping a tensor may call the user's deleter.
   std::shared_ptr<runtime::Recording> recording;

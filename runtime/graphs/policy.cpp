@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "runtime/graphs/module_watch.h"
 #include "runtime/server.h"
 #include "streams/stream_state.h"
 #include "support/error.h"
@@ -40,7 +41,10 @@ class Policies {
   void choose(const GraphConfig& config) {
     const std::scoped_lock lock(mutex_);
     const auto known = std::ranges::find(all_, config, &CapturePolicy::config);
-    current_ = known != all_.end() ? &*known : &all_.emplace_back(CapturePolicy{config});
+    const CapturePolicy* chosen = known != all_.end() ? &*known : &all_.emplace_back(CapturePolicy{config});
+    if (current_.exchange(chosen) != chosen) {
+      runtime::watch_modules(chosen->captures_hot_segments ? chosen->modules : std::vector<std::string>());
+    }
     StreamState::keeps_iterations_whole = is_full_iteration_graph(config);
   }
 

@@ -21,7 +21,8 @@ Recording::Recording(detail::FusionServer& server, streams::Tape tape, Draws dra
 
 bool Recording::has_plan(const Step& step) const {
   const streams::Batch& batch = *step.taped.batch;
-  return !batch.window.ops.empty() && batch.mode != ExecutionMode::reference;
+  return !batch.window.ops.empty() && batch.mode != ExecutionMode::reference &&
+         server_.plans().alternatives_for(batch).empty();
 }
 
 PlanRunner::Entry& Recording::entry_of(Step& step) {
@@ -76,9 +77,9 @@ void Recording::run(Step& step) {
 
 bool Recording::try_to_run_plan(Step& step) {
   const streams::Batch& batch = *step.taped.batch;
-  if (!has_plan(step) || has_fault(batch.storages)) return false;
   Outcome outcome;
   try {
+    if (!has_plan(step) || has_fault(batch.storages)) return false;
     const devices::Rail rail = server_.rail_of(*batch.stream);
     outcome = server_.executor().with_room(
         [&] { return server_.plans().replay(entry_of(step), batch, rail, *scratch_); });
@@ -92,17 +93,22 @@ bool Recording::try_to_run_plan(Step& step) {
 
 // The server can leave out the ops whose inputs have failed, and divide a window that does not fit.
 void Recording::run_as_ordinary_window(const streams::Batch& batch) {
-  ir::Window window = batch.window;
-  for (ir::SlotRecord& slot : window.slots) {
+  streams::Batch ordinary = batch;
+  ordinary.kind = streams::BatchKind::ordinary;
+  for (ir::SlotRecord& slot : ordinary.window.slots) {
     // An output may have been resolved since the capture.
     if (slot.fate == ir::Fate::lives) slot.fate = ir::Fate::pinned;
   }
-  const streams::Batch ordinary = {.storages = batch.storages,
-                                   .is_written = batch.is_written,
-                                   .mode = batch.mode,
-                                   .stream = batch.stream,
-                                   .ranges = batch.ranges};
-  server_.executor().run_or_divide(window, ordinary);
+  server_.executor().run_or_divide(ordinary);
+}
+
+std::vector<PlanExplanation> Recording::explain() {
+  std::vector<PlanExplanation> plans;
+  server_.finish([&](const streams::Batch&) {
+    for (const Step& step : steps_)
+      std::ranges::move(server_.plans().explain(*step.taped.batch), std::back_inserter(plans));
+  });
+  return plans;
 }
 
 std::vector<void*> Recording::native_graphs() {

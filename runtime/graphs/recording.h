@@ -22,6 +22,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   void build(Stream stream);
 
   void replay(Stream stream);
+  std::vector<PlanExplanation> explain();
   std::vector<void*> native_graphs();
 
  private:

@@ -9,8 +9,8 @@ namespace frit {
 namespace {
 
 std::string heading(const KernelExplanation& kernel, std::size_t number) {
-  std::string text =
-      fmt::format("kernel {}: {} [{}]", number, kernel.form, fmt::join(kernel.parallel_extents, ","));
+  std::string text = fmt::format("kernel {}: {}", number, kernel.form);
+  if (!kernel.code.empty()) text += fmt::format(" [{}]", fmt::join(kernel.parallel_extents, ","));
   if (!kernel.inner_extents.empty()) text += fmt::format(" over [{}]", fmt::join(kernel.inner_extents, ","));
   if (kernel.parts > 1) text += fmt::format(" and {} more parts", kernel.parts - 1);
   return kernel.label.empty() ? text : fmt::format("{} in {}", text, kernel.label);
@@ -27,6 +27,7 @@ std::string work_text(const CostAnalysis& cost) {
 }
 
 std::string time_text(const CostAnalysis& cost) {
+  if (cost.measured_seconds == 0) return with_unit(cost.optimal_seconds, "s") + " at best";
   return fmt::format("{} against {} at best ({:.0f}%)", with_unit(cost.measured_seconds, "s"),
                      with_unit(cost.optimal_seconds, "s"), 100 * cost.utilization);
 }
@@ -58,6 +59,18 @@ std::vector<PlanExplanation> explain(Device device, const std::function<void()>&
     throw;
   }
   return stop();
+}
+
+std::vector<PlanExplanation> explain_queued(Device device, Stream stream) {
+  detail::FusionServer& server = detail::FusionServer::of(device);
+  streams::Queue& queue = server.queues().queue_of(stream);
+  std::unique_lock lock(queue.mutex);
+  streams::Batch batch = queue.window.snapshot();
+  lock.unlock();
+  batch.mode = server.queues().mode();
+  std::vector<PlanExplanation> plans;
+  server.finish([&](const streams::Batch&) { plans = server.plans().explain(batch); });
+  return plans;
 }
 
 std::string to_string(const PlanExplanation& plan) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <list>
+#include <set>
+#include <string>
 #include <vector>
 
 #include <frit/explain.h>
@@ -17,6 +20,8 @@ class Inspector {
 
   bool wants(const BoundPlan& run) const;
   void run(const BoundPlan& run);
+  void run_custom_op(const std::function<PlanExplanation()>& describe, const streams::StreamIdentity& stream,
+                     const std::function<void()>& call);
 
   /// Plans are collected from `start_collecting` until their list is given to `stop_collecting`.
   using Collection = std::list<std::vector<PlanExplanation>>::iterator;
@@ -26,13 +31,17 @@ class Inspector {
   bool verifies() const { return verifies_; }
 
  private:
-  PlanExplanation describe(const BoundPlan& run) const;
+  bool measures(bool prints) const;
+  void time_kernel(PlanExplanation& plan, int number, std::string_view title,
+                   const streams::StreamIdentity& stream, const std::function<void()>& launch);
+  void show(const PlanExplanation& plan, bool prints);
 
   Device device_;
   devices::Backend& backend_;
   bool prints_plans_;
   bool verifies_;
   std::list<std::vector<PlanExplanation>> collections_;
+  std::set<std::string> printed_custom_ops_;
 };
 
 }  // namespace frit::runtime

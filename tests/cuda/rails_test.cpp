@@ -147,7 +147,11 @@ TEST_CASE("a custom op and a resolve wait for what they use", "[device][rails]")
   };
   check_driver_calls(&Counters::stream_waits, 1, [&] { declare(b, {"reader", {x}, {}}); });
   check_driver_calls(&Counters::stream_waits, 2, [&] { declare(c, {"writer", {}, {x}}); });
-  check_driver_calls(&Counters::stream_waits, 1, [&] { client().resolve_tensor_float(x, a); });
+  const Tensor read_on_b = start(b, [&] { return x + 1; });
+  check_driver_calls(&Counters::finished_launches, 1, [&] { client().resolve_tensor_float(x, a); });
+  const Tensor read_on_b_again = start(b, [&] { return x + 1; });
+  const Tensor read_on_c = start(c, [&] { return x + 2; });
+  check_driver_calls(&Counters::finished_launches, 2, [&] { client().resolve_tensor_float(x, a); });
 }
 
 TEST_CASE("sync waits for its own stream, and sync_all for the rest", "[device][rails]") {
@@ -216,14 +220,17 @@ TEST_CASE("large products on two streams share no workspace", "[device][rails]")
 TEST_CASE("child: a second stream joins", "[.child]") {
   const auto [a, b, c] = three_streams();
   Tensor x;
-  check_driver_calls(&Counters::recorded_events, 0, [&] { x = start(a, [] { return vector({1, 2}) + 1; }); });
+  // It lies between the uploads and the kernel.
+  check_driver_calls(&Counters::recorded_events, 1,
+                     [&] { x = start(a, [] { return vector({1, 2}) + vector({1, 1}); }); });
   Tensor y;
   check_driver_calls(&Counters::stream_waits, 0, [&] { y = start(b, [] { return vector({3, 4}) + 1; }); });
   CHECK(values_on(b, start(b, [&] { return x + y; })) == Values{6, 8});
   client().sync_all();
 }
 
-TEST_CASE("one stream records no events, and a second waits only for what it uses", "[device][rails]") {
+TEST_CASE("one stream records an event for each window, and a second waits only for what it uses",
+          "[device][rails]") {
   const ChildResult child = run_child("child: a second stream joins");
   INFO(child.output);
   CHECK(child.status == 0);

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "support/deadline.h"
 #include "tests/distributed/ranks.h"
 
 namespace frit::test {
@@ -44,6 +45,18 @@ TEST_CASE("all-reduce has every reduction of every dtype", "[.collectives]") {
   check(Reduction::min, {0, 1, 0});
   check(Reduction::max, {size - 1, 1, 9});
   if (dtype != DType::boolean) check(Reduction::sum, {triangle() - size, size, 9 * (size - 1)});
+}
+
+TEST_CASE("polling ends for the input of a small all-reduce, and for its result", "[.collectives]") {
+  std::vector<Tensor> polled;
+  for (const Tensor& result : on_each_rank(group(), [&](Device device, int /*rank*/) {
+         return all_reduce(group(), polled.emplace_back(rank_number(device) * 2));
+       })) {
+    polled.push_back(result);
+  }
+  for (const Tensor& x : polled)
+    CHECK(poll_until(deadline_in(std::chrono::minutes(1)), [&] { return x.is_ready(); }));
+  CHECK(values(polled.back()) == Values(2, 2 * triangle()));
 }
 
 TEST_CASE("a mean does not overflow, integers wrap, and signs count", "[.collectives]") {

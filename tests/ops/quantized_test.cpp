@@ -24,6 +24,36 @@ TEST_CASE("quantized values have their documented layout", "[device][ops]") {
   CHECK(text(dequantize(quantize(sample({2, 0})))) == "f32[2,0]");
 }
 
+TEST_CASE("unsigned values have zero points, and scales may be halves", "[device][ops]") {
+  const Tensor nibbles = vector({0xf0, 0x87, 0x21, 0x43}, u8);
+  const Tensor scales = vector({0.5, 2}, f16);
+  CHECK(text(dequantize({nibbles, scales, {4, 4}, tensor({8}, {}, u8)})) ==
+        "f32[8] -4 -0.5 3.5 0 -14 -10 -12 -8");
+  CHECK(text(dequantize({nibbles, scales, {8, 2}, vector({200, 0.5}, bf16)})) == "f32[4] 20 -32.5 65 133");
+  CHECK(text(quantize(vector({254, -3}), {}, bf16).scales()) == "bf16[] 2");
+
+  const QuantizedTensor packed =
+      quantize_asymmetric(vector({-6, 24, 0, 3, 5, 15, 10, 1, 0, 0, 0, 0}), {4, 4}, f16);
+  CHECK(text(packed.zero_points()) == "u8[3] 3 0 0");
+  CHECK(text(packed.scales()) == "f16[3] 2 1 0");
+  const QuantizedTensor restored = from_host(client().read_tensor_quantized(packed).get(), device());
+  CHECK(values(dequantize(to_device(restored, Device::cpu()))) ==
+        Values{-6, 24, 0, 4, 5, 15, 10, 1, 0, 0, 0, 0});
+}
+
+TEST_CASE("a product takes zero points into its kernel", "[device][ops]") {
+  const Tensor original = abs(sample({9, 96})) - 0.25;
+  const Tensor x = sample({3, 96}, f32, 1);
+  for (const int bits : {4, 8}) {
+    const QuantizedTensor weight = quantize_asymmetric(original, {bits, 32}, f16);
+    const Tensor plain = dequantize(weight);
+    CHECK(values(max(abs(plain - original)))[0] < 1.01 / ((1 << bits) - 1));
+    Tensor product;
+    CHECK(kernels([&] { return product = linear(x, weight); }) == 1);
+    CHECK(relative_error(product.read(), linear(x, plain).read()) < tolerance_for(f32));
+  }
+}
+
 TEST_CASE("quantizing moves each value by at most half a step", "[device][ops]") {
   const Tensor x = strided_sample({3, 96});
   const Values original = values(x);
@@ -82,10 +112,16 @@ TEST_CASE("quantized ops name the rule that a call breaks", "[device][ops]") {
   CHECK_REJECTS(quantize(x, {8, 4}), "quantize: the last axis of [2,6] does not divide into blocks of 4");
   CHECK_REJECTS(quantize(x, {4, 3}), "quantize: 4-bit values pack in pairs, but a block has 3");
   CHECK_REJECTS(quantize(sample({})), "quantize: a quantized tensor needs at least one axis");
-  CHECK_REJECTS(QuantizedTensor(x, x, {}),
-                "QuantizedTensor: it takes i8 values and f32 scales, not f32[2,6] and f32[2,6]");
+  CHECK_REJECTS(
+      QuantizedTensor(x, x, {}),
+      "QuantizedTensor: it takes i8 or u8 values and f32, f16 or bf16 scales, not f32[2,6] and f32[2,6]");
   CHECK_REJECTS(QuantizedTensor(sample({2, 6}, i8), x, {4, 4}),
                 "QuantizedTensor: the tensor of scales is f32[2,6], but must have shape [2,3]");
+  CHECK_REJECTS(QuantizedTensor(sample({2, 6}, u8), sample({}), {}),
+                "QuantizedTensor: unsigned values need zero points");
+  CHECK_REJECTS(QuantizedTensor(sample({2, 6}, u8), sample({2, 2}), {8, 3}, x),
+                "QuantizedTensor: the tensor of zero points is f32[2,6], but must have shape [2,2]");
+  CHECK_REJECTS(quantize(x, {}, f64), "quantize: scales are f32, f16 or bf16, not f64");
   const QuantizedTensor weight(sample({2, 6}, i8), sample({}), {});
   CHECK_REJECTS(dequantize(weight, i32), "dequantize: it needs a floating-point dtype, not i32");
   CHECK_REJECTS(matmul(x, weight), "matmul: cannot multiply f32[2,6] by i8[2,6]: inner sizes 6 and 2 differ");

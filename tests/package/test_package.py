@@ -94,10 +94,30 @@ class Installed(InTemporaryFolder):
             name = re.match(r"(?:(?:typeinfo|typeinfo name|vtable) for )?(frit::[\w:~]+)", symbol)
             self.assertTrue(name and declared.issuperset(re.findall(r"\w+", name[1])), symbol)
 
+    def test_a_compiler_that_is_set_up_wrongly_gets_one_error(self):
+        cases = [(header, ["-std=c++17"], "Frit needs C++20") for header in self.headers]
+        cases.append((self.consumer / "README.cpp", ["-std=c++20", "-D_GLIBCXX_USE_CXX11_ABI=0"], "ABI"))
+        for source, flags, cause in cases:
+            with self.subTest(source.name):
+                command = [
+                    COMPILER,
+                    *flags,
+                    "-fsyntax-only",
+                    "-I",
+                    self.prefix / "include",
+                    "-x",
+                    "c++",
+                    source,
+                ]
+                errors = re.findall(
+                    "error: .*", subprocess.run(command, capture_output=True, text=True).stderr
+                )
+                self.assertEqual(len(errors), 1)
+                self.assertIn(cause, errors[0])
+
     def test_the_headers_need_no_other_library(self):
-        included = run(
-            COMPILER, "-std=c++20", "-M", "-I", self.prefix / "include", "-x", "c++", *self.headers
-        )
+        headers = [header for header in self.headers if header.name != "format.h"]  # It is for fmt's users.
+        included = run(COMPILER, "-std=c++20", "-M", "-I", self.prefix / "include", "-x", "c++", *headers)
         self.assertIn("/frit/client.h", included)
         self.assertNotRegex(
             included.replace(str(self.prefix), ""), r"llvm|cuda|tbb|hwy|spdlog|fmt/|level_zero|mpi\.h"

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 import tempfile
 import unittest
@@ -62,6 +63,10 @@ class Bench(unittest.TestCase):
         self.assertEqual([row["threads"] for row in report["throughput"]], [1, 2, 4, 16] * 2)
         self.assertEqual({row["streams"] for row in report["throughput"]}, {"shared", "separate"})
 
+    def test_transfers_are_timed_beside_memcpy(self) -> None:
+        rows = json.loads(run("frit-bench", "transfers", "--json", *BRIEFLY).stdout)["transfers"]
+        self.assertEqual([row["name"] for row in rows], ["memcpy", "from_host", "read_into", "read"])
+
     def test_scaling_prints_a_table(self) -> None:
         self.assertRegex(run("frit-bench", "scaling", *BRIEFLY).stdout, r"tenfold_ms +ratio\n +ops +\d")
 
@@ -107,6 +112,16 @@ class Examples(unittest.TestCase):
     def test_custom_op_runs_between_generated_kernels(self) -> None:
         self.assertEqual(run("frit-custom-op").stdout.split(), ["11", "21", "41", "51", "41", "51", "71"])
 
+    def test_the_framework_learns_alike_on_two_devices_and_with_no_replay(self) -> None:
+        first, second = json.loads(run("frit-autograd", "--json").stdout)
+        (registered,) = json.loads(run("frit-autograd", "--json", "--device", "cpu", "--no-replay").stdout)
+        self.assertEqual([first["device"], second["device"]], ["cpu:0", "cpu:1"])
+        self.assertEqual(first["final_loss"], second["final_loss"])
+        self.assertAlmostEqual(first["first_loss"], registered["first_loss"], delta=1e-5)
+        # With no look back, four tokens are equally likely everywhere. With it, only at the first of eight positions.
+        for each in (first, registered):
+            self.assertLess(each["final_loss"], math.log(4) * 2 / 8)
+
 
 class Output(unittest.TestCase):
     def test_a_failed_write_is_an_error(self) -> None:
@@ -116,6 +131,7 @@ class Output(unittest.TestCase):
             ["frit-bench", "workloads", "stencil", *BRIEFLY],
             ["frit-data-parallel"],
             ["frit-custom-op"],
+            ["frit-autograd", "--device", "cpu", "--steps", 2],
         ):
             with self.subTest(command):
                 self.assertIn("cannot write the output", error_on_a_full_disk(*command))

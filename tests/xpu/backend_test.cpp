@@ -61,7 +61,7 @@ TEST_CASE("a replay executes one closed list, whatever its addresses and scalars
   CHECK(calls_during(append_launch, [&] { run(3, 5); }) == 0);
   CHECK(calls_during(append_launch, [&] { run(4, -3); }) == 0);
   // More blocks need a new grid, which a closed list cannot be given.
-  CHECK(calls_during(append_launch, [&] { run(70, 7); }) == 3);
+  CHECK(calls_during(append_launch, [&] { run(30, 7); }) == 3);
   CHECK(stats(device()).graph_replays == replays + 3);
 }
 
@@ -77,7 +77,8 @@ TEST_CASE("work that is queued keeps its arguments, and the host's lead is bound
     results.push_back(chain(from_host(host, {2, 2}, device()), twice, step + 2));
     submit_queued();
   }
-  CHECK(live_objects("command list") <= lists + 40);
+  // 32 may be running, and as many mark the ends of the last windows.
+  CHECK(live_objects("command list") <= lists + 64);
   client().clear_caches();
   for (int step = 0; step < 100; ++step) CHECK(values(results[step]) == Values(4, 8.0 * step * (step + 2)));
 }

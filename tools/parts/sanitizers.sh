@@ -24,7 +24,7 @@ test_under_asan() {
   say "the runtime's tests under asan"
   at_fixed_addresses env FRIT_CPU_DEVICES=4 LD_LIBRARY_PATH="$root/build-asan/lib" \
     LD_PRELOAD="$(c++ -print-file-name=libasan.so)" build/bin/frit-tests \
-    '[client],[faults]~[large],[malformed],[turns],[aliases],[long_loops],[graphs],[moves],[collectives],[one-process]'
+    '[readiness],[function],[meaning],[types],[printing],[host],[client],[faults]~[large],[malformed],[turns],[aliases],[long_loops],[graphs],[moves],[collectives],[one-process]'
 }
 
 command_sanitize() {

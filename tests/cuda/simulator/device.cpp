@@ -107,9 +107,10 @@ void enqueue(CUstream stream, std::function<void()> work, std::function<bool()> 
   stream->work.push_back({run, std::move(can_start)});
 }
 
-bool poll(CUstream stream) {
-  if (stream->work.empty()) {
-    wait_on_host(event_after(stream));
+bool poll(const CUevent_st& event) {
+  CUstream stream = event.stream;
+  if (stream == nullptr || stream->finished >= event.clock.at(stream->number)) {
+    wait_on_host(event);
     return true;
   }
   const auto& can_start = stream->work.front().can_start;

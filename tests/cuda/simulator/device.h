@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <map>
@@ -41,6 +42,7 @@ struct CUevent_st {
   CUstream stream = nullptr;
   frit::simulator::Clock clock;
   CUcontext context = nullptr;
+  std::shared_ptr<std::optional<std::chrono::steady_clock::time_point>> time;  ///< Null unless it is timed.
 };
 struct CUfunc_st {
   std::weak_ptr<frit::simulator::Program> program;
@@ -95,8 +97,8 @@ inline CUresult serve(const std::function<void()>& body) { return serve(Needs::c
 const char* last_message();
 
 void enqueue(CUstream stream, std::function<void()> work, std::function<bool()> can_start = {});
-/// Runs one piece of the stream's work, if it can, and returns whether there was none.
-bool poll(CUstream stream);
+/// Runs one piece of the work before the event, if it can, and returns whether there was none.
+bool poll(const CUevent_st& event);
 /// An event for all that is queued on the stream.
 inline CUevent_st event_after(CUstream stream) { return {stream, stream->clock, stream->context}; }
 void wait_on_host(const CUevent_st& event);

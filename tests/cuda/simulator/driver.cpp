@@ -31,6 +31,12 @@ CUresult serve_unsafe(const std::function<void()>& body) {
   });
 }
 
+CUresult query(const std::function<CUevent_st()>& event) {
+  bool is_done = false;
+  const CUresult status = serve([&] { count_wait([&] { is_done = poll(event()); }); });
+  return status == CUDA_SUCCESS && !is_done ? CUDA_ERROR_NOT_READY : status;
+}
+
 }  // namespace
 
 CUresult cuInit(unsigned /*flags*/) {
@@ -148,9 +154,7 @@ CUresult cuStreamSynchronize(CUstream stream) {
 }
 
 CUresult cuStreamQuery(CUstream stream) {
-  bool is_idle = false;
-  const CUresult status = serve([&] { count_wait([&] { is_idle = poll(stream); }); });
-  return status == CUDA_SUCCESS && !is_idle ? CUDA_ERROR_NOT_READY : status;
+  return query([&] { return event_after(stream); });
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
@@ -164,21 +168,42 @@ CUresult cuStreamDestroy(CUstream stream) {
   });
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
-  return serve([&] { *event = new CUevent_st{.context = context_stack().back()}; });
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return serve([&] {
+    *event = new CUevent_st{.context = context_stack().back()};
+    if ((flags & CU_EVENT_DISABLE_TIMING) == 0)
+      (*event)->time = std::make_shared<decltype(CUevent_st::time)::element_type>();
+  });
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   return serve([&] {
     require(event->context == stream->context, "the event and the stream are of different devices",
             CUDA_ERROR_INVALID_HANDLE);
+    const auto time = event->time;
+    if (time) enqueue(stream, [time] { *time = std::chrono::steady_clock::now(); });
     *event = event_after(stream);
+    event->time = time;
     ++device().counters.recorded_events;
   });
 }
 
 CUresult cuEventSynchronize(CUevent event) {
   return serve_unsafe([&] { count_wait([&] { wait_on_host(*event); }); });
+}
+
+CUresult cuEventQuery(CUevent event) {
+  return query([&] { return *event; });
+}
+
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return serve([&] {
+    require(start->time && end->time && start->context == end->context,
+            "the events are not timed, or are of different devices", CUDA_ERROR_INVALID_HANDLE);
+    require(*start->time && *end->time, "an event has not been passed", CUDA_ERROR_NOT_READY);
+    *milliseconds = std::chrono::duration<float, std::milli>(**end->time - **start->time).count();
+  });
 }
 
 CUresult cuEventDestroy(CUevent event) {

@@ -54,6 +54,9 @@ FRIT_CHECK_SIGNATURE(all_gather, MPI_Allgather);
 FRIT_CHECK_SIGNATURE(all_reduce, MPI_Allreduce);
 FRIT_CHECK_SIGNATURE(reduce_scatter, MPI_Reduce_scatter_block);
 FRIT_CHECK_SIGNATURE(broadcast, MPI_Bcast);
+FRIT_CHECK_SIGNATURE(all_to_all, MPI_Alltoall);
+FRIT_CHECK_SIGNATURE(start_send, MPI_Isend);
+FRIT_CHECK_SIGNATURE(start_receive, MPI_Irecv);
 
 void run(bool is_single) {
   int level = 0;

@@ -56,7 +56,8 @@ static_assert(matches(&Library::get_version, ncclGetVersion) &&
               matches(&Library::finalise, ncclCommFinalize) && matches(&Library::destroy, ncclCommDestroy) &&
               matches(&Library::abort, ncclCommAbort) && matches(&Library::all_reduce, ncclAllReduce) &&
               matches(&Library::reduce_scatter, ncclReduceScatter) &&
-              matches(&Library::broadcast, ncclBroadcast) && matches(&Library::all_gather, ncclAllGather));
+              matches(&Library::broadcast, ncclBroadcast) && matches(&Library::all_gather, ncclAllGather) &&
+              matches(&Library::send, ncclSend) && matches(&Library::receive, ncclRecv));
 
 }  // namespace
 }  // namespace frit::nccl

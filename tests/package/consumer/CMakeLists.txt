@@ -7,7 +7,7 @@ if(FRIT_URL)
   FetchContent_Declare(frit GIT_REPOSITORY ${FRIT_URL} GIT_TAG main)
   FetchContent_MakeAvailable(frit)
 else()
-  find_package(frit 0.1 REQUIRED)
+  find_package(frit 0.1 REQUIRED)  # A later version must do.
 endif()
 
 file(GLOB sources *.cpp)

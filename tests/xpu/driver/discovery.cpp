@@ -55,7 +55,9 @@ void get_device_properties(ze_device_handle_t /*device*/, ze_device_properties_t
                  .physicalEUSimdWidth = 8,
                  .numEUsPerSubslice = 16,
                  .numSubslicesPerSlice = 4,
-                 .numSlices = 2};
+                 .numSlices = 2,
+                 .timerResolution = Model::tick.count(),
+                 .timestampValidBits = Model::timer_bits};
   std::strcpy(properties->name, "Frit's test driver");
 }
 

@@ -74,6 +74,18 @@ void append_copy(ze_command_list_handle_t handle, void* destination, const void*
       [=](const Moment& moment) { copy(moment, destination, source, bytes); });
 }
 
+void append_timestamp(ze_command_list_handle_t handle, std::uint64_t* destination,
+                      ze_event_handle_t signalled, std::uint32_t wait_count, ze_event_handle_t* /*awaited*/) {
+  require_no_events(signalled, wait_count);
+  List& list = open_list(handle);
+  require(use(list, allocation_of(destination, sizeof *destination)).device == nullptr,
+          "the test driver writes timestamps only to host memory");
+  list.segments.back().commands.emplace_back([destination](const Moment& /*moment*/) {
+    *destination =
+        std::chrono::steady_clock::now().time_since_epoch() / Model::tick % (1ULL << Model::timer_bits);
+  });
+}
+
 void append_launch(ze_command_list_handle_t handle, ze_kernel_handle_t kernel_handle,
                    const ze_group_count_t* grid, ze_event_handle_t signalled, std::uint32_t wait_count,
                    ze_event_handle_t* /*awaited*/) {
@@ -134,6 +146,7 @@ ze_result_t zeGetCommandListProcAddrTable(ze_api_version_t /*version*/, ze_comma
   table->pfnReset = entry<"zeCommandListReset", reset_list>;
   table->pfnAppendBarrier = entry<"zeCommandListAppendBarrier", append_barrier>;
   table->pfnAppendMemoryCopy = entry<"zeCommandListAppendMemoryCopy", append_copy>;
+  table->pfnAppendWriteGlobalTimestamp = entry<"zeCommandListAppendWriteGlobalTimestamp", append_timestamp>;
   table->pfnAppendLaunchKernel = entry<"zeCommandListAppendLaunchKernel", append_launch>;
   return ZE_RESULT_SUCCESS;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -41,6 +42,8 @@ struct Model {
   static constexpr std::uint64_t memory_bytes = std::uint64_t{12} << 30;
   /// Group 0 only copies.
   static constexpr std::uint32_t compute_group = 1;
+  static constexpr std::chrono::nanoseconds tick{80};
+  static constexpr std::uint32_t timer_bits = 36;
   static constexpr std::uint32_t compute_engines = 3;
 
   std::uint64_t devices = number("DEVICES", 1);

@@ -25,6 +25,10 @@ struct frit::nccl::Connection {
   int size = 0;
   CUcontext context = context_stack().back();
   std::int64_t rounds = 0;
+  /// For each peer, the rounds of its sends and receives. They count down, to keep apart from the
+  /// collectives'.
+  std::map<int, std::int64_t> sends{};
+  std::map<int, std::int64_t> receives{};
   /// What the last group has left to do. A step is taken, if it can be, each time that the state is asked
   /// for.
   std::deque<std::function<bool()>> steps;
@@ -35,12 +39,14 @@ struct frit::nccl::Connection {
     return std::filesystem::temp_directory_path() / fmt::format("{}-{}-{}-{}", id, round, from, to);
   }
 
+  void send_to(int to, std::int64_t round, std::string_view message) const {
+    const std::string draft = file(round, rank, to).string() + ".draft";
+    std::ofstream(draft, std::ios::binary) << message;
+    std::filesystem::rename(draft, file(round, rank, to));
+  }
+
   void send(std::int64_t round, std::string_view message) const {
-    for (int to = 0; to < size; ++to) {
-      const std::string draft = file(round, rank, to).string() + ".draft";
-      std::ofstream(draft, std::ios::binary) << message;
-      std::filesystem::rename(draft, file(round, rank, to));
-    }
+    for (int to = 0; to < size; ++to) send_to(to, round, message);
   }
 
   bool has_all(std::int64_t round) const {
@@ -50,14 +56,17 @@ struct frit::nccl::Connection {
     return true;
   }
 
+  std::string receive_from(int from, std::int64_t round) const {
+    const std::filesystem::path path = file(round, from, rank);
+    std::string message(std::filesystem::file_size(path), '\0');
+    std::ifstream(path, std::ios::binary).read(message.data(), std::ssize(message));
+    std::filesystem::remove(path);
+    return message;
+  }
+
   std::vector<std::string> receive(std::int64_t round) const {
-    std::vector<std::string> messages;
-    for (int from = 0; from < size; ++from) {
-      const std::filesystem::path path = file(round, from, rank);
-      std::string& message = messages.emplace_back(std::filesystem::file_size(path), '\0');
-      std::ifstream(path, std::ios::binary).read(message.data(), std::ssize(message));
-      std::filesystem::remove(path);
-    }
+    std::vector<std::string> messages(size);
+    for (int from = 0; from < size; ++from) messages[from] = receive_from(from, round);
     return messages;
   }
 };
@@ -251,6 +260,37 @@ Status ncclAllGather(const void* input, void* output, std::size_t count, Type ty
                           count * size_of(dtype_for(type)), output, [](const auto& inputs) {
                             return std::accumulate(inputs.begin(), inputs.end(), std::string());
                           });
+}
+
+Status ncclSend(const void* input, std::size_t count, Type type, int peer, Handle handle, CUstream stream) {
+  const std::size_t bytes = count * size_of(dtype_for(type));
+  const auto launch = [=] {
+    enqueue(stream, [=, round = --handle->sends[peer]] {
+      const std::byte* data = device().memory.find(std::bit_cast<Word>(input), bytes, Touch::read);
+      handle->send_to(peer, round, {reinterpret_cast<const char*>(data), bytes});
+    });
+    return true;
+  };
+  return answer([&] { add_step(handle, launch); });
+}
+
+Status ncclRecv(void* output, std::size_t count, Type type, int peer, Handle handle, CUstream stream) {
+  const std::size_t bytes = count * size_of(dtype_for(type));
+  const auto launch = [=] {
+    const std::int64_t round = --handle->receives[peer];
+    const auto store = [=] {
+      if (handle->is_closed) return;
+      const std::string message = handle->receive_from(peer, round);
+      require(message.size() == bytes, "the ranks made different calls", CUDA_ERROR_LAUNCH_FAILED);
+      std::memcpy(device().memory.find(std::bit_cast<Word>(output), bytes, Touch::write), message.data(),
+                  bytes);
+    };
+    enqueue(stream, store, [=] {
+      return handle->is_closed || std::filesystem::exists(handle->file(round, peer, handle->rank));
+    });
+    return true;
+  };
+  return answer([&] { add_step(handle, launch); });
 }
 
 }  // extern "C"
