@@ -4,3 +4,5 @@ frit_add_program(frit-gpt2 LIBRARIES CLI11::CLI11 fmt::fmt nlohmann_json::nlohma
 frit_add_folder(frit-gpt2 gpt2)
 
 frit_add_program(frit-data-parallel SOURCES data_parallel.cpp LIBRARIES CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+
+frit_add_program(frit-autograd SOURCES autograd/main.cpp LIBRARIES CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

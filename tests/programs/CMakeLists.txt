@@ -26,6 +26,11 @@ function(frit_add_python_test name folder pattern)
 endfunction()
 
 frit_add_python_test(commands programs test_commands.py)
+if(TARGET frit-cuda-simulator)
+  frit_add_python_test(autograd-cuda-simulated programs test_autograd.py)
+  set_tests_properties(autograd-cuda-simulated PROPERTIES ENVIRONMENT_MODIFICATION
+                       "FRIT_TEST_DEVICE=set:cuda;LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:frit-cuda-simulator>")
+endif()
 frit_add_python_test(stress-command programs test_stress.py)
 frit_add_python_test(gpt2 programs test_gpt2.py)
 frit_add_python_test(distilgpt2 programs test_distilgpt2.py)
