@@ -57,6 +57,7 @@ Buffer Allocator::take(std::int64_t bytes, std::int64_t block_bytes, Rail rail) 
   void* data = fits ? reuse(rounded + spare, rail) : nullptr;
   if (data == nullptr && fits) data = reserve(rounded);
   if (data == nullptr) {
+    ++stats_.num_refusals;
     throw OutOfMemory(fmt::format("out of memory: cannot allocate {} bytes, with {} in use and a limit of {}",
                                   bytes, stats_.bytes_in_use, stats_.bytes_limit),
                       bytes > stats_.bytes_limit);
@@ -65,6 +66,7 @@ Buffer Allocator::take(std::int64_t bytes, std::int64_t block_bytes, Rail rail) 
   stats_.pool_bytes += spare;
   stats_.bytes_in_use += rounded;
   stats_.peak_bytes_in_use = std::max(stats_.peak_bytes_in_use, stats_.bytes_in_use);
+  most_ever_in_use_ = std::max(most_ever_in_use_, stats_.bytes_in_use);
   stats_.largest_alloc_size = std::max(stats_.largest_alloc_size, bytes);
   return {*this, data, rounded, spare, rail, era_};
 }
@@ -92,7 +94,7 @@ void* Allocator::reuse(std::int64_t bytes, Rail rail) {
 /// How much the pool may keep when `bytes` more are reserved.
 std::int64_t Allocator::pool_limit_beside(std::int64_t bytes) const {
   // Sizes that keep changing would otherwise leave a free block in every class.
-  const std::int64_t worth_keeping = std::max(always_kept_bytes, stats_.peak_bytes_in_use);
+  const std::int64_t worth_keeping = std::max(always_kept_bytes, most_ever_in_use_);
   return std::min(worth_keeping, stats_.bytes_limit - stats_.bytes_in_use - bytes);
 }
 
@@ -168,6 +170,13 @@ void Allocator::set_limit(std::int64_t bytes) {
   const std::scoped_lock lock(mutex_);
   stats_.bytes_limit = std::min(bytes, stats_.bytes_reservable_limit);
   shrink_pool(stats_.bytes_limit - stats_.bytes_in_use);
+}
+
+void Allocator::reset_peaks() {
+  const std::scoped_lock lock(mutex_);
+  stats_.peak_bytes_in_use = stats_.bytes_in_use;
+  stats_.peak_bytes_reserved = stats_.bytes_reserved;
+  stats_.peak_pool_bytes = stats_.pool_bytes;
 }
 
 AllocatorStats Allocator::stats() const {

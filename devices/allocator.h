@@ -103,6 +103,7 @@ class Allocator {
 
   void trim();
   void set_limit(std::int64_t bytes);
+  void reset_peaks();
   AllocatorStats stats() const;
 
  private:
@@ -135,6 +136,7 @@ class Allocator {
   std::map<int, Era> eras_;
   std::map<std::int64_t, SizeClass> pool_;
   std::array<std::int64_t, max_rails> scratch_bytes_{};  ///< The class of each rail's block of scratch.
+  std::int64_t most_ever_in_use_ = 0;                    ///< Unlike the peak in `stats_`, it is never reset.
   AllocatorStats stats_;
 };
 

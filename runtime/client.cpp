@@ -44,7 +44,7 @@ void fill(FusionServer& server, const TensorHandle& handle, devices::Rail rail,
       if (streams::Dispatcher::is_serving()) throw;
       server.finish([&](const streams::Batch&) { server.executor().with_room(attempt); });
     } catch (const devices::OutOfMemory& error) {
-      fail<ExecutionError>("upload: {}", error.what());
+      fail<OutOfMemoryError>("upload: {}", error.what());
     }
   }
 }

@@ -97,7 +97,7 @@ PlanExplanation CustomOp::describe() const {
   const std::string text = fmt::format("{}{}{}({})", fmt::join(std::span(types).subspan(read_count), ", "),
                                        views.size() > read_count ? " = " : "", name,
                                        fmt::join(std::span(types).first(read_count), ", "));
-  return {{text}, {kernel}, kernel.cost};
+  return {{text}, {kernel}, kernel.cost, {names_of(range.get())}};
 }
 
 }  // namespace runtime

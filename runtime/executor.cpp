@@ -79,7 +79,7 @@ void Executor::make_planar(Storage& storage) {
     backend_.make_planar({static_cast<std::byte*>(contents.data()), static_cast<std::size_t>(storage.bytes)},
                          *contents.interleaving);
   } catch (const std::bad_alloc&) {
-    set_fault(storage, std::make_shared<streams::Fault>(streams::Fault{"the host ran out of memory"}));
+    set_fault(storage, std::make_shared<streams::Fault>(streams::Fault{"the host ran out of memory", true}));
   }
   contents.interleaving.reset();
 }
@@ -213,7 +213,7 @@ bool Executor::try_to_run_with_alternatives(const Batch& batch) {
 // turn, down to the ops that cannot run even alone.
 void Executor::divide(const ir::Window& window, const Batch& batch, const std::exception_ptr& error) {
   if (window.op_count() <= 1) {
-    fail_ops(window, batch, {{0, message_of(error)}});
+    fail_ops(window, batch, {{0, message_of(error), lacks_memory(error)}});
     return;
   }
   const int cut = window.cheapest_cut();

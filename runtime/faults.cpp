@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "devices/allocator.h"
 #include "ir/print.h"
 
 namespace frit::runtime {
@@ -34,7 +35,24 @@ std::vector<FaultPointer> follow(const ir::Window& window, Slots slots, const Ow
   return faults;
 }
 
+[[noreturn]] void raise(const streams::Fault& fault) {
+  if (fault.lacks_memory) throw OutOfMemoryError(fault.message);
+  throw ExecutionError(fault.message);
+}
+
 }  // namespace
+
+bool lacks_memory(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const devices::OutOfMemory&) {
+    return true;
+  } catch (const std::bad_alloc&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
 
 std::string bad_index_cause(const ir::Window& window, int op, std::int64_t index) {
   const ir::OpRecord& record = window.ops[op];
@@ -56,7 +74,8 @@ FaultPointer FaultMaker::fault_of(int op) {
   const std::string message =
       fmt::format("{}{}: {}, in op {} of its window: {}", prefix_for(range), record.info().name,
                   failure->cause, window_.number_of(op) + 1, ir::op_text(window_, op));
-  return fault = made_.emplace_back(std::make_shared<streams::Fault>(streams::Fault{message}));
+  return fault = made_.emplace_back(
+             std::make_shared<streams::Fault>(streams::Fault{message, failure->lacks_memory}));
 }
 
 bool has_fault(Slots slots) {
@@ -108,14 +127,14 @@ void FaultLog::report(std::optional<int> stream) {
     if (!std::exchange(entry.fault->reported, true) && !oldest) oldest = entry.fault;
     return true;
   });
-  if (oldest) throw ExecutionError(oldest->message);
+  if (oldest) raise(*oldest);
 }
 
 void report_fault(const streams::Storage& storage) {
   const FaultPointer& fault = storage.contents.fault;
   if (!fault) return;
   fault->reported = true;
-  throw ExecutionError(fault->message);
+  raise(*fault);
 }
 
 }  // namespace frit::runtime

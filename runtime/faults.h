@@ -18,8 +18,12 @@ using streams::Slots;
 struct Failure {
   int op;
   std::string cause;
+  bool lacks_memory = false;
 };
 using Failures = std::vector<Failure>;
+
+/// Whether an exception says that a device or the host had no room.
+bool lacks_memory(const std::exception_ptr& error);
 
 /// Why a gather or scatter failed.
 std::string bad_index_cause(const ir::Window& window, int op, std::int64_t index);
@@ -74,7 +78,7 @@ class FaultLog {
   std::vector<Entry> entries_;
 };
 
-/// Throws the storage's fault as an `ExecutionError`, if it has one.
+/// Throws the storage's fault as an `ExecutionError` or an `OutOfMemoryError`, if it has one.
 void report_fault(const streams::Storage& storage);
 
 }  // namespace frit::runtime

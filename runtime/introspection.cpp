@@ -19,6 +19,7 @@ std::string architecture_name(Device device) { return device_properties(device).
 AllocatorStats allocator_stats(Device device) {
   return FusionServer::of(device).backend().allocator().stats();
 }
+void reset_peak_memory_stats(Device device) { FusionServer::of(device).backend().allocator().reset_peaks(); }
 void set_bytes_limit(Device device, std::int64_t bytes) {
   FusionServer::of(device).backend().allocator().set_limit(bytes);
 }

@@ -18,9 +18,9 @@ Binding::Subject subject_of(const PlanRunner::Entry& entry, const ir::Window& wi
 
 /// For the exception that is being handled.
 Failures failures_of_all(const ir::Window& window) {
-  const std::string cause = message_of(std::current_exception());
-  Failures failures;
-  for (int op = 0; op < window.op_count(); ++op) failures.push_back({op, cause});
+  const std::exception_ptr error = std::current_exception();
+  Failures failures(window.op_count(), {0, message_of(error), lacks_memory(error)});
+  for (int op = 0; op < window.op_count(); ++op) failures[op].op = op;
   return failures;
 }
 

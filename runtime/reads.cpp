@@ -111,6 +111,8 @@ NativeTensor resolve(FusionServer& server, const Tensor& tensor, Stream stream) 
       backend.rails().order(
           rail, [&] { return std::array{devices::BlockUse{native.buffer, true}}; },
           [&] { backend.wait(rail); });
+    } catch (const devices::OutOfMemory& error) {
+      fail<OutOfMemoryError>("resolve: {}", error.what());
     } catch (const DeviceError& error) {
       fail<ExecutionError>("resolve: {}", error.what());
     }
@@ -176,7 +178,8 @@ std::future<HostData> GlobalFusionClient::start_read(const Tensor& tensor, Strea
     promise->set_value(std::move(data));
   };
   const streams::Ticket ticket = server_->submit_look(
-      stream, download.use(), [&] { return deliver; }, streams::Purpose::future, deliver_now);
+      stream, download.use(), [&] { return streams::DeviceQueues::Completion(deliver); },
+      streams::Purpose::future, deliver_now);
   if (ticket != 0) server_->dispatcher().start(ticket, Interruption::allowed);
   return future;
 }

@@ -27,6 +27,7 @@ namespace frit::streams {
 /// Why an op failed. Every storage that depends on the op shares it.
 struct Fault {
   std::string message;
+  bool lacks_memory = false;
   bool reported = false;
 };
 

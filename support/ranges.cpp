@@ -28,6 +28,12 @@ void open_range(std::string_view name, bool is_module) {
   innermost = owner.range.get();
 }
 
+std::vector<std::string> names_of(const Range* range) {
+  std::vector<std::string> names;
+  for (; range != nullptr; range = range->parent.get()) names.insert(names.begin(), range->name);
+  return names;
+}
+
 bool close_range() {
   const std::shared_ptr<const Range> range = current_range();
   if (!range) return false;

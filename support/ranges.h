@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Each thread's stack of profiler ranges.
 
@@ -19,6 +20,9 @@ struct Range {
 
 /// What the message of a failure in that range begins with.
 inline std::string prefix_for(const Range* range) { return range != nullptr ? range->path + ": " : ""; }
+
+/// With the ranges around it, from the outermost. Null has none.
+std::vector<std::string> names_of(const Range* range);
 
 namespace detail {
 inline std::atomic<bool> has_used_ranges = false;

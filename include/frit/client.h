@@ -82,7 +82,7 @@ class FRIT_API GlobalFusionClient {
   /// as the destination of its first write. Until then it belongs to one thread.
   TensorHandle create_empty_handle() const;
 
-  /// A new storage with a snapshot of host memory. Throws `ExecutionError` if the device has no room.
+  /// A new storage with a snapshot of host memory. Throws `OutOfMemoryError` if the device has no room.
   TensorHandle upload(std::span<const std::byte> bytes) const;
 
   /// Host memory that the device can copy without the host's help. Throws `DeviceError` if there is no room.

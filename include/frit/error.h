@@ -35,6 +35,12 @@ class FRIT_API ExecutionError : public Error {
   using Error::Error;
 };
 
+/// The same, where the first cause is that the device had no room.
+class FRIT_API OutOfMemoryError : public ExecutionError {
+ public:
+  using ExecutionError::ExecutionError;
+};
+
 /// A call on the server did not complete: something threw, or the server cannot take the call.
 class FRIT_API CallError : public Error {
  public:

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,7 @@ struct KernelExplanation {
   CostAnalysis cost;  ///< Of a chain, as if it skipped nothing.
   /// How many independent sets of tensors share the launch. The extents are those of the first.
   int parts = 1;
+  double start_seconds = 0;  ///< When its measured run began, by `std::chrono::steady_clock`.
 };
 
 /// One window of ops, and its kernels. A custom op is a plan of its own, whose cost is that of its bytes.
@@ -46,12 +48,32 @@ struct PlanExplanation {
   std::vector<std::string> ops;
   std::vector<KernelExplanation> kernels;
   CostAnalysis cost;
+  /// For each op, the profiler ranges that were open when it was registered, from the outermost.
+  std::vector<std::vector<std::string>> ranges;
+  std::string stream;  ///< The name of the one that it ran on.
 };
 
 /// Syncs the device, calls `work`, syncs again, and returns the plans that ran in between, from any thread.
 /// Only results that are still held at the second sync are computed. Kernels run one at a time, so that each
 /// is timed.
 FRIT_API std::vector<PlanExplanation> explain(Device device, const std::function<void()>& work);
+
+/// The two halves of `explain`, for a host whose profiler is started and stopped. Both wait for all streams,
+/// and leave each failure to its own stream's sync. One thread may use it at a time.
+class FRIT_API PlanCollector {
+ public:
+  explicit PlanCollector(Device device);
+  ~PlanCollector();
+  PlanCollector(const PlanCollector&) = delete;
+  PlanCollector& operator=(const PlanCollector&) = delete;
+
+  /// Ends the collection. A second call gives nothing.
+  std::vector<PlanExplanation> finish();
+
+ private:
+  Device device_;
+  std::shared_ptr<std::vector<PlanExplanation>> plans_;
+};
 
 /// The plans that the stream's queued ops would get if they started now, for the results that are held now.
 /// Nothing is run, compiled or measured, and the ops stay queued. It waits for the work that has been

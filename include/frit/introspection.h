@@ -63,11 +63,15 @@ struct AllocatorStats {
   std::int64_t largest_free_block_bytes = 0;
   std::int64_t pool_bytes = 0;  ///< Free, and kept for reuse.
   std::int64_t peak_pool_bytes = 0;
+  std::int64_t num_refusals = 0;  ///< Requests that found no room, though a later try may have.
 };
 
 FRIT_API AllocatorStats allocator_stats(Device device);
 
-/// Limits the device memory that Frit takes. An op that cannot fit fails with an `ExecutionError`.
+/// Starts the three peaks anew, from the present figures.
+FRIT_API void reset_peak_memory_stats(Device device);
+
+/// Limits the device memory that Frit takes. An op that cannot fit fails with an `OutOfMemoryError`.
 FRIT_API void set_bytes_limit(Device device, std::int64_t bytes);
 
 /// Returns the pool's free blocks to the system.

@@ -32,6 +32,10 @@ class FRIT_API RecordedFunction {
   /// `InvalidArgument` unless they have the examples' shapes, dtypes and device.
   std::vector<Tensor> operator()(const std::vector<Tensor>& inputs, Stream stream = Stream::current()) const;
 
+  /// Whether a call changes that input, and whether it advances a generator.
+  bool writes(int input) const;
+  bool draws() const;
+
   /// The plans of a call, as `explain_queued` gives them.
   std::vector<PlanExplanation> explain() const;
 

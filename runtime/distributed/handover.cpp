@@ -12,12 +12,15 @@ Handover::Handover(FusionServer& server, const streams::Batch& batch)
     : server_(server), stream_(batch.stream->number), range_(batch.completion_range) {
   for (const Use use : batch.uses) {
     const runtime::FaultPointer fault = server.executor().fault_of(*use.storage);
-    if (!obstacle_ && fault) obstacle_ = fault->message;
+    if (obstacle_ || !fault) continue;
+    obstacle_ = fault->message;
+    outcome_.lacks_memory = fault->lacks_memory;
   }
   try {
     if (!obstacle_) prepare(batch.uses, server.rail_of(*batch.stream));
   } catch (...) {
     obstacle_ = message_of(std::current_exception());
+    outcome_.lacks_memory = runtime::lacks_memory(std::current_exception());
   }
   loan_ = server.dispatcher().lend();
 }
@@ -61,7 +64,8 @@ Handover::~Handover() {
 }
 
 void Handover::apply(const Outcome& outcome, FusionServer& server, std::span<const Use> uses, int stream) {
-  const auto fault = std::make_shared<streams::Fault>(streams::Fault{outcome.error.value_or("")});
+  const auto fault =
+      std::make_shared<streams::Fault>(streams::Fault{outcome.error.value_or(""), outcome.lacks_memory});
   // A fault that this device had before is in its log already.
   runtime::FaultPointer cause = fault;
   for (const Use use : uses) {

@@ -43,6 +43,7 @@ class Handover {
   struct Outcome {
     std::optional<std::string> error;
     bool is_collective = false;
+    bool lacks_memory = false;  ///< Whether that is what stood in this device's way.
     bool keeps_memory = false;
   };
 

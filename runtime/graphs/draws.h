@@ -23,6 +23,8 @@ class Draws {
   /// Nothing ran, so this gives the generators their counters back, and finds the draws on the tape.
   void finish(const streams::Tape& tape);
 
+  bool empty() const { return sources_.empty(); }
+
   struct Replacement {
     std::size_t window;
     std::uint32_t scalar;

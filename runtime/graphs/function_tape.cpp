@@ -138,6 +138,12 @@ void FunctionTape::choose_kinds() {
   }
 }
 
+bool FunctionTape::writes(int input) const {
+  if (input < 0 || input >= std::ssize(stand_ins_))
+    fail("writes: the recorded function has no input {}, since it takes {}", input, stand_ins_.size());
+  return variables_[input].is_written;
+}
+
 std::vector<PlanExplanation> FunctionTape::explain() const {
   std::vector<PlanExplanation> plans;
   server_.finish([&](const streams::Batch&) {
@@ -156,6 +162,9 @@ RecordedFunction::RecordedFunction(const std::vector<Tensor>& examples, const Bo
 std::vector<Tensor> RecordedFunction::operator()(const std::vector<Tensor>& inputs, Stream stream) const {
   return tape_->call(inputs, stream);
 }
+
+bool RecordedFunction::writes(int input) const { return tape_->writes(input); }
+bool RecordedFunction::draws() const { return tape_->draws(); }
 
 std::vector<PlanExplanation> RecordedFunction::explain() const { return tape_->explain(); }
 

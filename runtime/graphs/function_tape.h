@@ -19,6 +19,8 @@ class FunctionTape {
   FunctionTape(const std::vector<Tensor>& examples, const RecordedFunction::Body& body);
 
   std::vector<Tensor> call(const std::vector<Tensor>& inputs, Stream stream) const;
+  bool writes(int input) const;
+  bool draws() const { return !draws_.empty(); }
   std::vector<PlanExplanation> explain() const;
 
  private:

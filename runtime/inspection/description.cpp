@@ -34,7 +34,10 @@ PlanExplanation describe(const fusion::Plan& plan, std::span<const std::int64_t>
                          const ir::Window& window, const streams::Batch& batch,
                          const DeviceProperties& device) {
   PlanExplanation explanation;
-  for (int op = 0; op < window.op_count(); ++op) explanation.ops.push_back(ir::op_text(window, op));
+  for (int op = 0; op < window.op_count(); ++op) {
+    explanation.ops.push_back(ir::op_text(window, op));
+    explanation.ranges.push_back(names_of(batch.range_of(window.number_of(op))));
+  }
   for (const fusion::Plan::Launch& launch : plan.launches) {
     const ir::Kernel& kernel = plan.kernels[launch.kernel];
     std::vector<std::int64_t> extents;

@@ -45,20 +45,29 @@ std::string dot_line(std::string_view text) {
 
 }  // namespace
 
+PlanCollector::PlanCollector(Device device)
+    : device_(device), plans_(std::make_shared<std::vector<PlanExplanation>>()) {
+  const GlobalFusionClient client(device);
+  client.wait_for_all_streams();
+  client.run([&] { detail::FusionServer::of(device).plans().inspector().collect_into(plans_); }).value();
+}
+
+PlanCollector::~PlanCollector() = default;
+
+std::vector<PlanExplanation> PlanCollector::finish() {
+  if (!plans_) return {};
+  const GlobalFusionClient client(device_);
+  client.wait_for_all_streams();
+  return client.run([&] { return std::move(*std::exchange(plans_, nullptr)); }).value();
+}
+
 std::vector<PlanExplanation> explain(Device device, const std::function<void()>& work) {
   const GlobalFusionClient client(device);
-  runtime::Inspector& inspector = detail::FusionServer::of(device).plans().inspector();
   client.sync_all();
-  const auto collection = client.run([&] { return inspector.start_collecting(); }).value();
-  const auto stop = [&] { return client.run([&] { return inspector.stop_collecting(collection); }).value(); };
-  try {
-    work();
-    client.sync_all();
-  } catch (...) {
-    stop();
-    throw;
-  }
-  return stop();
+  PlanCollector collector(device);
+  work();
+  client.sync_all();
+  return collector.finish();
 }
 
 std::vector<PlanExplanation> explain_queued(Device device, Stream stream) {

@@ -46,7 +46,8 @@ Inspector::Inspector(Device device, devices::Backend& backend)
       verifies_(flag_setting("FRIT_VERIFY").value_or(false)) {}
 
 bool Inspector::measures(bool prints) const {
-  return prints || !collections_.empty() || Trace::get() != nullptr;
+  const auto is_held = [](const auto& collection) { return !collection.expired(); };
+  return prints || std::ranges::any_of(collections_, is_held) || Trace::get() != nullptr;
 }
 
 bool Inspector::wants(const BoundPlan& run) const {
@@ -63,6 +64,8 @@ void Inspector::time_kernel(PlanExplanation& plan, int number, std::string_view 
   const double end = wall_seconds();
   add_time(plan.kernels[number].cost, end - start);
   add_time(plan.cost, end - start);
+  plan.kernels[number].start_seconds = start;
+  plan.stream = stream.name;
   if (Trace* const trace = Trace::get()) {
     trace->span(fmt::format("{} stream {}", to_string(device_), stream.name), title, start, end,
                 op_texts(plan.kernels[number], plan));
@@ -71,7 +74,11 @@ void Inspector::time_kernel(PlanExplanation& plan, int number, std::string_view 
 
 void Inspector::show(const PlanExplanation& plan, bool prints) {
   if (prints) std::fputs(to_string(plan).c_str(), stderr);
-  for (std::vector<PlanExplanation>& collection : collections_) collection.push_back(plan);
+  std::erase_if(collections_, [&](const auto& collection) {
+    const auto plans = collection.lock();
+    if (plans) plans->push_back(plan);
+    return !plans;
+  });
 }
 
 void Inspector::run_custom_op(const std::function<PlanExplanation()>& describe,
@@ -110,12 +117,6 @@ void Inspector::run(const BoundPlan& run) {
                 fmt::join(op_texts(kernel, plan), "\n  "));
   }
   show(plan, prints);
-}
-
-std::vector<PlanExplanation> Inspector::stop_collecting(Collection collection) {
-  std::vector<PlanExplanation> plans = std::move(*collection);
-  collections_.erase(collection);
-  return plans;
 }
 
 }  // namespace frit::runtime

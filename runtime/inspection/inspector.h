@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <list>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -23,10 +23,10 @@ class Inspector {
   void run_custom_op(const std::function<PlanExplanation()>& describe, const streams::StreamIdentity& stream,
                      const std::function<void()>& call);
 
-  /// Plans are collected from `start_collecting` until their list is given to `stop_collecting`.
-  using Collection = std::list<std::vector<PlanExplanation>>::iterator;
-  Collection start_collecting() { return collections_.emplace(collections_.end()); }
-  std::vector<PlanExplanation> stop_collecting(Collection collection);
+  /// For as long as somebody holds the list.
+  void collect_into(const std::shared_ptr<std::vector<PlanExplanation>>& plans) {
+    collections_.push_back(plans);
+  }
 
   bool verifies() const { return verifies_; }
 
@@ -40,7 +40,7 @@ class Inspector {
   devices::Backend& backend_;
   bool prints_plans_;
   bool verifies_;
-  std::list<std::vector<PlanExplanation>> collections_;
+  std::vector<std::weak_ptr<std::vector<PlanExplanation>>> collections_;
   std::set<std::string> printed_custom_ops_;
 };
 
