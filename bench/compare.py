@@ -71,10 +71,16 @@ def print_summary(rows: dict[str, Row], systems: list[str]) -> None:
 
 
 def print_costs(rows: dict[str, Row]) -> None:
-    print_line("", ["first call, ms", "peak MB", "eager's", "weights MB"])
+    print_line("", ["first call, ms", "Inductor's", "peak MB", "eager's", "weights MB"])
     for name, row in rows.items():
-        frit, eager = row["frit"], row.get("torch-eager", {})
-        figures = [frit["first_ms"], frit["peak_mb"], eager.get("peak_mb"), frit["weights_mb"]]
+        frit, eager, inductor = (row.get(system, {}) for system in ("frit", "torch-eager", "torch.compile"))
+        figures = [
+            frit["first_ms"],
+            inductor.get("first_ms"),
+            frit["peak_mb"],
+            eager.get("peak_mb"),
+            frit["weights_mb"],
+        ]
         print_line(name, [cell(figure, ".0f") for figure in figures])
 
 
@@ -95,6 +101,7 @@ def parse_options() -> tuple[Suite, argparse.Namespace]:
     kinds.add_argument("--ops", action="store_true", help="single PyTorch ops, from single_ops.py")
     parser.add_argument("--related", action="store_true", help="without names, run the related cases")
     parser.add_argument("--channels-last", action="store_true", help="time Frit on channels-last images too")
+    parser.add_argument("--compiled", action="store_true", help="time Frit from Python, under torch.compile")
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:1")
     parser.add_argument("--peer", dest="peers", action="append", help="by default, all that are installed")
     parser.add_argument("--small", action="store_true", help="give the workloads odd, small sizes")
@@ -120,6 +127,8 @@ def parse_options() -> tuple[Suite, argparse.Namespace]:
         parser.error("--rounds must be at least 1")
     if options.channels_last and not kind:
         parser.error("--channels-last needs --models or --ops")
+    if options.compiled and options.ops:
+        parser.error("--compiled is for models and workloads")
     if options.small and kind:
         parser.error("--small is for the workloads alone")
     if not options.peers:
@@ -136,7 +145,7 @@ def main() -> None:
     if (load := os.getloadavg()[0]) > len(os.sched_getaffinity(0)) / 2:
         # OpenMP's threads wait for each other after every op, so a peer can lose ten times its speed.
         print(f"warning: the load average is {load:.1f}, and a busy machine flatters Frit", file=sys.stderr)
-    systems = ["frit", *["frit-channels-last"] * options.channels_last, *options.peers]
+    systems = suite.systems()
     print_line("", [*(f"{system} ms" for system in systems), "speed-up", "difference"])
     rows = {}
     for name in options.names:

@@ -57,10 +57,11 @@ class Torch:
             program = self.torch.compile(eager, mode=self.mode, fullgraph=True, dynamic=False)
         if self.device.type == "cpu":
             return program
+        synchronize = self.torch.accelerator.current_stream(self.device).synchronize
 
         def run(*inputs: Array) -> Outputs:
             outputs = program(*inputs)
-            self.torch.cuda.synchronize(self.device)
+            synchronize()
             return outputs
 
         return run
@@ -110,6 +111,19 @@ PEERS = {
 }
 
 
+def on_frit(mode: str | None) -> Peer:
+    import torch_frit  # noqa: F401
+
+    return Torch("frit", mode)
+
+
+# Frit itself, when it is timed from Python. `FRIT_BACKEND` chooses the device.
+OWN = {
+    "frit": Entry("torch_frit", lambda _: on_frit("default")),
+    "frit-uncompiled": Entry("torch_frit", lambda _: on_frit(None)),
+}
+
+
 def load(folder: Path, role: str) -> list[HostArray]:
     count = len(list(folder.glob(f"{role}*.npy")))
     return [np.load(folder / f"{role}{index}.npy") for index in range(count)]
@@ -117,12 +131,12 @@ def load(folder: Path, role: str) -> list[HostArray]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("peer", choices=PEERS | OWN)
     parser.add_argument("workload", choices=WORKLOADS | RELATED)
     turns.add_options(parser)
     options = parser.parse_args()
 
-    peer = PEERS[options.peer].start(options.device)
+    peer = (PEERS | OWN)[options.peer].start(options.device)
     folder = options.saved / options.workload
     inputs = [peer.upload(array) for array in load(folder, "input")]
     run = peer.prepare((WORKLOADS | RELATED)[options.workload])

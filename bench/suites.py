@@ -90,6 +90,18 @@ class Suite:
         names = ("device", "warmup", "iterations", "seconds")
         return [f"--{name}={getattr(self.options, name)}" for name in names]
 
+    def systems(self) -> list[str]:
+        options = self.options
+        variants = ["frit-channels-last"] * options.channels_last + ["frit-uncompiled"] * options.compiled
+        return ["frit", *variants, *options.peers]
+
+    def environment_of(self, system: str, saved: Path) -> dict[str, str]:
+        if system.startswith("frit"):
+            return {"FRIT_BACKEND": self.options.device, "FRIT_KERNEL_CACHE": "off"}
+        # Then the first calls of both compilers are cold.
+        cold = {"TORCHINDUCTOR_CACHE_DIR": str(saved / "inductor")} if self.options.compiled else {}
+        return PEER_ENVIRONMENT | cold
+
     def start(self, name: str, saved: Path, stack: ExitStack) -> dict[str, System]:
         raise NotImplementedError
 
@@ -116,9 +128,9 @@ class Workloads(Suite):
         if not self.options.frit_bench.exists():
             sys.exit(f"{self.options.frit_bench} does not exist; run tools/dev build")
         systems: dict[str, System] = {"frit": FritBench(name, self.arguments(), saved, self.options)}
-        for peer in self.options.peers:
-            command: Command = [sys.executable, HERE / "peers.py", peer, name, "--saved", saved]
-            systems[peer] = Process(command + self.arguments(), PEER_ENVIRONMENT, stack)
+        for system in self.systems()[0 if self.options.compiled else 1 :]:
+            command: Command = [sys.executable, HERE / "peers.py", system, name, "--saved", saved]
+            systems[system] = Process(command + self.arguments(), self.environment_of(system, saved), stack)
         return systems
 
     def tolerance(self, row: Row) -> float:
@@ -138,16 +150,18 @@ class TorchSuite(Suite):
                 "--saved",
                 saved,
                 *self.arguments(),
+                *["--compiled"] * self.options.compiled,
             ]
 
         engines = {"onnxruntime", "openvino"} & set(self.options.peers)
         kind = output_of([*command("reference"), *["--exports"] * bool(engines)])
-        exported_instead = {"torch.compile"} if self.options.device == "cpu" else set()
+        exported_instead = (
+            {"torch.compile"} if self.options.device == "cpu" and not self.options.compiled else set()
+        )
         unfit = {"infer": exported_instead, "train": engines}.get(kind, {"torch.compile", *engines})
-        own = {"FRIT_BACKEND": self.options.device, "FRIT_KERNEL_CACHE": "off"}
         return {
-            system: Process(command(system), own if system.startswith("frit") else PEER_ENVIRONMENT, stack)
-            for system in ["frit", *["frit-channels-last"] * self.options.channels_last, *self.options.peers]
+            system: Process(command(system), self.environment_of(system, saved), stack)
+            for system in self.systems()
             if system not in unfit
         }
 

@@ -163,7 +163,9 @@ def time_torch(make_case: Callable[[], Model | Op], options: argparse.Namespace)
         import torch_frit  # noqa: F401
 
         device = "frit"
-    compiles = options.system == "torch.compile"
+    compiles = options.system == "torch.compile" or (
+        options.compiled and options.system in ("frit", "frit-channels-last")
+    )
     before = megabytes("VmRSS")
     case = make_case()
     run = case.prepare(device, compiles)
@@ -171,8 +173,10 @@ def time_torch(make_case: Callable[[], Model | Op], options: argparse.Namespace)
     for _ in range(3):
         run()
     first["peak_mb"] = megabytes("VmHWM") - before
-    if not compiles:  # Without dropout, it would be another program.
+    if not compiles:
         first |= worst_difference(make_case().values(device), options.saved)
+    elif case.kind == "infer":  # Training without dropout would be another program.
+        first |= worst_difference(on_host(run()), options.saved)
     if device == "frit" and (fallbacks := torch.frit.fallback_counts()):
         print(f"warning: {options.name} fell back to the CPU device: {fallbacks}", file=sys.stderr)
     turns.take_turns(run, first, options)
@@ -191,6 +195,7 @@ def main() -> None:
     parser.add_argument("system")
     parser.add_argument("name")
     parser.add_argument("--exports", action="store_true", help="the reference also saves the ONNX file")
+    parser.add_argument("--compiled", action="store_true", help="Frit runs under torch.compile")
     turns.add_options(parser)
     options = parser.parse_args()
 

@@ -31,6 +31,7 @@ foreach(target frit_torch_ops torch_frit)
                                              VISIBILITY_INLINES_HIDDEN ON)
 endforeach()
 target_include_directories(torch_frit PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(torch_frit SYSTEM PRIVATE ${FRIT_TORCH_ROOT}/include/kineto)
 target_link_libraries(torch_frit PUBLIC frit frit_libtorch PRIVATE frit_torch_ops)
 # Torch keeps pointers to its kernels until the process ends.
 target_link_options(torch_frit PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)

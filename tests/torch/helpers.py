@@ -46,6 +46,23 @@ def assert_as_on_cpu(function, *arguments, tolerance=1e-5, strides=False):
         assert not strides or got.stride() == wanted.stride()
 
 
+def growth_of_counters(function):
+    torch.frit.synchronize()
+    before = torch.frit.stats()
+    function()
+    torch.frit.synchronize()
+    return {name: count - before[name] for name, count in torch.frit.stats().items()}
+
+
+def backlog(products=300):
+    """A 0-d tensor that is 1."""
+    x = torch.ones(512, 512, device="frit")
+    weight = x / 512
+    for _ in range(products):
+        x = x @ weight
+    return x[0, 0].long()
+
+
 def run_python(program, timeout=900, **environment):
     """Runs a program in a process of its own, beside these tests, and returns what it printed."""
     result = subprocess.run(

@@ -116,14 +116,21 @@ def is_unspecified(entry, arguments, options):
     return entry.name in UNSPECIFIED or options.get("dropout_p", 0) > 0
 
 
+def is_inexact(tensor):
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 def in_float64(value):
-    is_float = isinstance(value, torch.Tensor) and value.is_floating_point()
-    return value.detach().double().requires_grad_(value.requires_grad) if is_float else value
+    if not (isinstance(value, torch.Tensor) and is_inexact(value)):
+        return value
+    return (
+        value.detach().to(torch.promote_types(value.dtype, torch.float64)).requires_grad_(value.requires_grad)
+    )
 
 
 def distance(result, truth):
     differs = (result != truth) & ~(result.isnan() & truth.isnan())
-    return (result.double() - truth)[differs].abs().max() if differs.any() else 0
+    return (in_float64(result) - truth)[differs].abs().max() if differs.any() else 0
 
 
 def compare(actual, expected, dtype, compares_values, find_exact):
@@ -144,11 +151,11 @@ def compare(actual, expected, dtype, compares_values, find_exact):
         if not compares_values:
             continue
         tolerance = max(TOLERANCES.get(kind, 1e-4) for kind in (dtype, wanted.dtype))
-        tolerance *= wanted.is_floating_point() or wanted.is_complex()
+        tolerance *= is_inexact(wanted)
         try:
             torch.testing.assert_close(got.cpu(), wanted, rtol=tolerance, atol=tolerance, equal_nan=True)
         except AssertionError:
-            truth = tree_leaves(find_exact())[position] if wanted.is_floating_point() else None
+            truth = tree_leaves(find_exact())[position] if is_inexact(wanted) else None
             if truth is None or not distance(got.cpu(), truth) <= 2 * distance(wanted, truth) < torch.inf:
                 raise
             is_close = False

@@ -32,11 +32,7 @@ def test_float32_samples(pytestconfig):
 
     def report(name, verdict, reason):
         opinfo.print_unless_native(name, verdict, reason)
-        if (
-            verdict == "fallback"
-            and not name.startswith("fft.")
-            and name not in ("cdouble", "cfloat", "chalf")
-        ):
+        if verdict == "fallback" and not name.startswith("fft.") and name != "chalf":
             fallen.update(op.partition(".")[0].rstrip("_") for op in reason.split())
 
     results = opinfo.run(most_samples=None if pytestconfig.getoption("full") else 2, report=report)
@@ -45,10 +41,29 @@ def test_float32_samples(pytestconfig):
     assert fallen & {name.partition(".")[0] for name in core_ops()} <= FOURIER
 
 
+# The entries of arithmetic, reductions and products.
+NATIVE_ON_COMPLEX = """
+    __radd__ __rdiv__ __rmatmul__ __rmul__ __rpow__ __rsub__ abs add addbmm addcdiv addcmul addmm addmv addr all
+    angle any baddbmm bmm conj conj_physical cos count_nonzero cross cumprod cumsum div.no_rounding_mode dot einsum eq exp
+    inner isnan kron lerp linalg.cross linalg.multi_dot linalg.vecdot linalg.vector_norm log logsumexp matmul mean mm mul
+    mv ne neg nn.functional.linear outer pow prod reciprocal rsqrt rsub sgn sin sqrt square std std_mean sub sum
+    tanh tensordot trace true_divide var var_mean vdot
+"""
+
+
+def test_complex64_samples(pytestconfig):
+    is_full, native = pytestconfig.getoption("full"), set(NATIVE_ON_COMPLEX.split())
+    names = () if is_full else {entry.name for entry in opinfo.op_db if opinfo.name_of(entry) in native}
+    results = opinfo.run("plain", torch.complex64, None if is_full else 2, names, opinfo.print_unless_native)
+    assert results["wrong"] + results["error"] == []
+    assert native - set(results["native"]) == set()
+
+
 VARIANTS = [(mode, torch.float32) for mode in opinfo.MODES if mode != "plain"]
 VARIANTS += [
     ("plain", dtype) for dtype in (torch.float64, torch.bfloat16, torch.int64, torch.uint8, torch.bool)
 ]
+VARIANTS += [("gradients", torch.complex64)]
 
 
 @pytest.mark.parametrize(("mode", "dtype"), VARIANTS, ids=str)

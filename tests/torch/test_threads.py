@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 import torch_frit
-from helpers import run_python
+from helpers import backlog, growth_of_counters, run_python
 from networks import Transformer
 from torch.nn.utils import rnn
 
@@ -22,23 +22,6 @@ def on_threads(count, function):
 
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(call, range(count)))
-
-
-def growth_of_counters(function):
-    torch.frit.synchronize()
-    before = torch.frit.stats()
-    function()
-    torch.frit.synchronize()
-    return {name: count - before[name] for name, count in torch.frit.stats().items()}
-
-
-def backlog(products=300):
-    """A 0-d tensor that is 1."""
-    x = torch.ones(512, 512, device="frit")
-    weight = x / 512
-    for _ in range(products):
-        x = x @ weight
-    return x[0, 0].long()
 
 
 def test_each_thread_has_a_stream_and_its_backward_pass_stays_there():

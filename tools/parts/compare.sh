@@ -32,6 +32,7 @@ command_compare() {
     add_models_to_python_path
   else
     compile --target frit-bench >&2
+    [[ $* != *--compiled* ]] || compile --target torch_frit >&2
     add_to_python_path jax "$jax"
   fi
   cd "$caller"

@@ -12,6 +12,9 @@ constexpr std::uint64_t token_alignment = 64;
 std::mutex list_mutex;
 Allocation* newest = nullptr;
 std::uint64_t taken_tokens = 0;
+std::uint64_t live_bytes = 0;
+std::uint64_t record_bytes = 0;
+std::uint64_t known_record_bytes = 0;
 
 }  // namespace
 
@@ -20,12 +23,15 @@ Allocation::Allocation(frit::TensorHandle handle, bool is_blank)
   const std::scoped_lock lock(list_mutex);
   if (bytes_ > 0) token_ = first_token + (taken_tokens % (first_token / 2));
   taken_tokens += ((bytes_ / token_alignment) + 1) * token_alignment;
+  live_bytes += bytes_;
+  record_bytes = std::max(record_bytes, live_bytes);
   older_ = std::exchange(newest, this);
   if (older_ != nullptr) older_->newer_ = this;
 }
 
 Allocation::~Allocation() {
   const std::scoped_lock lock(list_mutex);
+  live_bytes -= bytes_;
   (newer_ != nullptr ? newer_->older_ : newest) = older_;
   if (older_ != nullptr) older_->newer_ = newer_;
 }
@@ -51,6 +57,16 @@ Allocation::Place Allocation::find(const void* token) {
   }
   TORCH_CHECK(false, "no storage on frit holds ", token,
               ": to share other memory, use torch_frit's from_dlpack");
+}
+
+bool Allocation::has_new_record() {
+  const std::scoped_lock lock(list_mutex);
+  return std::exchange(known_record_bytes, record_bytes) < record_bytes;
+}
+
+void Allocation::forget_record() {
+  const std::scoped_lock lock(list_mutex);
+  record_bytes = known_record_bytes = 0;
 }
 
 const frit::TensorHandle& Allocation::use() {

@@ -26,6 +26,10 @@ class Allocation {
   static Place find(const c10::DataPtr& pointer);
   static Place find(const void* token);
 
+  /// Whether the sizes of all that are alive at once have set a record since the last call.
+  static bool has_new_record();
+  static void forget_record();
+
   const frit::TensorHandle& use();
 
   /// Makes `contents` the handle, if nothing has used the blank one and the sizes agree. That spares a copy

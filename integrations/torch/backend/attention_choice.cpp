@@ -10,16 +10,19 @@
 namespace torch_frit {
 namespace {
 
+/// Under `torch.compile`, the sizes may be symbols.
 bool fits_fused_op(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
                    const std::optional<at::Tensor>& mask, bool shares_heads) {
   for (const at::Tensor* operand : {&query, &key, &value}) {
-    if (operand->dim() != 4 || operand->numel() == 0 || operand->size(0) != query.size(0)) return false;
+    if (operand->dim() != 4 || operand->sym_numel() == 0 || operand->sym_size(0) != query.sym_size(0))
+      return false;
   }
-  const bool heads_fit = query.size(1) == key.size(1) || (shares_heads && query.size(1) % key.size(1) == 0);
-  return heads_fit && query.is_floating_point() && query.size(3) == key.size(3) &&
-         key.sizes().slice(0, 3) == value.sizes().slice(0, 3) &&
-         (!mask ||
-          at::is_expandable_to(mask->sizes(), {query.size(0), query.size(1), query.size(2), key.size(2)}));
+  const c10::SymIntArrayRef queries = query.sym_sizes();
+  const c10::SymIntArrayRef keys = key.sym_sizes();
+  const bool heads_fit = queries[1] == keys[1] || (shares_heads && queries[1] % keys[1] == 0);
+  const std::array scores = {queries[0], queries[1], queries[2], keys[2]};
+  return heads_fit && query.is_floating_point() && queries[3] == keys[3] && keys[1] == value.sym_size(1) &&
+         keys[2] == value.sym_size(2) && (!mask || at::is_expandable_to(mask->sym_sizes(), scores));
 }
 
 std::int64_t choose(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,

@@ -10,14 +10,15 @@
 #include <frit/views.h>
 
 #include "allocation.h"
+#include "call.h"
 #include "devices.h"
 #include "fallback.h"
+#include "labels.h"
 #include "library.h"
 #include "origins.h"
 #include "pinned.h"
 #include "registration.h"
 #include "tensors.h"
-#include "threads.h"
 
 namespace torch_frit {
 namespace {
@@ -94,31 +95,46 @@ void upload(const at::Tensor& source, const at::Tensor& destination, bool non_bl
   }
 }
 
-void copy_on_device(const frit::Tensor& source, const frit::Tensor& destination) {
+void copy_on_device(const at::Tensor& source, const at::Tensor& destination) {
+  const CallLabel label("copy_", false);
+  const c10::ScalarType type = destination.scalar_type();
+  ops::Complex values = parts_of(source);
+  const ops::Origin origin =
+      c10::isIntegralType(type, false) && !source.is_neg() ? origin_of(source) : nullptr;
+  note_write(destination, origin ? std::make_shared<ops::HostValues>(origin->of(values.real)) : nullptr);
+  if (source.is_complex() && !destination.is_complex()) {
+    if (type == c10::ScalarType::Bool) {
+      values.real = (values.real != 0) | (values.imag != 0);
+    } else {
+      TORCH_WARN_ONCE("Casting complex values to real discards the imaginary part");
+    }
+    values.imag = {};
+  }
   // Frit saturates. The CPU goes through a wide integer, so that -1.0 becomes the byte 255.
-  const bool wraps =
-      is_float(source.dtype()) && is_integer(destination.dtype()) && size_of(destination.dtype()) < 4;
-  frit::assign(destination, wraps ? frit::cast(source, frit::DType::i64) : source);
+  if (is_float(values.real.dtype()) && c10::isIntegralType(type, false) && destination.element_size() < 4)
+    values.real = frit::cast(values.real, frit::DType::i64);
+  for (frit::Tensor* part : {&values.real, &values.imag}) {
+    if (part->defined()) *part = frit::to_device(*part, client_of(destination.device()).device());
+  }
+  assign_parts(destination, values);
 }
 
 // A copy to the host always blocks. Otherwise its value would be missing until the next sync.
 at::Tensor copy_from(const at::Tensor& source, const at::Tensor& destination, bool non_blocking) {
-  const CallScope scope;
   at::assert_no_internal_overlap(destination);
-  if (destination.device().type() != device_type) {
-    deliver(download(source), destination);
-  } else if (source.device().type() != device_type) {
-    upload(source, destination, non_blocking);
-  } else if (is_viewable(source) && is_viewable(destination)) {
-    const frit::Tensor values = view_of(source);
-    copy_on_device(frit::to_device(values, client_of(destination.device()).device()), view_of(destination));
-    const ops::Origin origin = destination.is_floating_point() ? nullptr : origin_of(source);
-    note_write(destination, origin ? std::make_shared<ops::HostValues>(origin->of(values)) : nullptr);
-  } else {
-    upload(download(source), destination);
-    if (source.device() == destination.device())
-      count_fallback("aten::copy_", "Frit lacks the dtype or the rank");
-  }
+  call_frit([&] {
+    if (destination.device().type() != device_type) return deliver(download(source), destination);
+    if (source.device().type() != device_type) {
+      upload(source, destination, non_blocking);
+    } else if (has_parts(source) && has_parts(destination)) {
+      copy_on_device(source, destination);
+    } else {
+      upload(download(source), destination);
+      if (source.device() == destination.device())
+        count_fallback("aten::copy_", "Frit lacks the dtype or the rank");
+    }
+    finish_if_blocking(destination.device());
+  });
   return destination;
 }
 

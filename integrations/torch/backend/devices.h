@@ -21,10 +21,8 @@ frit::GlobalFusionClient client_of(std::optional<c10::Device> device = std::null
 /// Those that `client_of` has been asked for.
 std::vector<c10::Device> started_devices();
 
-/// Waits for the work of all threads, and throws the first failure of this one's.
-void wait_for(c10::Device device);
-
-/// Gives torch its device guard, with streams and events.
-void register_device_guard();
+// This thread's current device, for the device guard. They load no driver, and check nothing.
+c10::DeviceIndex exchange_index(c10::DeviceIndex index) noexcept;
+c10::DeviceIndex unchecked_index() noexcept;
 
 }  // namespace torch_frit

@@ -13,7 +13,7 @@ class OperatorHandle;
 
 namespace torch_frit {
 
-/// Runs an op on host copies of its arguments, copies back what it wrote and returned, and counts it.
+/// Has the CPU's kernel run an op, and counts that.
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack& stack, std::string_view reason);
 
 /// Warns the first time for each name.

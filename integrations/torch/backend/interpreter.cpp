@@ -20,12 +20,8 @@ namespace {
 
 constexpr std::chrono::milliseconds signal_period(20);
 
+std::atomic<bool> has_python = false;
 thread_local bool holds_back_signals = false;
-
-/// Does nothing if the package has not defined the op.
-void call_python(const char* name, torch::jit::Stack arguments) {
-  if (const auto op = c10::Dispatcher::singleton().findSchema({name, ""})) op->callBoxed(arguments);
-}
 
 class GilRelease {
  public:
@@ -52,13 +48,25 @@ void wait_for_python(const frit::TimedWait& wait) {
   if (wait(signal_period)) return;
   const bool gets_signals = gettid() == getpid() && !holds_back_signals;
   do {
-    if (gets_signals) call_python("frit_python::run_signal_handlers", {});
+    if (gets_signals) call_python("frit_python::run_signal_handlers");
   } while (!wait(gets_signals ? signal_period : std::chrono::hours(1)));
 }
 
 }  // namespace
 
-void make_waits_suit_python() { frit::set_wait_handler(wait_for_python); }
+void make_waits_suit_python() {
+  frit::set_wait_handler(wait_for_python);
+  has_python = true;
+}
+
+bool runs_under_python() { return has_python; }
+
+torch::jit::Stack call_python(const char* name, torch::jit::Stack arguments) {
+  const auto op = c10::Dispatcher::singleton().findSchema({name, ""});
+  if (!op) return {};
+  op->callBoxed(arguments);
+  return arguments;
+}
 
 SignalsHeldBack::SignalsHeldBack() : were_held_back_(std::exchange(holds_back_signals, true)) {}
 SignalsHeldBack::~SignalsHeldBack() { holds_back_signals = were_held_back_; }

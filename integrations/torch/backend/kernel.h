@@ -4,7 +4,7 @@
 #include <ATen/core/function_schema.h>
 #include <ATen/core/stack.h>
 
-#include "../ops/lowering.h"
+#include "values.h"
 
 namespace c10 {
 class OperatorHandle;
@@ -15,22 +15,22 @@ namespace torch_frit {
 /// Runs one overload through a row of the tables. The schema says which arguments get the results.
 class Kernel final : public c10::OperatorKernel {
  public:
-  Kernel(const c10::FunctionSchema& schema, const ops::Lowering& lowering);
+  /// `complex` is the row for calls with a complex input, or null.
+  Kernel(const c10::FunctionSchema& schema, const ops::Lowering& real, const ops::Lowering* complex);
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack) const;
 
  private:
-  /// What a value alone does not say about a parameter.
-  enum class Role : std::uint8_t { plain, dtype, tensors, indices, written };
-
-  static Role role_of(const c10::Argument& parameter);
-
   c10::Device device_of(std::span<const c10::IValue> arguments, const c10::OperatorHandle& op) const;
-  static ops::Value value_of(const c10::IValue& argument, Role role, c10::Device device, ops::Call& call);
-  ops::Values compute(ops::Call& call, std::span<const c10::IValue> arguments, c10::Device device) const;
-  void write(ops::Values& results, const ops::Call& call, std::span<const c10::IValue> arguments) const;
+  /// Sets the origin of the first result.
+  ops::Values run(std::span<const c10::IValue> arguments, c10::Device device, ops::Origin& origin) const;
+  ops::Values compute(const ops::Lowering& row, ops::Call& call, std::span<const c10::IValue> arguments,
+                      c10::Device device) const;
+  void write(const ops::Lowering& row, ops::Values& results, const ops::Call& call,
+             std::span<const c10::IValue> arguments) const;
 
-  const ops::Lowering& lowering_;
+  const ops::Lowering& real_;
+  const ops::Lowering* complex_;
   std::string name_;  ///< Without its namespace or overload.
   std::vector<Role> roles_;
   std::vector<std::size_t> destinations_;  ///< The positions of `out=` arguments, or that of `self` in place.

@@ -50,25 +50,26 @@ class Registrar {
     const auto op =
         c10::Dispatcher::singleton().findSchema({base, listed.substr(std::min(dot + 1, listed.size()))});
     if (!op || is_only_composite(*op)) return false;
-    add(*op, row);
+    const ops::Lowering* complex = ops::complex_lowering(listed, row);
+    add(*op, row, complex);
     if (base.ends_with('_') || input_types(op->schema()).size() < op->schema().arguments().size())
       return true;
     for (const std::string& name : {base, base + '_'}) {
       for (auto [variant, end] = overloads_.equal_range(name); variant != end; ++variant) {
         const c10::OperatorHandle& other = variant->second;
         if (other.schema().is_mutable() && have_same_inputs(*op, other) && !is_only_composite(other))
-          add(other, row);
+          add(other, row, complex);
       }
     }
     return true;
   }
 
  private:
-  void add(const c10::OperatorHandle& op, const ops::Lowering& row) {
+  void add(const c10::OperatorHandle& op, const ops::Lowering& row, const ops::Lowering* complex) {
     const std::string name = c10::toString(op.operator_name());
     if (!added_.insert(name).second) return;
-    library_.impl(name.c_str(),
-                  torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(op.schema(), row)));
+    library_.impl(name.c_str(), torch::CppFunction::makeFromBoxedFunctor(
+                                    std::make_unique<Kernel>(op.schema(), row, complex)));
   }
 
   torch::Library& library_ = new_library("aten", dispatch_key);

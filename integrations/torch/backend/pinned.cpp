@@ -3,12 +3,16 @@
 #include <map>
 #include <mutex>
 
+#include <ATen/core/CachingHostAllocator.h>
+#include <frit/introspection.h>
+
 #include "devices.h"
+#include "registration.h"
 
 namespace torch_frit {
 namespace {
 
-class PinnedAllocator final : public c10::Allocator {
+class PinnedAllocator final : public at::HostAllocator {
  public:
   static PinnedAllocator& instance() {
     static auto* const only = new PinnedAllocator;
@@ -25,6 +29,19 @@ class PinnedAllocator final : public c10::Allocator {
   void copy_data(void* destination, const void* source, std::size_t count) const override {
     default_copy_data(destination, source, count);
   }
+
+  /// An upload holds its source itself.
+  bool record_event(void* /*address*/, void* /*context*/, c10::Stream /*stream*/) override { return false; }
+
+  void empty_cache() override {
+    for (const c10::Device device : started_devices()) frit::trim_memory(client_of(device).device());
+  }
+
+  at::HostStats get_stats() override {
+    TORCH_CHECK_NOT_IMPLEMENTED(false, "frit does not count pinned memory");
+  }
+  void reset_accumulated_stats() override {}
+  void reset_peak_stats() override {}
 
   std::shared_ptr<const std::byte> find(const std::byte* address) {
     const std::scoped_lock lock(mutex_);
@@ -53,6 +70,7 @@ class PinnedAllocator final : public c10::Allocator {
 }  // namespace
 
 c10::Allocator* pinned_allocator() { return &PinnedAllocator::instance(); }
+void register_pinned() { at::setHostAllocator(device_type, &PinnedAllocator::instance()); }
 
 std::shared_ptr<const std::byte> find_pinned(const void* address) {
   return PinnedAllocator::instance().find(static_cast<const std::byte*>(address));

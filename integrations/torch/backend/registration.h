@@ -7,7 +7,11 @@
 
 namespace torch_frit {
 
+void register_device_guard();
+void register_graphs();
+void register_profiler();
 void register_memory_ops();
+void register_pinned();
 void register_copy();
 void register_fallback();
 void register_autocast();

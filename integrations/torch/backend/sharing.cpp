@@ -6,10 +6,10 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch_frit/torch_frit.h>
 
+#include "call.h"
 #include "devices.h"
 #include "storage.h"
 #include "tensors.h"
-#include "threads.h"
 
 namespace torch_frit {
 namespace {
@@ -55,11 +55,11 @@ void require_plain(const at::Tensor& tensor) {
 
 at::Tensor lend(const at::Tensor& tensor) {
   require_plain(tensor);
-  const CallScope scope;
   const frit::GlobalFusionClient client = client_of(tensor.device());
   const frit::Tensor bytes = bytes_of(tensor);
   const c10::Device native = native_device(client.device());
-  return at::for_blob(client.resolve_tensor_int(bytes).data<void>(), tensor.sizes())
+  return at::for_blob(call_frit([&] { return client.resolve_tensor_int(bytes); }).data<void>(),
+                      tensor.sizes())
       .strides(tensor.strides())
       .deleter(
           [owner = bytes.handle(), sharing = share(native)](void* /*data*/) mutable { sharing = nullptr; })

@@ -1,12 +1,15 @@
 #include "storage.h"
 
+#include <map>
+#include <mutex>
+
 #include <c10/core/CachingDeviceAllocator.h>
 #include <frit/introspection.h>
 #include <frit/views.h>
 
 #include "allocation.h"
+#include "call.h"
 #include "devices.h"
-#include "threads.h"
 
 namespace torch_frit {
 namespace {
@@ -16,8 +19,7 @@ void copy_bytes(Allocation::Place destination, Allocation::Place source, std::si
     return frit::Tensor(place.allocation.use(), frit::DType::u8,
                         {{static_cast<std::int64_t>(count)}, {1}, place.offset});
   };
-  const CallScope scope;
-  if (count > 0) frit::assign(bytes_at(destination), bytes_at(source));
+  if (count > 0) call_frit([&] { frit::assign(bytes_at(destination), bytes_at(source)); });
 }
 
 c10::DataPtr allocate_on(c10::Device device, std::size_t bytes) {
@@ -45,7 +47,9 @@ class DeviceAllocator final : public c10::DeviceAllocator {
   c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex index) override {
     const frit::AllocatorStats ours = stats_of(index);
     c10::CachingDeviceAllocator::DeviceStats stats;
-    stats.allocation[0].allocated = ours.num_allocs;
+    const std::scoped_lock lock(mutex_);
+    stats.allocation[0].allocated = ours.num_allocs - at_reset_[index].num_allocs;
+    stats.num_alloc_retries = ours.num_refusals - at_reset_[index].num_refusals;
     stats.allocated_bytes[0].current = ours.bytes_in_use;
     stats.allocated_bytes[0].peak = ours.peak_bytes_in_use;
     stats.reserved_bytes[0].current = ours.bytes_reserved;
@@ -58,15 +62,23 @@ class DeviceAllocator final : public c10::DeviceAllocator {
     return {stats.bytes_limit - stats.bytes_in_use, stats.bytes_limit};
   }
 
-  void resetAccumulatedStats(c10::DeviceIndex index) override { resetPeakStats(index); }
-  void resetPeakStats(c10::DeviceIndex /*index*/) override {
-    TORCH_CHECK_NOT_IMPLEMENTED(false, "the memory statistics of frit cannot be reset");
+  void resetAccumulatedStats(c10::DeviceIndex index) override {
+    const frit::AllocatorStats present = stats_of(index);
+    const std::scoped_lock lock(mutex_);
+    at_reset_[index] = present;
+  }
+
+  void resetPeakStats(c10::DeviceIndex index) override {
+    frit::reset_peak_memory_stats(client_of(c10::Device(device_type, index)).device());
   }
 
  private:
   static frit::AllocatorStats stats_of(c10::DeviceIndex index) {
     return frit::allocator_stats(client_of(c10::Device(device_type, index)).device());
   }
+
+  std::mutex mutex_;
+  std::map<c10::DeviceIndex, frit::AllocatorStats> at_reset_;
 };
 
 }  // namespace

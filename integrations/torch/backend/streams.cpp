@@ -1,76 +1,67 @@
-#include "threads.h"
+#include "streams.h"
 
 #include <algorithm>
-#include <atomic>
-#include <cstdlib>
+#include <deque>
 #include <mutex>
-#include <optional>
-#include <vector>
 
-#include <ATen/Parallel.h>
-#include <frit/threads.h>
+#include <frit/graphs.h>
+
+#include "devices.h"
 
 namespace torch_frit {
 namespace {
 
 /// The streams by id. Frit gives a dead thread's stream to the next new one, so there are few.
-class Streams {
- public:
+struct Streams {
   static Streams& all() {
     static auto* const only = new Streams;
     return *only;
   }
 
-  c10::StreamId id_of(frit::Stream stream) {
-    const std::scoped_lock lock(mutex_);
-    const c10::StreamId id = std::ranges::find(streams_, stream) - streams_.begin();
-    if (id == std::ssize(streams_)) streams_.push_back(stream);
-    return id;
+  StreamRecord& record_of(frit::Stream stream) {
+    const std::scoped_lock lock(mutex);
+    const auto known = std::ranges::find(records, stream, &StreamRecord::stream);
+    return known != records.end() ? *known : records.emplace_back(stream, std::ssize(records));
   }
 
-  frit::Stream at(c10::StreamId id) {
-    const std::scoped_lock lock(mutex_);
-    TORCH_CHECK(id >= 0 && id < std::ssize(streams_), "frit has no stream ", id);
-    return streams_[id];
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<frit::Stream> streams_;
+  std::mutex mutex;
+  std::deque<StreamRecord> records;
 };
 
-struct Current {
-  frit::Stream stream = frit::Stream::current();
-  c10::StreamId id = Streams::all().id_of(stream);
+struct ThreadStreams {
+  StreamRecord& own = Streams::all().record_of(frit::Stream::current());
+  StreamRecord* current = &own;
 };
 
-Current& current() {
-  thread_local Current state;
-  return state;
+ThreadStreams& of_this_thread() {
+  thread_local ThreadStreams streams;
+  return streams;
 }
 
 }  // namespace
 
-frit::Stream stream() { return current().stream; }
-c10::StreamId stream_id() { return current().id; }
+StreamRecord& current_stream() { return *of_this_thread().current; }
+StreamRecord& own_stream() { return of_this_thread().own; }
+StreamRecord& side_stream() { return Streams::all().record_of(frit::AcceleratorGraphBackend::new_stream()); }
 
-frit::Stream stream_of(c10::StreamId id) { return id == stream_id() ? stream() : Streams::all().at(id); }
+StreamRecord& stream_of(c10::StreamId id) {
+  if (id == current_stream().id) return current_stream();
+  Streams& all = Streams::all();
+  const std::scoped_lock lock(all.mutex);
+  TORCH_CHECK(id >= 0 && id < std::ssize(all.records), "frit has no stream ", id);
+  return all.records[id];
+}
 
-c10::StreamId exchange_stream(c10::StreamId id) { return std::exchange(current(), {stream_of(id), id}).id; }
+c10::StreamId stream_count() {
+  const std::scoped_lock lock(Streams::all().mutex);
+  return std::ssize(Streams::all().records);
+}
 
-// Torch keeps the count for each thread. The thread that has just changed its own, or has just inherited the
-// newest, decides.
-void follow_thread_count() {
-  static const bool is_set = [] {
-    const char* setting = std::getenv("FRIT_CPU_THREADS");
-    return setting != nullptr && *setting != '\0';
-  }();
-  static std::atomic<int> followed = 0;
-  thread_local int seen = 0;
-  const int count = at::get_num_threads();
-  if (!is_set && std::exchange(seen, count) != count && followed.exchange(count) != count) {
-    frit::set_cpu_thread_count(count);
-  }
+StreamRecord& exchange_stream(StreamRecord& next) { return *std::exchange(of_this_thread().current, &next); }
+
+bool is_capturing(const StreamRecord& stream, c10::Device device) {
+  const frit::StreamGuard guard(stream.stream);
+  return frit::get_accelerator_graph_backend(client_of(device).device())->is_current_stream_capturing();
 }
 
 }  // namespace torch_frit

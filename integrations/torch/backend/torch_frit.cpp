@@ -3,12 +3,13 @@
 #include <torch_frit/torch_frit.h>
 
 #include "devices.h"
+#include "events.h"
 #include "fallback.h"
 #include "generator.h"
 #include "pinned.h"
 #include "registration.h"
 #include "storage.h"
-#include "threads.h"
+#include "streams.h"
 
 namespace torch_frit {
 namespace {
@@ -38,7 +39,10 @@ const std::vector<std::string>& register_everything() {
     static auto* const hooks = new Hooks;
     at::RegisterPrivateUse1HooksInterface(hooks);
     register_device_guard();
+    register_graphs();
+    register_profiler();
     register_memory_ops();
+    register_pinned();
     register_copy();
     register_fallback();
     register_autocast();
@@ -58,7 +62,7 @@ c10::Device device(c10::DeviceIndex index) {
 c10::DeviceIndex device_count() { return static_cast<c10::DeviceIndex>(all_hardware().size()); }
 frit::Device hardware_of(c10::Device device) { return all_hardware()[index_of(device)]; }
 void synchronize(c10::Device device) { wait_for(device); }
-void mark_iteration() { frit::mark_iteration(stream()); }
+void mark_iteration() { frit::mark_iteration(current_stream().stream); }
 std::map<std::string, std::int64_t> fallback_counts() { return counted_fallbacks(); }
 
 void manual_seed(std::uint64_t seed) {

@@ -55,11 +55,6 @@ Tensor sign_of(const Tensor& x) {
   return x.dtype() == DType::boolean ? x : cast(x > 0, x.dtype()) - cast(x < 0, x.dtype());
 }
 
-Tensor sign_bit(const Tensor& x) {
-  if (!is_float(x.dtype())) return x < 0;
-  return bit_cast(x, x.dtype() == DType::f64 ? DType::i64 : DType::i32) < 0;
-}
-
 Tensor round_to(const Tensor& x, std::int64_t decimals) {
   const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
   return decimals < 0 ? round(x / scale) * scale : round(x * scale) / scale;

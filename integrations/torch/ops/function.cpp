@@ -14,12 +14,6 @@ Tensor logarithm(const Tensor& x, double base) {
   return where(pow(base, whole) == x, whole, estimate);
 }
 
-Tensor hypotenuse(const Tensor& a, const Tensor& b) {
-  const Tensor longer = maximum(abs(a), abs(b));
-  const Tensor length = longer * sqrt(1 + square(minimum(abs(a), abs(b)) / longer));
-  return where(isinf(a) | isinf(b), infinity, where(longer == 0, 0, length));
-}
-
 Tensor log2_add_exp2(const Tensor& a, const Tensor& b) {
   return where(isinf(a) & (a == b), a, maximum(a, b) + (log1p(pow(2, -abs(a - b))) * std::numbers::log2e));
 }
@@ -44,6 +38,13 @@ Tensor logit_backward(const Tensor& gradient, const Tensor& x, std::optional<dou
 Tensor sinc(const Tensor& x) {
   const Tensor angle = x * std::numbers::pi;
   return where(x == 0, 1, sin(angle) / angle);
+}
+
+Complex join_parts(const Tensor& real, const Tensor& imag) {
+  require(is_float(real.dtype()), "it needs floats");
+  require_same_dtype(real, {&imag});
+  const Dims shape = broadcast_shape(real.shape(), imag.shape());
+  return {expand(real, shape), expand(imag, shape)};
 }
 
 }  // namespace
@@ -80,6 +81,13 @@ Table function_ops() {
       pointwise(real, "angle",
                 [](In x) { return where(isnan(x), x, cast(x < 0, x.dtype()) * std::numbers::pi); }),
       pointwise(floats, "hypot", hypotenuse),
+      pointwise(as_given, "complex", join_parts),
+      pointwise(as_given, "polar",
+                [](In length, In angle) {
+                  require_same_dtype(length, {&angle});
+                  return join_parts(length * cos(angle), length * sin(angle));
+                }),
+      pointwise(as_given, "_conj_physical conj_physical.out conj_physical_", [](In x) { return x; }),
       pointwise(floats, "logaddexp", log_add_exp),
       pointwise(floats, "logaddexp2", log2_add_exp2),
       pointwise(real, "xlogy.Tensor", [](In x, In y) { return times_logarithm(x, y, log(y)); }),

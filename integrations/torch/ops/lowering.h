@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -34,8 +35,19 @@ using Tensors = std::vector<Tensor>;
 /// As a parameter: a list of integers that may be too long for `Dims`.
 using Integers = std::vector<std::int64_t>;
 
-/// An argument or a result. Numbers of every kind are scalars, and lists of them are `Dims` if they fit.
-using Value = std::variant<std::monostate, Tensor, Scalar, Dims, Integers, Tensors, std::string_view, DType>;
+/// As a parameter or a result: a complex tensor, as two real ones of one shape.
+struct Complex {
+  Tensor real;
+  Tensor imag;
+};
+
+/// As a parameter that takes no part in promotion, or a result.
+using ComplexNumber = std::complex<double>;
+
+/// An argument or a result. Numbers of every kind are scalars, and lists of them are `Dims` if they fit. A
+/// complex result is the `Tensors` of its two parts.
+using Value = std::variant<std::monostate, Tensor, Scalar, Dims, Integers, Tensors, std::string_view, DType,
+                           ComplexNumber>;
 using Values = std::vector<Value>;
 
 struct Call {
@@ -49,7 +61,12 @@ struct Call {
   /// The tensor with its origin, if it has one.
   Index as_index(const Tensor& tensor) const;
 
-  Values arguments;
+  bool is_complex(std::size_t position) const {
+    return !imaginary.empty() && !std::holds_alternative<std::monostate>(imaginary[position]);
+  }
+
+  Values arguments;  ///< Of a complex one, its real part; so promotion and strides go by that.
+  Values imaginary;  ///< Empty if no input is complex, or else the other part of each that is.
   std::vector<std::pair<int, Tensor>> unconverted;  ///< While the function runs: what promotion has replaced.
   std::vector<std::pair<std::uint64_t, Origin>> origins;  ///< By the id of a handle.
   Device device;
@@ -88,6 +105,8 @@ namespace detail {
 const Tensor& tensor_in(Value& value);
 Operand operand_in(const Value& value);
 Integers integers_in(const Value& value);
+Complex complex_in(const Call& call, std::size_t position);
+ComplexNumber complex_number_in(const Call& call, std::size_t position);
 [[noreturn]] void reject_argument();
 
 template <class T>
@@ -105,6 +124,10 @@ decltype(auto) argument(Call& call, std::size_t position) {
     return std::as_const(call);
   } else if constexpr (std::is_same_v<T, Tensor>) {
     return tensor_in(call.arguments[position]);
+  } else if constexpr (std::is_same_v<T, Complex>) {
+    return complex_in(call, position);
+  } else if constexpr (std::is_same_v<T, ComplexNumber>) {
+    return complex_number_in(call, position);
   } else if constexpr (std::is_same_v<T, Index>) {
     return call.as_index(tensor_in(call.arguments[position]));
   } else if constexpr (std::is_same_v<T, Indices>) {
@@ -132,6 +155,14 @@ decltype(auto) argument(Call& call, std::size_t position) {
 void add_result(Values& results, Tensor&& tensor);
 void add_result(Values& results, Tensors&& tensors);
 void add_result(Values& results, Scalar scalar);
+void add_result(Values& results, Complex&& tensor);
+void add_result(Values& results, ComplexNumber number);
+
+template <class First, class Second>
+void add_result(Values& results, std::pair<First, Second>&& both) {
+  add_result(results, std::move(both.first));
+  add_result(results, std::move(both.second));
+}
 
 template <class Wanted, class... Parameters>
 constexpr std::uint32_t positions_of() {
@@ -158,7 +189,6 @@ class Lowering {
   std::string_view names() const { return names_; }
   bool is_pointwise() const { return strides_ == Strides::like_operands; }
   bool is_random() const { return is_random_; }
-  bool updates_first() const { return updates_first_; }
   bool takes_indices() const { return takes_indices_; }
   Products products() const { return products_; }
 
@@ -166,11 +196,15 @@ class Lowering {
   /// the host then still count as such.
   Lowering moving(std::initializer_list<int> positions) const;
   Lowering multiplying(Products kind) const;
+  /// The row for complex arguments at these positions, if this one is linear in them: it runs on their real
+  /// parts, and then on their imaginary ones.
+  Lowering by_parts(std::initializer_list<int> positions) const;
   /// Of the first result. Ask before `run`.
   Origin origin_of_result(const Call& call) const;
 
   /// Queues the op, and returns results that may be views of anything. May change the call's arguments.
-  Values run(Call& call) const;
+  /// With `keeps_first`, a function that updates its first argument gets a copy, which is the result.
+  Values run(Call& call, bool keeps_first) const;
 
   /// Gives each tensor among the results a storage of its own, and the strides that torch expects.
   void settle(Values& results, const Call& call) const;
@@ -178,10 +212,15 @@ class Lowering {
  private:
   using Erased = void (*)();
 
+  Values run_by_parts(Call& call, bool keeps_first) const;
+  Values run_once(Call& call, bool keeps_first) const;
+
   template <class Result, class... Parameters>
   void bind(Result (*function)(Parameters...)) {
     function_ = reinterpret_cast<Erased>(function);
-    tensors_ = detail::positions_of<Tensor, Parameters...>();
+    complex_ = detail::positions_of<Complex, Parameters...>();
+    complex_numbers_ = detail::positions_of<ComplexNumber, Parameters...>();
+    tensors_ = detail::positions_of<Tensor, Parameters...>() | complex_;
     operands_ = tensors_ | detail::positions_of<Operand, Parameters...>();
     is_random_ = detail::positions_of<Generator, Parameters...>() != 0;
     takes_indices_ =
@@ -213,6 +252,9 @@ class Lowering {
   std::uint32_t tensors_ = 0;  ///< A bit for each parameter.
   std::uint32_t operands_ = 0;
   std::uint32_t moved_ = 0;
+  std::uint32_t complex_ = 0;
+  std::uint32_t complex_numbers_ = 0;
+  std::uint32_t linear_ = 0;
   bool takes_indices_ = false;
   bool is_random_ = false;
   bool updates_first_ = false;
@@ -232,5 +274,8 @@ using Table = std::vector<Lowering>;
 
 /// The rows of every table.
 const Table& all_lowerings();
+
+/// The row for calls of that overload with a complex input, or null. `real` is its row for the others.
+const Lowering* complex_lowering(std::string_view name, const Lowering& real);
 
 }  // namespace torch_frit::ops

@@ -165,6 +165,17 @@ Tensor safe_softmax(const Tensor& x, int axis) {
   return weights * reciprocal(maximum(sum(weights, axis, true), 1));
 }
 
+Tensor hypotenuse(const Tensor& a, const Tensor& b) {
+  const Tensor longer = maximum(abs(a), abs(b));
+  const Tensor length = longer * sqrt(1 + square(minimum(abs(a), abs(b)) / longer));
+  return where(isinf(a) | isinf(b), infinity, where(longer == 0, 0, length));
+}
+
+Tensor sign_bit(const Tensor& x) {
+  if (!is_float(x.dtype())) return x < 0;
+  return bit_cast(x, x.dtype() == DType::f64 ? DType::i64 : DType::i32) < 0;
+}
+
 Tensor log_add_exp(const Tensor& a, const Tensor& b) {
   return where(isinf(a) & (a == b), a, maximum(a, b) + log1p(exp(-abs(a - b))));
 }

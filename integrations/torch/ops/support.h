@@ -101,6 +101,11 @@ Tensor norm_of(const Tensor& x, double order, const Axes& axes, bool keep_dims);
 /// The softmax, except that a row of nothing but -inf gives zeros.
 Tensor safe_softmax(const Tensor& x, int axis);
 
+Tensor hypotenuse(const Tensor& a, const Tensor& b);
+
+/// Whether it is negative, or a negative zero or NaN. The floats must not be halves.
+Tensor sign_bit(const Tensor& x);
+
 Tensor log_add_exp(const Tensor& a, const Tensor& b);
 
 }  // namespace torch_frit::ops

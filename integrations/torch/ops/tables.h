@@ -31,4 +31,7 @@ Table scatter_ops();
 Table sorting_ops();
 Table special_ops();
 
+/// For complex inputs, in complex_ops.cpp. Each of their overloads has a row in one of the above too.
+Table complex_ops();
+
 }  // namespace torch_frit::ops

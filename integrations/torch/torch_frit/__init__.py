@@ -3,9 +3,8 @@
 import atexit
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
-from . import device_module, dlpack
+from . import device_module, dlpack, optimizers, shims
 from .callbacks import BadIndexError
 from .dlpack import from_dlpack, to_dlpack
 from .library import native
@@ -22,10 +21,12 @@ native.make_waits_suit_python()
 # Threads that train one model share its gradients. Frit orders their streams itself, at no cost to warn of.
 torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
 
-# A loop that reads nothing is cut into windows by its length alone. Ending one after each step gives every
-# step the same plans. Ending one before it frees the activations before the optimiser needs its memory.
-register_optimizer_step_pre_hook(lambda *_: native.mark_iteration())
-register_optimizer_step_post_hook(lambda *_: native.mark_iteration())
+optimizers.register()
+if torch.distributed.is_available():
+    from . import distributed
+
+    distributed.register()
+shims.register()
 
 
 @atexit.register
