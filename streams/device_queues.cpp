@@ -310,9 +310,10 @@ void DeviceQueues::flush(Queue& queue, Interruption interruption) {
   if (const Ticket ticket = close_if(queue, &OpenWindow::has_work)) dispatcher_.start(ticket, interruption);
 }
 
-void DeviceQueues::flush_if_allowed(Queue& queue) {
+void DeviceQueues::flush_if_allowed(Queue& queue, bool is_slight) {
   Hold hold = {std::unique_lock(queue.mutex)};
   if (queue.window.has_work() && !stays_open(queue)) hold.last_closed = close(queue);
+  if (is_slight && hold.last_closed != 0 && dispatcher_.has_passed_all_before(hold.last_closed)) return;
   release(std::move(hold));
 }
 

@@ -99,7 +99,8 @@ class DeviceQueues {
   /// holds back a caller that is too far ahead.
   void flush(Queue& queue, Interruption interruption = Interruption::allowed);
   /// The same, unless the window is being kept whole.
-  void flush_if_allowed(Queue& queue);
+  /// A slight window, if no other is in line, is left for whoever comes next to wait or to start one.
+  void flush_if_allowed(Queue& queue, bool is_slight = false);
   void flush_all();
   /// The same without waking the server, for a caller that is about to wait, and so to run them itself.
   void close_all();

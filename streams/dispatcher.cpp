@@ -139,6 +139,11 @@ Ticket Dispatcher::newest() {
   return line_.newest();
 }
 
+bool Dispatcher::has_passed_all_before(Ticket ticket) {
+  const std::scoped_lock lock(mutex_);
+  return has_passed_through(ticket - 1) && backlog_.empty();
+}
+
 void Dispatcher::settle() { settle(newest(), false); }
 
 void Dispatcher::drain() {

@@ -56,6 +56,8 @@ class Dispatcher {
 
   /// Wakes the server. If too much is waiting before `ticket`, holds the caller back until it has run.
   void start(Ticket ticket, Interruption interruption = Interruption::barred);
+  /// Whether nothing before `ticket` is in line, running or parked.
+  bool has_passed_all_before(Ticket ticket);
 
   /// Returns when that batch's completion has run, unless the host interrupts. The caller must have passed
   /// `require_may_wait`.

@@ -28,8 +28,8 @@ class FRIT_API RecordedFunction {
   /// uploads keep their values, and its draws take their generators' next numbers.
   RecordedFunction(const std::vector<Tensor>& examples, const Body& body);
 
-  /// Queues the ops and starts them. What the body did to its inputs happens to these. Throws
-  /// `InvalidArgument` unless they have the examples' shapes, dtypes and device.
+  /// Queues the ops, and starts them unless they are slight. What the body did to its inputs happens to
+  /// these. Throws `InvalidArgument` unless they have the examples' shapes, dtypes and device.
   std::vector<Tensor> operator()(const std::vector<Tensor>& inputs, Stream stream = Stream::current()) const;
 
   /// Whether a call changes that input, and whether it advances a generator.

@@ -9,6 +9,9 @@
 namespace frit::detail {
 namespace {
 
+/// Of all of a call's tensors. Less work takes about as long as waking the server does.
+constexpr std::int64_t least_bytes_to_start = 256 << 10;
+
 bool have_same_strides(const Layout& a, const Layout& b) {
   for (int axis = 0; axis < a.rank(); ++axis) {
     if (a.sizes[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
@@ -44,7 +47,7 @@ class FunctionTape::Call {
       }
     }
     handles_.clear();
-    queues_.flush_if_allowed(queue_);
+    queues_.flush_if_allowed(queue_, tape_.bytes_ < least_bytes_to_start);
     return outputs;
   }
 

@@ -78,6 +78,7 @@ void FunctionTape::add_window(streams::TapedWindow taped) {
   Window& window = windows_.emplace_back(Window{std::move(taped)});
   const streams::Batch& batch = *window.taped.batch;
   for (int slot = 0; slot < batch.window.slot_count(); ++slot) {
+    bytes_ += batch.window.bytes_of(slot);
     const bool dies = batch.window.slots[slot].fate == ir::Fate::dies;
     window.variables.push_back(dies ? temporary : variable_of(window.taped.handles[slot]));
     if (dies) continue;

@@ -77,6 +77,7 @@ class FunctionTape {
   std::unordered_map<const Storage*, int> numbers_;
   std::vector<Window> windows_;
   std::vector<Output> outputs_;
+  std::int64_t bytes_ = 0;  ///< Of each window's slots.
   runtime::Draws draws_;
   mutable std::once_flag first_call_;
 };

@@ -167,6 +167,7 @@ TEST_CASE("an error moves with its tensor, and a full destination is an error", 
   const AllocatorStats before = allocator_stats(to);
   set_bytes_limit(to, before.bytes_in_use + 256);
   CHECK_THROWS_WITH(to_device(x, to).read(), Contains("out of memory"));
+  CHECK_THROWS_AS(to_device(x, to).read(), OutOfMemoryError);
   set_bytes_limit(to, before.bytes_limit);
   CHECK(values(to_device(x, to)) == Values(1024, 1));
   CHECK_NOTHROW(destination.sync());

@@ -114,7 +114,17 @@ TEST_CASE("a result that does not fit fails alone", "[device][faults]") {
                       Contains("out of memory: cannot allocate 1073741824 bytes") && Contains("a limit of"));
   }
   CHECK(room.used() == 0);
-  CHECK_THROWS_AS(client().upload(std::vector<std::byte>(65 * mebibyte)), ExecutionError);
+  CHECK_THROWS_AS(client().upload(std::vector<std::byte>(65 * mebibyte)), OutOfMemoryError);
+}
+
+TEST_CASE("a lack of memory keeps its type through ops, reads and syncs", "[device][faults]") {
+  const Room room(mebibyte);
+  const std::int64_t refusals = allocator_stats(device()).num_refusals;
+  const Tensor huge = ones({mebibyte}, DType::f32, device());
+  CHECK_THROWS_AS(client().sync(), OutOfMemoryError);
+  CHECK_THROWS_AS(sum(huge).read(), OutOfMemoryError);
+  CHECK_THROWS_AS(client().resolve_tensor_float(empty_like(huge)), OutOfMemoryError);
+  CHECK(allocator_stats(device()).num_refusals > refusals);
 }
 
 TEST_CASE("a window that does not fit is not cut inside a kernel", "[device][faults]") {

@@ -68,6 +68,12 @@ TEST_CASE("child: a fresh client", "[.child]") {
   CHECK(memory.pool_bytes == 0);
   CHECK(memory.peak_pool_bytes == 4096 + 256);
   CHECK_THROWS_AS(set_bytes_limit(device(), -1), InvalidArgument);
+
+  reset_peak_memory_stats(device());
+  memory = allocator_stats(device());
+  CHECK(memory.peak_bytes_in_use == 256);
+  CHECK(memory.peak_bytes_reserved == 256);
+  CHECK(memory.peak_pool_bytes == 0);
 }
 
 TEST_CASE("a client starts on first use, and its allocator counts", "[device][introspection]") {
@@ -138,6 +144,31 @@ TEST_CASE("explain shows kernels, ops, costs and why fusion stopped", "[device][
   CHECK_THAT(to_string(plan), Contains("kernel 1: rows [4] over [16] in head, after 0"));
   CHECK_THAT(to_dot(plans), Contains("p0k0 -> p0k1;") && Contains(plan.ops[1]));
   CHECK(relative_error(y.read(), sum(exp(matmul(x, w)), 1).read()) < 1e-6);
+}
+
+TEST_CASE("a collector gives each op's ranges and each kernel's time, and leaves failures",
+          "[device][introspection]") {
+  const auto now = [] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+  };
+  const Tensor x = sample({4});
+  const Tensor failed = index_select(x, 0, arange(5, DType::i64, device()));
+  PlanCollector collector(device());
+  const double start = now();
+  const StreamGuard guard(Stream::named("watched"));
+  const Tensor outside = x + 1;
+  const auto outer = nvtx_range("a/b");
+  const auto inner = nvtx_range("c");
+  const Tensor inside = outside * 2;
+
+  const std::vector<PlanExplanation> plans = collector.finish();
+  REQUIRE(plans.size() == 1);
+  CHECK(plans[0].stream == "watched");
+  CHECK(plans[0].ranges == std::vector<std::vector<std::string>>{{}, {"a/b", "c"}});
+  CHECK(plans[0].kernels.at(0).start_seconds > start);
+  CHECK(plans[0].kernels.at(0).start_seconds + plans[0].cost.measured_seconds < now());
+  CHECK(collector.finish().empty());
+  CHECK_THROWS_AS(client().sync_all(), ExecutionError);
 }
 
 TEST_CASE("explain stops collecting when its work throws", "[device][introspection]") {

@@ -8,6 +8,7 @@ import collections
 import contextlib
 import itertools
 import sys
+import types
 import warnings
 
 import torch
@@ -101,13 +102,27 @@ def gradients(entry, arguments, options):
     return torch.autograd.grad(outputs, inputs, weights, materialize_grads=True), ()
 
 
+def compiled(entry, arguments, options):
+    """The gradients, with the op under `torch.compile` on frit."""
+    if any(tensor.is_frit for tensor in tensors_in((arguments, options))):
+        torch._dynamo.reset()
+        entry = types.SimpleNamespace(
+            op=torch.compile(lambda *given, op=entry.op, **named: op(*given, **named), backend="frit")
+        )
+    return gradients(entry, arguments, options)
+
+
 # How to call an entry, and which entries can be called so.
 MODES = {
     "plain": (plain, lambda _: True),
     "in-place": (in_place, lambda entry: entry.inplace_variant is not None),
     "out": (with_out, lambda entry: entry.supports_out),
     "gradients": (gradients, lambda entry: entry.supports_autograd),
+    "compiled": (compiled, lambda entry: entry.supports_autograd),
 }
+
+
+DIFFERENTIATING = (gradients, compiled)
 
 
 def is_unspecified(entry, arguments, options):
@@ -185,7 +200,7 @@ def judge_sample(entry, sample, call, dtype):
     values = ([sample.input, *sample.args], sample.kwargs)
 
     def on_cpu(values):
-        arguments, options = copied(values, "cpu", call is gradients)
+        arguments, options = copied(values, "cpu", call in DIFFERENTIATING)
         if entry.name in ("sort", "argsort") and not sample.args:
             options["stable"] = True  # As Frit's always is.
         return call(entry, arguments, options)
@@ -197,11 +212,11 @@ def judge_sample(entry, sample, call, dtype):
     fallbacks = collections.Counter(torch.frit.fallback_counts())
     unspecified = is_unspecified(entry, *values)
     try:
-        arguments, options = copied(values, "frit", call is gradients)
+        arguments, options = copied(values, "frit", call in DIFFERENTIATING)
         if entry.name == "tensor_split":
             arguments[1] = values[0][1]  # Torch wants these on the host.
         actual = call(entry, arguments, options)
-        if entry.name in TIES and call is not gradients:
+        if entry.name in TIES and call not in DIFFERENTIATING:
             actual, expected = actual[0][0], expected[0][0]
         by_norm = entry.name in CHAINS and dtype.itemsize == 2
         if by_norm and not unspecified:
@@ -233,7 +248,7 @@ def judge_sample(entry, sample, call, dtype):
 
 def judge(entry, call, dtype, most_samples):
     torch.manual_seed(0)
-    samples = list(entry.sample_inputs("cpu", dtype, requires_grad=call is gradients))
+    samples = list(entry.sample_inputs("cpu", dtype, requires_grad=call in DIFFERENTIATING))
     step = -(-len(samples) // most_samples) if most_samples and samples else 1
     verdicts = filter(None, (judge_sample(entry, sample, call, dtype) for sample in samples[::step]))
     return max(verdicts, key=lambda verdict: list(VERDICTS).index(verdict[0]), default=None)

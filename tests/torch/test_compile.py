@@ -1,5 +1,7 @@
 """`torch.compile`. A warning that a graph runs op by op fails a test that does not expect it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from helpers import assert_as_on_cpu, growth_of_counters, moved
@@ -174,6 +176,32 @@ def test_autocast_and_checkpoints():
     assert_as_on_cpu(program, torch.randn(8, 16), model, tolerance=2e-2)
 
 
+def test_the_gradient_of_a_checkpoint_has_the_draws_of_its_forward_pass():
+    def block(x):
+        return nn.functional.dropout(x.sin(), 0.5).sin()
+
+    function = torch.compile(lambda x: checkpoint(block, x, use_reentrant=False))
+    x = torch.ones(256, device="frit", requires_grad=True)
+    results = [function(x) for _ in range(2)]
+    assert not torch.equal(*results)
+    for y in results:
+        assert torch.equal(torch.autograd.grad(y.sum(), x)[0] != 0, y != 0)
+
+
+def test_threads_share_a_compiled_model():
+    model = nn.Sequential(nn.Linear(8, 8), nn.Tanh())
+    compiled = torch.compile(moved(model, "frit"), dynamic=True)
+
+    def serve(first):
+        with torch.no_grad():
+            for length in range(first, first + 20):
+                x = torch.randn(length, 8)
+                torch.testing.assert_close(compiled(x.frit()).cpu(), model(x))
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(serve, [9, 14, 19]))
+
+
 def test_a_replay_sees_new_weights():
     model = moved(nn.Linear(64, 64), "frit")
     compiled, x = torch.compile(model), torch.randn(8, 64).frit()
@@ -216,9 +244,9 @@ noted.register_fake(torch.empty_like)
     ("function", "reason"),
     [
         (lambda x, host: x + host.to(x.device), "neither on the device nor a number"),
-        (lambda x, _: x + torch.rand(4).to(x.device), "changes more than"),
-        (lambda x, _: torch.special.airy_ai(x) * 2, "needs a value on the host"),
-        (lambda x, _: (x * 2).cpu().to(x.device), "needs a value on the host"),
+        (lambda x, _: x + torch.rand(4).to(x.device), "draws random numbers on the host"),
+        (lambda x, _: torch.special.airy_ai(x) * 2, "reads a value"),
+        (lambda x, _: (x * 2).cpu().to(x.device), "reads a value"),
         (lambda x, _: noted(x), "tests.noted"),
     ],
 )
@@ -263,3 +291,35 @@ def test_a_graph_on_the_cpu_stays_with_inductor(monkeypatch):
     assert not graphs
     assert function(torch.ones(1)).item() == 2
     assert len(graphs) == 1
+
+
+def test_calls_of_the_device_module_may_be_traced():
+    side = torch.Stream()
+
+    def function(x):
+        with torch.frit.module_scope("sine"):
+            y = x.sin()
+        with torch.frit.stream(side):
+            y = y * 2
+        torch.frit.synchronize()
+        return y + torch.frit.current_device()
+
+    compiled = torch.compile(function)
+    with pytest.warns(match="runs op by op: it calls streams"):
+        for x in torch.randn(2, 4):
+            torch.testing.assert_close(compiled(x.frit()).cpu(), x.sin() * 2)
+
+
+def test_a_graph_ends_where_the_host_sets_the_generator():
+    @torch.compile
+    def function(x):
+        state = torch.frit.get_rng_state()
+        first = torch.rand_like(x)
+        torch.frit.set_rng_state(state)
+        return first, torch.rand_like(x), torch.frit.memory_allocated()
+
+    x = torch.ones(8, device="frit")
+    one, other = function(x), function(x)
+    assert torch.equal(*one[:2])
+    assert torch.equal(*other[:2])
+    assert not torch.equal(one[0], other[0])

@@ -58,12 +58,10 @@ def test_a_schedule_and_a_compiled_model(tmp_path):
         for _ in range(6):
             model(x).cpu()
             run.step()
-    assert (
-        sum(
-            kernel["name"].startswith("frit contraction: aten::addmm") for kernel in kernels_of(run, tmp_path)
-        )
-        == 2
-    )
+    products = [
+        kernel for kernel in kernels_of(run, tmp_path) if "contraction: aten::addmm" in kernel["name"]
+    ]
+    assert [kernel["args"]["modules"].split(", ")[0] for kernel in products] == ["self.block.0"] * 2
 
 
 @needs_plug_in

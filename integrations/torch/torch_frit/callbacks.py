@@ -1,5 +1,6 @@
 """The ops through which the C++ library calls Python. Torch carries what they raise back to the caller."""
 
+import re
 import sys
 import threading
 import weakref
@@ -51,6 +52,7 @@ def _set_watched(value: bool) -> None:
 
 
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
+_NODE_CALL = torch.fx.Interpreter.run_node.__code__
 _paths: weakref.WeakKeyDictionary[torch.nn.Module, dict[int, str]] = weakref.WeakKeyDictionary()
 
 
@@ -64,6 +66,9 @@ def _current_module() -> str:
     while frame is not None:
         if frame.f_code is _MODULE_CALL:
             modules.append(frame.f_locals["self"])
+        elif frame.f_code is _NODE_CALL and (traced := frame.f_locals["n"].meta.get("nn_module_stack")):
+            path, _ = list(traced.values())[-1]
+            return re.sub(r"^[LG]\['(\w+)'\]", r"\1", path)
         frame = frame.f_back
     if not modules:
         return ""

@@ -1,17 +1,16 @@
-"""The back end of `torch.compile`. Frit fuses anyway, so all that is left to save is Python and the dispatcher.
+"""The back end of `torch.compile`. Frit fuses anyway, so what it saves is Python and the dispatcher."""
 
-It is imported with Dynamo, which takes seconds.
-"""
-
+import inspect
 import operator
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import torch
-from torch._dynamo.device_interface import DeviceInterface, register_interface_for_device
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+from torch.utils.checkpoint import CheckpointPolicy
 
-from . import callbacks, device_module
+from . import callbacks, device_module, generators, inspection, memory
 from .replay import Replayer, is_on_frit, tensors_of, value_of
 
 Compiled = Callable[..., Sequence[Any]]
@@ -29,16 +28,26 @@ def compile_graph(graph: torch.fx.GraphModule, examples: Sequence[Any], **_optio
         return Replayer(graph).__call__
 
     from torch._dynamo.backends.common import aot_autograd
-    from torch._functorch.partitioners import min_cut_rematerialization_partition
 
     split = aot_autograd(
         fw_compiler=_compile_forward,
         bw_compiler=_compile_part,
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_partition,
         keep_inference_input_mutations=True,
     )
     compiled: Compiled = split(graph, examples)
     return compiled
+
+
+def _partition(joint: torch.fx.GraphModule, *arguments: Any, **options: Any) -> Any:
+    """A draw inside a checkpoint is saved. To repeat it, the host would have to set the generator each time."""
+    from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+    for node in joint.graph.nodes:
+        if "recompute" in node.meta and torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+            for each in (node, *(user for user in node.users if user.target is operator.getitem)):
+                each.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    return min_cut_rematerialization_partition(joint, *arguments, **options)
 
 
 def _or_empty(result: torch.Tensor | None, device: torch.device) -> torch.Tensor:
@@ -76,20 +85,25 @@ def _compile_part(graph: torch.fx.GraphModule, _examples: Sequence[Any]) -> Comp
     return run
 
 
-class _Interface(DeviceInterface):  # type: ignore[misc]
-    device = device_module.device
-    Event = device_module.Event
-    Stream = device_module.Stream
-    current_device = staticmethod(device_module.current_device)
-    set_device = staticmethod(device_module.set_device)
-    device_count = staticmethod(device_module.device_count)
-    is_available = staticmethod(device_module.is_available)
-    synchronize = staticmethod(device_module.synchronize)
-    is_bf16_supported = staticmethod(device_module.is_bf16_supported)
+def register(dynamo: ModuleType) -> None:
+    class Interface(dynamo.device_interface.DeviceInterface):  # type: ignore[name-defined, misc]
+        device = device_module.device
+        Event = device_module.Event
+        Stream = device_module.Stream
+        current_device = staticmethod(device_module.current_device)
+        set_device = staticmethod(device_module.set_device)
+        device_count = staticmethod(device_module.device_count)
+        is_available = staticmethod(device_module.is_available)
+        synchronize = staticmethod(device_module.synchronize)
+        is_bf16_supported = staticmethod(device_module.is_bf16_supported)
 
-
-def register() -> None:
-    torch._dynamo.register_backend(compile_graph, name="frit")
-    register_interface_for_device("frit", _Interface)
+    dynamo.device_interface.register_interface_for_device("frit", Interface)
+    dynamo.register_backend(compile_graph, name="frit")
     for function in callbacks.FUNCTIONS.values():
-        torch._dynamo.eval_frame.skip_code(function.__code__)
+        dynamo.eval_frame.skip_code(function.__code__)
+    # These act on the host at the moment of the call, so a graph must end there.
+    for module in (generators, inspection, memory):
+        for function in vars(module).values():
+            if inspect.isfunction(function) and function.__module__ == module.__name__:
+                function._torchdynamo_disable = True  # type: ignore[attr-defined]
+                dynamo.eval_frame.skip_code(function.__code__)

@@ -56,7 +56,13 @@ def is_current_stream_capturing() -> bool:
 
 @contextmanager
 def module_scope(name: str) -> Iterator[None]:
-    """Names the ops of a `with`, for the policy's `modules`, for `explain`, and in errors."""
+    """Names the ops of a `with`, for the policy's `modules`, for `explain`, and in errors.
+
+    `torch.compile` leaves out a scope that it traces.
+    """
+    if torch.compiler.is_compiling():
+        yield
+        return
     native.open_module_scope(name)
     try:
         yield

@@ -28,6 +28,13 @@ def tensors_of(node: torch.fx.Node) -> list[torch.Tensor]:
     return [each for each in tree_leaves(value_of(node)) if isinstance(each, torch.Tensor)]
 
 
+def nodes_of(graph: torch.fx.GraphModule) -> Iterator[torch.fx.Node]:
+    """With those of the graphs that it calls."""
+    for part in graph.modules():
+        if isinstance(part, torch.fx.GraphModule):
+            yield from part.graph.nodes
+
+
 def is_on_frit(value: object) -> bool:
     return isinstance(value, torch.Tensor) and value.device.type == "frit"
 
@@ -51,13 +58,12 @@ def _obstacles(graph: torch.fx.GraphModule) -> Iterator[str]:
             yield f"its input {node.name} is neither on the device nor a number"
     if len({value_of(node).device for node in inputs if is_on_frit(value_of(node))}) > 1:
         yield "its inputs are on several devices"
-    for part in graph.modules():
-        for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else ():
-            is_op = isinstance(node.target, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
-            if is_op and not str(node.target).startswith(("aten.", "prims.", "profiler.")):
-                yield f"it calls {node.target}"
-            elif getattr(node.target, "__name__", "") in ("with_effects", "print"):
-                yield "it has side effects"
+    for node in nodes_of(graph):
+        is_op = isinstance(node.target, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
+        if is_op and not str(node.target).startswith(("aten.", "prims.", "profiler.")):
+            yield f"it calls {node.target}"
+        elif getattr(node.target, "__name__", "") in ("with_effects", "print"):
+            yield "it has side effects"
 
 
 def _unreplayed_state(stand_ins: Sequence[torch.Tensor]) -> list[object]:
@@ -67,7 +73,6 @@ def _unreplayed_state(stand_ins: Sequence[torch.Tensor]) -> list[object]:
         torch.is_inference_mode_enabled(),
         torch.is_autocast_enabled("frit"),
         torch.accelerator.current_stream(),
-        torch.get_rng_state().numpy().tobytes(),
         [
             (x.shape, x.stride(), x.data_ptr(), x.requires_grad, x.is_leaf and x.grad is None)
             for x in stand_ins
@@ -92,6 +97,7 @@ class Replayer:
 
     def __init__(self, graph: torch.fx.GraphModule) -> None:
         _LazyGraphModule.force_recompile(graph)
+        self.graph = graph
         self.run_in_python = graph.forward
         self.recordings: dict[Hashable, _Recording] = {}
         self.is_recordable = True
@@ -101,6 +107,12 @@ class Replayer:
         self.varying = [i for i in self.tensors if not all(isinstance(n, int) for n in values[i].shape)]
         devices = (x.device for node in graph.graph.nodes for x in tensors_of(node) if is_on_frit(x))
         self.device = next(devices, None)
+        self.may_draw_on_host = any(
+            tensor.is_cpu
+            for node in nodes_of(graph)
+            if node.op != "placeholder"
+            for tensor in tensors_of(node)
+        )
         if self.device is None or _BLOCKS_LAUNCHES:
             self.is_recordable = False
         elif obstacle := next(_obstacles(graph), None):
@@ -132,14 +144,19 @@ class Replayer:
         # A capture cannot hold the start of another. What is run op by op is captured just the same.
         if native.is_capturing():
             return self.run_in_python(*inputs)  # type: ignore[no-any-return]
-        host_generator = torch.get_rng_state()
+        host_generator = torch.get_rng_state() if self.may_draw_on_host else None
         try:
             recording = self._record(inputs, tensors)
+            if host_generator is not None and not torch.equal(host_generator, torch.get_rng_state()):
+                raise RuntimeError("it draws random numbers on the host")
         except (RuntimeError, IndexError) as error:
             # Nothing has run on the device. If the fault is the caller's, this raises it again.
-            torch.set_rng_state(host_generator)
+            if host_generator is not None:
+                torch.set_rng_state(host_generator)
             results: Sequence[Any] = self.run_in_python(*inputs)
-            self._give_up("it needs a value on the host" if "being captured" in str(error) else str(error))
+            self._give_up(
+                "it reads a value, moves one, or falls back" if "being captured" in str(error) else str(error)
+            )
             return results
         if len(self.recordings) >= MOST_RECORDINGS:
             self.recordings.pop(next(iter(self.recordings)), None)
@@ -155,7 +172,9 @@ class Replayer:
                 arguments[position] = stand_in.requires_grad_(inputs[position].requires_grad)
             before = _unreplayed_state(stand_ins)
             try:
-                results = self.run_in_python(*arguments)
+                # An interpreter is slower, but shows which module each node was traced in.
+                run = torch.fx.Interpreter(self.graph).run if callbacks.is_watched else self.run_in_python
+                results = run(*arguments)
             finally:
                 torch.clear_autocast_cache()
             if _unreplayed_state(stand_ins) != before:

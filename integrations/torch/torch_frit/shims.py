@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from . import device_module
+from . import compiler, device_module
 from .imports import when_imported
 
 
@@ -36,11 +36,9 @@ def _is_frit(device: object) -> bool:
     return str(device).partition(":")[0] == "frit"
 
 
-def _give_inductor_graphs_to_frit(_dynamo: ModuleType) -> None:
+def _give_inductor_graphs_to_frit(dynamo: ModuleType) -> None:
     """Inductor's own way in would take the graph apart into loops, and Frit wants the ops."""
-    from . import compiler
-
-    compiler.register()
+    compiler.register(dynamo)
 
     @_replaces(torch._TorchCompileInductorWrapper, "__call__")
     def _(original: Any, wrapper: Any, graph: Any, examples: Any, **options: Any) -> Any:

@@ -32,6 +32,29 @@ TEST_CASE("a recorded function runs on other inputs, to fresh outputs", "[device
   CHECK(count([&] { return function({sample({2, 2}), sample({2, 2})}); }).plan_misses == 0);
 }
 
+TEST_CASE("a recorded function says what it changes", "[device][function]") {
+  const Tensor example = empty({2}, DType::f32, device());
+  Generator generator = {.seed = 1};
+  const RecordedFunction function({example, example}, [&](const Tensors& inputs) {
+    inputs[1] += inputs[0] * uniform(generator, {2}, DType::f32, device());
+    return Tensors();
+  });
+  CHECK_FALSE(function.writes(0));
+  CHECK(function.writes(1));
+  CHECK(function.draws());
+  CHECK_FALSE(RecordedFunction({example, example}, affine).draws());
+  CHECK_REJECTS(function.writes(2), "writes: the recorded function has no input 2, since it takes 2");
+}
+
+TEST_CASE("polling ends for the result of a slight call", "[device][function]") {
+  const Tensor x = counting({2, 2});
+  const RecordedFunction function({x, x}, affine);
+  client().sync();
+  const Tensor y = function({x, x})[0];
+  while (!y.is_ready()) std::this_thread::yield();
+  CHECK(values(y) == Values{0, 3, 6, 9});
+}
+
 TEST_CASE("a recorded function takes any view, and writes to it", "[device][function]") {
   const auto body = [](const Tensors& inputs) {
     const Tensor bits = bit_cast(contiguous(inputs[0]), DType::i64) + 0;
