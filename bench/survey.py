@@ -1,7 +1,7 @@
-"""Plans whole models at a GPU's sizes on the simulated CUDA driver, and checks what can be known without a card.
+"""Plans whole models at a GPU's sizes on the simulated CUDA driver, and checks what needs no card.
 
-In a step that has warmed up, the host may wait only when the program reads, and each window must be one launch.
-No kernel with much work may leave half of the multiprocessors idle, and none may spill registers.
+In a step that has warmed up, the host may wait only when the program reads, and each window must be one
+launch. No kernel with much work may leave half of the multiprocessors idle, and none may spill registers.
 """
 
 import argparse
@@ -60,7 +60,7 @@ def step_of(name: str, autocasts: bool) -> Callable[[], None]:
     model.to("frit").train(kind == "train")
     x = x.pin_memory()
     optimizer = torch.optim.AdamW(model.parameters())
-    caches = []
+    caches: list[Any] = []
 
     def step() -> None:
         given = x.to("frit", non_blocking=True)
@@ -76,7 +76,8 @@ def step_of(name: str, autocasts: bool) -> Callable[[], None]:
             result.backward()
             optimizer.step()
             optimizer.zero_grad()
-        torch.frit.synchronize()  # It stands for the read's wait, which would leave the update to the next step.
+        # It stands for the read's wait, which would leave the update to the next step.
+        torch.frit.synchronize()
         result.detach().cpu()
 
     return step

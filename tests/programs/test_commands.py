@@ -118,7 +118,8 @@ class Examples(unittest.TestCase):
         self.assertEqual([first["device"], second["device"]], ["cpu:0", "cpu:1"])
         self.assertEqual(first["final_loss"], second["final_loss"])
         self.assertAlmostEqual(first["first_loss"], registered["first_loss"], delta=1e-5)
-        # With no look back, four tokens are equally likely everywhere. With it, only at the first of eight positions.
+        # With no look back, four tokens are equally likely everywhere. With it, only at the
+        # first of eight positions.
         for each in (first, registered):
             self.assertLess(each["final_loss"], math.log(4) * 2 / 8)
 

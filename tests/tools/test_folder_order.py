@@ -26,6 +26,7 @@ class FolderOrder(unittest.TestCase):
             ("support/error.h", "<frit/error.h>"),
             ("devices/cpu/pool.cpp", "<tbb/task_arena.h>"),
             ("include/frit/tensor.h", "<string_view>"),
+            ("include/frit/format.h", "<fmt/format.h>"),
             ("tools/cli/demo.cpp", '"bench/measure.h"'),
             ("examples/gpt2/main.cpp", '"examples/gpt2/model.h"'),
             ("bench/stress/round.h", '"tests/trials/random_program.h"'),
@@ -42,6 +43,7 @@ class FolderOrder(unittest.TestCase):
             ("bench/main.cpp", '"tests/harness/harness.h"'),
             ("include/frit/tensor.h", '"support/error.h"'),
             ("include/frit/tensor.h", "<fmt/format.h>"),
+            ("include/frit/format.h", "<spdlog/spdlog.h>"),
             ("examples/custom_op.cpp", '"support/error.h"'),
         ]:
             self.assertRegex(findings(file, include), f"^{file}:1: .* may not include {include[1:-1]}")

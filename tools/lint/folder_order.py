@@ -28,6 +28,9 @@ FOLDERS = {"tests"}.union(ON_PUBLIC_API, *LAYERS)
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+")
+# What else a public header may name. Only fmt's own users include the first, and the second stops a build by
+# naming a file that does not exist.
+EXCEPTIONS = {"include/frit/format.h": "fmt/", "include/frit/version.h": "Frit needs "}
 
 
 def allowed_folders(folder: str) -> set[str]:
@@ -50,6 +53,10 @@ def folder_of(header: str, includer: Path) -> str | None:
     return top if top in FOLDERS else None
 
 
+def is_allowed_in_public(header: str, file: Path) -> bool:
+    return bool(STANDARD_HEADER.fullmatch(header)) or header.startswith(EXCEPTIONS.get(file.as_posix(), ()))
+
+
 def violations(file: Path) -> Iterator[str]:
     """`file` is relative to the project's root, which is the current folder."""
     folder = file.parts[0]
@@ -63,7 +70,7 @@ def violations(file: Path) -> Iterator[str]:
         source = folder_of(header, file)
         if source is not None and source not in allowed_folders(folder):
             yield f"{file}:{number}: {folder}/ may not include {header}, which is in {source}/"
-        elif source is None and folder == PUBLIC and not STANDARD_HEADER.fullmatch(header):
+        elif source is None and folder == PUBLIC and not is_allowed_in_public(header, file):
             yield f"{file}:{number}: a public header may not include {header}, which is not standard"
 
 
