@@ -94,3 +94,22 @@ def test_a_training_step_waits_once_and_launches_each_window_once():
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.stdout.count("gpt_train") == 2
+
+
+def test_a_compiled_step_is_captured_on_a_stream_and_explained():
+    def rotate(x, angles):
+        return torch.view_as_real(torch.view_as_complex(x) * torch.polar(angles.exp(), angles))
+
+    x, angles = torch.randn(6, 2), torch.randn(6)
+    compiled, inputs = torch.compile(rotate), [torch.zeros(6, 2).frit(), angles.frit()]
+    compiled(*inputs)
+    graph, start, end = torch.frit.Graph(), torch.Event(enable_timing=True), torch.Event(enable_timing=True)
+    with torch.frit.graph(graph, stream=torch.Stream()):
+        y = compiled(*inputs)
+    inputs[0].copy_(x)
+    start.record()
+    graph.replay()
+    end.record()
+    torch.testing.assert_close(y.cpu(), rotate(x, angles))
+    assert start.elapsed_time(end) >= 0
+    assert "aten::polar" in str(torch.frit.explain(compiled, *inputs))

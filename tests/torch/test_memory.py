@@ -55,7 +55,6 @@ def test_a_backward_pass_without_room_leaves_the_weights_whole(has_closure):
     with room_for(4), pytest.raises(torch.OutOfMemoryError):
         optimizer.step(closure=closure) if has_closure else (closure(), optimizer.step())
     assert torch.equal(model.weight[:4].cpu(), expected)
-    optimizer.zero_grad()
     closure()
     optimizer.step()
     torch.testing.assert_close(model.weight[:4].cpu(), expected - 0.1)

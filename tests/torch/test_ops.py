@@ -37,17 +37,17 @@ def test_float32_samples(pytestconfig):
 
     results = opinfo.run(most_samples=None if pytestconfig.getoption("full") else 2, report=report)
     assert results["wrong"] + results["error"] == []
-    assert len(results["native"]) >= 500
+    assert len(results["native"]) >= 505
     assert fallen & {name.partition(".")[0] for name in core_ops()} <= FOURIER
 
 
 # The entries of arithmetic, reductions and products.
 NATIVE_ON_COMPLEX = """
-    __radd__ __rdiv__ __rmatmul__ __rmul__ __rpow__ __rsub__ abs add addbmm addcdiv addcmul addmm addmv addr all
-    angle any baddbmm bmm conj conj_physical cos count_nonzero cross cumprod cumsum div.no_rounding_mode dot einsum eq exp
-    inner isnan kron lerp linalg.cross linalg.multi_dot linalg.vecdot linalg.vector_norm log logsumexp matmul mean mm mul
-    mv ne neg nn.functional.linear outer pow prod reciprocal rsqrt rsub sgn sin sqrt square std std_mean sub sum
-    tanh tensordot trace true_divide var var_mean vdot
+    __radd__ __rdiv__ __rmatmul__ __rmul__ __rpow__ __rsub__ abs add addbmm addcdiv addcmul addmm addmv addr
+    all angle any baddbmm bmm conj conj_physical cos count_nonzero cross cumprod cumsum div.no_rounding_mode
+    dot einsum eq exp inner isnan kron lerp linalg.cross linalg.multi_dot linalg.vecdot linalg.vector_norm
+    log logsumexp matmul mean mm mul mv ne neg nn.functional.linear outer pow prod reciprocal rsqrt rsub sgn
+    sin sqrt square std std_mean sub sum tanh tensordot trace true_divide var var_mean vdot
 """
 
 

@@ -4,7 +4,7 @@
 
 #include <frit/linalg.h>
 
-#include "complex.h"
+#include "complex_math.h"
 #include "support.h"
 #include "tables.h"
 

@@ -40,7 +40,7 @@ def compile_graph(graph: torch.fx.GraphModule, examples: Sequence[Any], **_optio
 
 
 def _partition(joint: torch.fx.GraphModule, *arguments: Any, **options: Any) -> Any:
-    """A draw inside a checkpoint is saved. To repeat it, the host would have to set the generator each time."""
+    """A draw inside a checkpoint is saved. To repeat it, the host would have to set the generator."""
     from torch._functorch.partitioners import min_cut_rematerialization_partition
 
     for node in joint.graph.nodes:

@@ -1,5 +1,6 @@
 """What happens around the step of every Python optimiser."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -11,25 +12,25 @@ from .library import native
 # step the same plans. Ending one before it frees the activations before the optimiser needs its memory.
 
 
-def _end_backward_pass() -> None:
-    native.mark_iteration()
-    native.require_room_for_gradients()
+def _end_backward_pass(optimizer: torch.optim.Optimizer, closure: Callable[[], Any] = lambda: None) -> Any:
+    try:
+        loss = closure()
+        native.mark_iteration()
+        native.require_room_for_gradients()
+    except torch.OutOfMemoryError:
+        optimizer.zero_grad()  # They would raise it again at any later use.
+        raise
+    return loss
 
 
-def _before_step(_optimizer: object, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+def _before_step(
+    optimizer: torch.optim.Optimizer, arguments: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
     if torch.compiler.is_compiling():
         return None
-    closure = options.get("closure")
-    if closure is None:
-        _end_backward_pass()
-        return None
-
-    def closure_and_end() -> Any:
-        loss = closure()
-        _end_backward_pass()
-        return loss
-
-    return arguments, options | {"closure": closure_and_end}
+    if (closure := options.get("closure")) is None:
+        return _end_backward_pass(optimizer)
+    return arguments, options | {"closure": lambda: _end_backward_pass(optimizer, closure)}
 
 
 def _after_step(*_: object) -> None:

@@ -1,4 +1,4 @@
-"""Runs one of the graphs that `torch.compile` traces: once in Python to record its ops, and then from that."""
+"""Runs a graph that `torch.compile` traces: once in Python to record its ops, and then from that."""
 
 import warnings
 from collections.abc import Hashable, Iterator, Sequence

@@ -1,6 +1,6 @@
-"""All that torch_frit changes in other libraries, where they have a closed list of devices and no other way in.
+"""All that torch_frit changes in libraries that have a closed list of devices, and no other way in.
 
-Each shim is applied when its library is imported, and leaves calls that do not concern the device as they were.
+Each shim is applied when its library is imported, and leaves other devices' calls as they were.
 """
 
 import functools
@@ -96,7 +96,7 @@ def _open_safetensors_on_frit(safetensors: ModuleType) -> None:
 
 
 def _allow_frit_in_kernels(kernelize: ModuleType) -> None:
-    """transformers looks for kernels on the Hub. There are none for frit, so its layers keep their own code."""
+    """transformers looks for kernels on the Hub. With none for frit, its layers keep their own code."""
 
     @_replaces(kernelize, "_validate_device_type")
     def _(original: Any, device_type: str) -> None:
@@ -155,7 +155,7 @@ def _adapt_trainer(module: ModuleType) -> None:
 
 
 def _adapt_lightning(package: ModuleType) -> None:
-    """It has a registry of accelerators, but takes one that it does not know for a CPU, or in autocast for CUDA."""
+    """It has a registry of accelerators, but takes a new one for a CPU, or in autocast for CUDA."""
     from .lightning_accelerator import accelerator_from
 
     def part(name: str) -> Any:

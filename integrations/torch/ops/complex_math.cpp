@@ -1,4 +1,4 @@
-#include "complex.h"
+#include "complex_math.h"
 
 #include "support.h"
 
