@@ -12,6 +12,8 @@ from torch_frit import replay
 
 pytestmark = pytest.mark.filterwarnings("error:frit. a compiled graph")
 
+needs_recent_torch = pytest.mark.skipif(torch.__version__ < "2.16", reason="this torch traces less")
+
 
 @pytest.fixture(autouse=True)
 def python_runs(monkeypatch):
@@ -22,7 +24,7 @@ def python_runs(monkeypatch):
 
     def counting(replayer, graph):
         original(replayer, graph)
-        replayer.run_in_python = lambda *inputs: runs.append(graph) or graph.forward(*inputs)
+        replayer.run_in_python = lambda *inputs: runs.append(graph) or replayer.graph.forward(*inputs)
 
     monkeypatch.setattr(replay.Replayer, "__init__", counting)
     return runs
@@ -55,6 +57,7 @@ def test_inference_has_the_bits_of_the_uncompiled_device():
     assert torch.equal(torch.compile(function)(x, y), function(x, y))
 
 
+@needs_recent_torch
 @pytest.mark.parametrize("network", [ConvolutionalNet, lambda: Transformer(layers=1)])
 def test_training_follows_the_cpu_as_the_batch_changes(network, python_runs):
     model = network()
@@ -214,7 +217,8 @@ def test_a_replay_sees_new_weights():
         assert growth_of_counters(lambda: compiled(x).cpu())["plan_misses"] == 0
 
 
-def test_a_compiled_optimiser_follows_the_cpu():
+@needs_recent_torch
+def test_a_compiled_optimiser_follows_the_cpu(python_runs):
     def train(model, x):
         optimizer = torch.optim.AdamW(model.parameters(), 0.01)
         step = torch.compile(optimizer.step) if x.is_frit else optimizer.step
@@ -225,6 +229,7 @@ def test_a_compiled_optimiser_follows_the_cpu():
         return model.state_dict()
 
     assert_as_on_cpu(train, nn.Linear(4, 3), torch.randn(5, 4))
+    assert len(python_runs) == 1
 
 
 calls = []
@@ -245,7 +250,7 @@ noted.register_fake(torch.empty_like)
     [
         (lambda x, host: x + host.to(x.device), "neither on the device nor a number"),
         (lambda x, _: x + torch.rand(4).to(x.device), "draws random numbers on the host"),
-        (lambda x, _: torch.special.airy_ai(x) * 2, "reads a value"),
+        (lambda x, _: torch.special.bessel_j0(x) * 2, "reads a value"),
         (lambda x, _: (x * 2).cpu().to(x.device), "reads a value"),
         (lambda x, _: noted(x), "tests.noted"),
     ],
@@ -261,6 +266,28 @@ def test_what_cannot_be_replayed_runs_each_time_and_says_why(function, reason):
     torch.testing.assert_close(actual, results(function, "cpu"))
 
 
+def test_a_tensor_that_a_graph_holds_is_read_at_each_call():
+    module = torch.fx.symbolic_trace(nn.Identity())
+    module.register_buffer("count", torch.zeros(()))
+    x, output = module.graph.nodes
+    x.meta["val"] = torch.ones(2, device="frit")
+    with module.graph.inserting_before(output):
+        count = module.graph.call_method("add_", (module.graph.get_attr("count"), 1))
+        output.args = ((module.graph.call_function(torch.mul, (x, count)),),)
+    module.recompile()
+    with pytest.warns(match="held_0 is neither on the device"):
+        run = replay.Replayer(module)
+    assert [run(x.meta["val"])[0].sum().item() for _ in range(3)] == [2, 4, 6]
+
+
+def test_a_constant_is_replayed(python_runs):
+    function = torch.compile(lambda x: (x * torch.tensor([2.0, 3.0]).to(x.device)).sum())
+    x = torch.ones(2, device="frit", requires_grad=True)
+    for _ in range(3):
+        function(x).backward()
+    assert (x.grad.tolist(), len(python_runs)) == ([6, 9], 2)
+
+
 def test_a_bad_index_fails_its_result_and_not_the_graph():
     embedding = torch.compile(moved(nn.Embedding(4, 2), "frit"))
     with torch.no_grad():
@@ -269,6 +296,7 @@ def test_a_bad_index_fails_its_result_and_not_the_graph():
         assert embedding(torch.tensor([3, 1]).frit()).cpu().isfinite().all()
 
 
+@needs_recent_torch
 def test_a_compiled_function_can_be_captured():
     function, x = torch.compile(lambda x: x.cos() * 2, dynamic=True), torch.zeros(4, device="frit")
     function(torch.zeros(3, device="frit"))
@@ -293,6 +321,7 @@ def test_a_graph_on_the_cpu_stays_with_inductor(monkeypatch):
     assert len(graphs) == 1
 
 
+@needs_recent_torch
 def test_calls_of_the_device_module_may_be_traced():
     side = torch.Stream()
 

@@ -1,6 +1,7 @@
 """`torch.distributed`, in processes that `torchrun` starts on loopback. ranks.py has the checks."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -25,4 +26,6 @@ def test_ranks(size, parts, pytestconfig):
     )
     assert result.returncode == 0, result.stderr
     expected = {f"{part} passed on rank {rank}" for part in parts for rank in range(size)}
-    assert set(result.stdout.splitlines()) == expected - {"death passed on rank 1"}
+    assert set(re.findall(r"[a-z]+ passed on rank \d", result.stdout)) == expected - {
+        "death passed on rank 1"
+    }

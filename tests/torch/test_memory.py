@@ -35,7 +35,7 @@ def large():
         lambda: (large(), torch.frit.synchronize()),
         lambda: (large(), torch.frit.current_stream().synchronize()),
         lambda: large().__dlpack__(),
-        lambda: torch.special.airy_ai(large()),
+        lambda: torch.special.bessel_j1(large()),
     ],
 )
 def test_every_wait_raises_torchs_error(call):

@@ -73,7 +73,6 @@ def _compile_part(graph: torch.fx.GraphModule, _examples: Sequence[Any]) -> Comp
     for node in graph.graph.nodes:
         if node.target in (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default):
             node.target = torch.ops.aten.reshape.default
-    graph.recompile()
     replayer = Replayer(graph)
 
     def run(inputs: list[Any]) -> Sequence[Any]:

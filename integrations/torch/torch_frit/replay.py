@@ -1,12 +1,13 @@
 """Runs a graph that `torch.compile` traces: once in Python to record its ops, and then from that."""
 
+import copy
+import operator
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.utils._pytree import tree_leaves
 
 from . import callbacks
@@ -46,6 +47,24 @@ def _is_number_in_tensor(node: torch.fx.Node) -> bool:
     return is_single and all(
         isinstance(value_of(user), _NUMBERS) or is_on_frit(value_of(user)) for user in node.users
     )
+
+
+def _make_inputs_of_held_tensors(graph: torch.fx.GraphModule) -> tuple[torch.Tensor, ...]:
+    """An optimiser's state is such. Returns them, in the order in which they now follow the other inputs."""
+    first_op = next(node for node in graph.graph.nodes if node.op != "placeholder")
+    held = {}
+    for node in graph.graph.find_nodes(op="get_attr"):
+        value = operator.attrgetter(node.target)(graph)
+        is_constant = all(user.target is torch.ops.aten.lift_fresh_copy.default for user in node.users)
+        if isinstance(value, torch.Tensor) and not is_constant:
+            with graph.graph.inserting_before(first_op):
+                given = graph.graph.placeholder(f"held_{len(held)}")
+            given.meta["val"] = held[node] = value
+            node.replace_all_uses_with(given)
+    for node in held:
+        graph.graph.erase_node(node)
+    graph.recompile()
+    return tuple(held.values())
 
 
 def _obstacles(graph: torch.fx.GraphModule) -> Iterator[str]:
@@ -96,8 +115,9 @@ class Replayer:
     """Stands for a graph whose inputs are flat, and that returns a flat sequence."""
 
     def __init__(self, graph: torch.fx.GraphModule) -> None:
-        _LazyGraphModule.force_recompile(graph)
-        self.graph = graph
+        # Dynamo goes on using its own.
+        self.graph = graph = torch.fx.GraphModule(graph, copy.deepcopy(graph.graph))
+        self.held = _make_inputs_of_held_tensors(graph)
         self.run_in_python = graph.forward
         self.recordings: dict[Hashable, _Recording] = {}
         self.is_recordable = True
@@ -119,6 +139,7 @@ class Replayer:
             self._give_up(obstacle)
 
     def __call__(self, *inputs: Any) -> Sequence[Any]:
+        inputs += self.held
         if not self.is_recordable:
             results: Sequence[Any] = self.run_in_python(*inputs)
             return results
