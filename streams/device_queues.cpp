@@ -312,7 +312,7 @@ void DeviceQueues::flush(Queue& queue, Interruption interruption) {
 
 void DeviceQueues::flush_if_allowed(Queue& queue, bool is_slight) {
   Hold hold = {std::unique_lock(queue.mutex)};
-  if (queue.window.has_work() && !stays_open(queue)) hold.last_closed = close(queue);
+  if (queue.window.has_work()) hold.last_closed = cut_short(queue);
   if (is_slight && hold.last_closed != 0 && dispatcher_.has_passed_all_before(hold.last_closed)) return;
   release(std::move(hold));
 }

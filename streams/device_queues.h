@@ -98,7 +98,7 @@ class DeviceQueues {
   /// Close the window or windows, and start them. They leave a captured stream alone, and only the first
   /// holds back a caller that is too far ahead.
   void flush(Queue& queue, Interruption interruption = Interruption::allowed);
-  /// The same, unless the window is being kept whole.
+  /// The same, unless the window is being kept whole. Nobody has asked for its results, so it is cut short.
   /// A slight window, if no other is in line, is left for whoever comes next to wait or to start one.
   void flush_if_allowed(Queue& queue, bool is_slight = false);
   void flush_all();

@@ -72,6 +72,21 @@ def test_training_follows_the_cpu_as_the_batch_changes(network, python_runs):
     assert len(python_runs) == 2 * 3, "each pass is recorded once for each size"
 
 
+@pytest.mark.skipif(not torch.frit.get_device_name().startswith("cpu"), reason="only the CPU does so")
+def test_an_image_stays_interleaved_from_one_replay_to_the_next():
+    """Saved activations do so too. The second replay then needs no kernel to interleave its input."""
+    model = nn.Sequential(nn.Conv2d(32, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3)).requires_grad_(False)
+    block, x = torch.compile(moved(model, "frit"), dynamic=False), torch.randn(2, 32, 28, 28)
+    interleaved, planar = block(x.frit()), model(x).frit()
+    counts = [
+        growth_of_counters(lambda y=y: block(y).cpu())["kernels_launched"] for y in (interleaved, planar)
+    ]
+    assert counts[0] < counts[1]
+    torch.testing.assert_close(
+        [interleaved[1, 3:].cpu(), block(interleaved).cpu()], [model(x)[1, 3:], model(model(x))]
+    )
+
+
 def test_lengths_and_numbers_change():
     function = compiled_on_frit(lambda x, scale, count: (x[:count].softmax(-1) * scale, x.size(1) + count))
     for length, scale, count in [
