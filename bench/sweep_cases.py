@@ -43,6 +43,10 @@ def fixed(*shape: int, draw: Callable[..., torch.Tensor] = randn) -> Maker:
     return lambda _: draw(shape)
 
 
+def as_complex(x: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_complex(x.unflatten(-1, (-1, 2)))
+
+
 def below(limit: int) -> Callable[..., torch.Tensor]:
     return partial(randint, 0, limit)
 
@@ -88,6 +92,11 @@ add("digamma", torch.digamma, fractions, forward_only=True)
 add("acosh", lambda x: (x + 1).acosh(), fractions)
 add_all(torch, "ceil floor frac round sgn sign signbit trunc nan_to_num", matrix, forward_only=True)
 add_all(torch, "isinf isnan isneginf isposinf logical_not", matrix)
+add("complex", lambda x, y: torch.view_as_real(torch.complex(x, y)), matrix, matrix)
+add("polar", lambda x, y: torch.view_as_real(torch.polar(x, y)), matrix, matrix)
+add("conj_physical", lambda x: torch.view_as_real(as_complex(x).conj_physical()), matrix)
+add("conj_physical_", lambda x: torch.view_as_real(as_complex(x * 2).conj_physical_()), matrix)
+add("complex_mul", lambda x, y: torch.view_as_real(as_complex(x) * as_complex(y)), matrix, matrix)
 add_all(torch, "add sub rsub mul atan2 copysign hypot logaddexp logaddexp2 fmax fmin", matrix, matrix)
 add_all(torch, "maximum minimum clamp_min clamp_max eq ne lt le gt ge", matrix, matrix, forward_only=True)
 add("equal", lambda x: x.equal(x + 0), matrix)

@@ -94,7 +94,7 @@ def uncovered() -> set[str]:
     def base_names(names: Iterable[str]) -> set[str]:
         return {name[6:].partition(".")[0].rstrip("_") for name in names if name.startswith("aten::")}
 
-    with torch.profiler.profile() as profile:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         for case in CASES.values():
             for backward in (False, True):
                 prepare(case, 1, "frit", backward)()

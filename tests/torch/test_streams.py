@@ -35,6 +35,15 @@ def test_a_stream_waits_for_its_own_work_alone():
     assert queued.sum().item() == 16
 
 
+def test_synchronize_reports_the_failure_of_a_side_stream():
+    x = torch.arange(4.0, device="frit")
+    with torch.Stream():
+        failed = x[(x * 3).long()]
+    with pytest.raises(RuntimeError, match="out of range"):
+        torch.frit.synchronize()
+    del failed
+
+
 def test_polling_ends():
     stream = torch.frit.current_stream()
     for poll in (lambda: stream.query, lambda: stream.record_event().query):
@@ -59,9 +68,7 @@ def test_events_time_the_work_between_them_and_what_their_stream_awaits():
         middle.record()
     torch.frit.current_stream().wait_stream(side)
     end.record()
-    end.synchronize()
-    assert middle.query()
-    assert 0 < start.elapsed_time(middle) <= start.elapsed_time(end)
+    assert start.elapsed_time(end) >= start.elapsed_time(middle) > 0
     assert result.item() == 1
 
 

@@ -55,8 +55,8 @@ class DeviceGuard final : public c10::impl::DeviceGuardImplInterface {
   // An event that has never been recorded is null.
 
   void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*index*/,
-              c10::EventFlag /*flag*/) const override {
-    destroyEvent(std::exchange(*event, new Event(stream)), 0);
+              c10::EventFlag flag) const override {
+    destroyEvent(std::exchange(*event, new Event(stream, flag != c10::EventFlag::PYTORCH_DEFAULT)), 0);
   }
   void destroyEvent(void* event, c10::DeviceIndex /*index*/) const noexcept override {
     delete static_cast<Event*>(event);

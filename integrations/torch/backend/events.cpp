@@ -58,7 +58,7 @@ void sync(c10::Stream stream) {
 
 }  // namespace
 
-Event::Event(c10::Stream stream) {
+Event::Event(c10::Stream stream, bool is_timed) : is_timed_(is_timed) {
   const StreamRecord& record = stream_of(stream.id());
   if (is_capturing(record, stream.device())) return;
   own_ = std::make_shared<frit::Event>(client_of(stream.device()).record_event(record.stream));
@@ -71,6 +71,7 @@ void Event::precede(c10::Stream waiter) const {
 }
 
 bool Event::is_done() const {
+  if (is_timed_) wait();
   return std::ranges::all_of(marks_, [](const auto& mark) { return mark->is_done(); });
 }
 
@@ -117,6 +118,9 @@ void wait_for(c10::Device device) {
   wait_for_sharers(client_of(device).device());
   for (c10::StreamId id = 0; id < std::ssize(calls); ++id) note_end(stream_here(id), calls[id]);
   sync(stream_here(current));
+  for (c10::StreamId id = 0; id < std::ssize(calls); ++id) {
+    if (stream_of(id).is_side && calls[id] > 0 && !is_capturing(stream_of(id), device)) sync(stream_here(id));
+  }
 }
 
 }  // namespace torch_frit

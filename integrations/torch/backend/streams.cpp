@@ -18,10 +18,10 @@ struct Streams {
     return *only;
   }
 
-  StreamRecord& record_of(frit::Stream stream) {
+  StreamRecord& record_of(frit::Stream stream, bool is_side) {
     const std::scoped_lock lock(mutex);
     const auto known = std::ranges::find(records, stream, &StreamRecord::stream);
-    return known != records.end() ? *known : records.emplace_back(stream, std::ssize(records));
+    return known != records.end() ? *known : records.emplace_back(stream, std::ssize(records), is_side);
   }
 
   std::mutex mutex;
@@ -29,7 +29,7 @@ struct Streams {
 };
 
 struct ThreadStreams {
-  StreamRecord& own = Streams::all().record_of(frit::Stream::current());
+  StreamRecord& own = Streams::all().record_of(frit::Stream::current(), false);
   StreamRecord* current = &own;
 };
 
@@ -42,7 +42,9 @@ ThreadStreams& of_this_thread() {
 
 StreamRecord& current_stream() { return *of_this_thread().current; }
 StreamRecord& own_stream() { return of_this_thread().own; }
-StreamRecord& side_stream() { return Streams::all().record_of(frit::AcceleratorGraphBackend::new_stream()); }
+StreamRecord& side_stream() {
+  return Streams::all().record_of(frit::AcceleratorGraphBackend::new_stream(), true);
+}
 
 StreamRecord& stream_of(c10::StreamId id) {
   if (id == current_stream().id) return current_stream();

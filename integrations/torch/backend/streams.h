@@ -16,6 +16,7 @@ namespace torch_frit {
 struct StreamRecord {
   frit::Stream stream;
   c10::StreamId id;
+  bool is_side;                          ///< No thread owns it.
   std::atomic<std::uint64_t> calls = 0;  ///< Changes with each call that may have queued work.
 };
 

@@ -52,7 +52,7 @@ def _is_number_in_tensor(node: torch.fx.Node) -> bool:
 def _make_inputs_of_held_tensors(graph: torch.fx.GraphModule) -> tuple[torch.Tensor, ...]:
     """An optimiser's state is such. Returns them, in the order in which they now follow the other inputs."""
     first_op = next(node for node in graph.graph.nodes if node.op != "placeholder")
-    held = {}
+    held: dict[torch.fx.Node, torch.Tensor] = {}
     for node in graph.graph.find_nodes(op="get_attr"):
         value = operator.attrgetter(node.target)(graph)
         is_constant = all(user.target is torch.ops.aten.lift_fresh_copy.default for user in node.users)

@@ -17,7 +17,7 @@ def current_stream(device: Device = None) -> torch.Stream:
 
 
 def synchronize(device: Device = None) -> None:
-    """Runs what all threads have queued, and waits. Raises this thread's first unreported failure."""
+    """Runs what all threads have queued, and waits. Raises an unreported failure, but no other thread's."""
     torch.accelerator.synchronize(index_of(device))
 
 
