@@ -169,7 +169,7 @@ CLI::App& add_benchmark(CLI::App& app, const std::string& name, const std::strin
                         Options& options) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.option_defaults()->always_capture_default();
-  command.add_option("--device", options.device, "cpu, cuda, cuda:1, xpu or gpu");
+  command.add_option("--device", options.device, "cpu, cuda, cuda:1, xpu, rocm or gpu");
   command.add_flag("--small", options.small, "Use odd sizes of a few thousand elements");
   command.add_flag("--json", options.json, "Print JSON, not a table");
   command.add_option("--warmup", options.schedule.warmup, "Untimed iterations after the first")
@@ -184,7 +184,7 @@ CLI::App& add_benchmark(CLI::App& app, const std::string& name, const std::strin
 void add_stress(CLI::App& app, Options& options) {
   CLI::App& command = *app.add_subcommand("stress", "Check random programs that many threads run at once");
   command.option_defaults()->always_capture_default();
-  command.add_option("--device", options.device, "cpu, cuda, cuda:1, xpu or gpu");
+  command.add_option("--device", options.device, "cpu, cuda, cuda:1, xpu, rocm or gpu");
   command.add_option("--seconds", options.stress.seconds, "Start new rounds for this long")
       ->check(CLI::NonNegativeNumber);
   command.add_option("--threads", options.stress.threads, "Threads in each round")

@@ -9,9 +9,9 @@
 namespace frit::devices {
 
 // In the order of `DeviceType`. Each is defined in its device's folder.
-extern const BackendFactory cpu_factory, cuda_factory, xpu_factory;
-constexpr std::array<const BackendFactory*, all_device_types.size()> factories = {&cpu_factory, &cuda_factory,
-                                                                                  &xpu_factory};
+extern const BackendFactory cpu_factory, cuda_factory, xpu_factory, rocm_factory;
+constexpr std::array<const BackendFactory*, all_device_types.size()> factories = {
+    &cpu_factory, &cuda_factory, &xpu_factory, &rocm_factory};
 
 namespace {
 

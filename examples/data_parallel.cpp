@@ -98,7 +98,7 @@ int run(int argc, char** argv) {
   bool json = false;
   CLI::App app("Trains an MLP on several devices or processes", "frit-data-parallel");
   app.option_defaults()->always_capture_default();
-  app.add_option("--device", backend, "cpu, cuda, xpu or gpu");
+  app.add_option("--device", backend, "cpu, cuda, xpu, rocm or gpu");
   app.add_option("--devices", device_count, "How many of them this process drives")->check(CLI::Range(1, 32));
   app.add_option("--steps", steps, "Steps of gradient descent")->check(CLI::Range(1, 1'000'000'000));
   app.add_flag("--json", json, "Print JSON");

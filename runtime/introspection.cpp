@@ -3,6 +3,7 @@
 #include <frit/introspection.h>
 
 #include "runtime/server.h"
+#include "support/error.h"
 
 namespace frit {
 
@@ -15,6 +16,11 @@ bool has_initialized_client(DeviceType backend) {
 
 DeviceProperties device_properties(Device device) { return FusionServer::of(device).backend().properties(); }
 std::string architecture_name(Device device) { return device_properties(device).architecture; }
+
+std::string rocm_gcn_arch_name(Device device) {
+  if (device.type != DeviceType::rocm) fail("rocm_gcn_arch_name: {} is not a ROCm device", to_string(device));
+  return architecture_name(device);
+}
 
 AllocatorStats allocator_stats(Device device) {
   return FusionServer::of(device).backend().allocator().stats();

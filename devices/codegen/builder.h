@@ -15,6 +15,8 @@ namespace frit::codegen {
 /// This process's CPU, as LLVM names it and its features. The instruction set is left to choose.
 Machine host_machine();
 
+bool is_known_processor(const Machine& machine);
+
 /// The version of the LLVM that is linked in.
 std::string_view llvm_version();
 
@@ -73,7 +75,7 @@ class Builder {
     loop(begin, end, begin.like(1), body);
   }
 
-  /// Optimises the module and returns its object file, PTX or SPIR-V. Throws `DeviceError`.
+  /// Optimises the module and returns its object file, PTX, SPIR-V or code object. Throws `DeviceError`.
   std::string compile();
 
   /// For the few files that include `llvm_state.h`.

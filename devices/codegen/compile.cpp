@@ -10,6 +10,7 @@
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
@@ -17,6 +18,8 @@
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils.h>
 
+#include "devices/codegen/amdgpu_module.h"
+#include "devices/codegen/code_object.h"
 #include "devices/codegen/llvm_state.h"
 #include "devices/codegen/spirv_subset.h"
 #include "devices/codegen/spirv_turn.h"
@@ -38,7 +41,7 @@ void register_targets() {
     // Only an option allows an extension. This LLVM is Frit's own copy, so nobody else sees it.
     llvm::cl::getRegisteredOptions()["spirv-ext"]->addOccurrence(0, "spirv-ext", "+SPV_INTEL_subgroups");
     // The schedules give their own order, which this pass would trade for spills. CPUs reorder as they run,
-    // and a GPU's driver schedules again.
+    // and a GPU's code is scheduled again, by its driver or once it has registers.
     llvm::cl::getRegisteredOptions()["enable-misched"]->addOccurrence(0, "enable-misched", "false");
   });
 }
@@ -73,6 +76,11 @@ Machine host_machine() {
   return {nullptr, llvm::sys::getHostCPUName().str(), llvm::join(features, ",")};
 }
 
+bool is_known_processor(const Machine& machine) {
+  const LlvmState generic({machine.set});
+  return generic.target_machine->getMCSubtargetInfo()->isCPUStringValid(machine.processor);
+}
+
 std::string_view llvm_version() { return LLVM_VERSION_STRING; }
 
 LlvmState::LlvmState(const Machine& machine) : set(*machine.set) {
@@ -104,6 +112,7 @@ std::string Builder::compile() {
     separate_integer_casts(state.module);
     require_spirv_subset(state.module);
   }
+  if (state.set.output == Output::code_object) prepare_for_amdgpu(state);
 
   llvm::SmallVector<char, 0> code;
   llvm::raw_svector_ostream output(code);
@@ -117,7 +126,8 @@ std::string Builder::compile() {
   const auto turn = state.set.output == Output::spirv ? take_spirv_turn() : std::unique_lock<std::mutex>();
   passes.run(state.module);
   if (!state.errors.empty()) fail<DeviceError>("LLVM could not compile a kernel: {}", state.errors);
-  return {code.begin(), code.end()};
+  const std::string emitted(code.begin(), code.end());
+  return state.set.output == Output::code_object ? link_code_object(emitted) : emitted;
 }
 
 }  // namespace frit::codegen

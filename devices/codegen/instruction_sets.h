@@ -11,6 +11,10 @@
 
 // NOLINTBEGIN(readability-identifier-naming): LLVM's names, without its headers
 extern "C" {
+void LLVMInitializeAMDGPUTargetInfo();
+void LLVMInitializeAMDGPUTarget();
+void LLVMInitializeAMDGPUTargetMC();
+void LLVMInitializeAMDGPUAsmPrinter();
 void LLVMInitializeNVPTXTargetInfo();
 void LLVMInitializeNVPTXTarget();
 void LLVMInitializeNVPTXTargetMC();
@@ -37,7 +41,14 @@ struct Instructions {
   std::string_view bf16_pair;
 };
 
-enum class Output : std::uint8_t { object_file, assembly, spirv };
+enum class Output : std::uint8_t { object_file, assembly, spirv, code_object };
+
+/// A unit that only some processors of an instruction set have.
+struct Extension {
+  std::string_view feature;  ///< As LLVM names it.
+  ir::MatrixUnit unit;
+  std::string_view processors;  ///< What the names start with of those on which it pays.
+};
 
 struct InstructionSet {
   std::string_view triple;                        ///< Empty for the host's.
@@ -45,10 +56,12 @@ struct InstructionSet {
   Output output = Output::object_file;
   unsigned global_address_space = 0;
   unsigned constant_address_space = 0;
+  std::string_view device_scope = "device";  ///< LLVM's name for atomics that all of a device's threads see.
 
   int lanes = 0;  ///< Of f32 in a vector register, or the threads of a warp.
   Instructions instructions;
   std::array<ir::MatrixUnit, 3> matrix_units;
+  std::span<const Extension> extensions;
   std::span<const ir::TensorUnit> tensor_units;
 };
 
@@ -71,16 +84,28 @@ inline constexpr InstructionSet sse2 = {
 inline constexpr InstructionSet avx2 = {
     .lanes = 8, .instructions = {.min_masked_bytes = 4}, .matrix_units = vector_tiles(8, 2)};
 
-inline constexpr InstructionSet avx512 = {
-    .lanes = 16, .instructions = {.ldexp = true, .min_masked_bytes = 1}, .matrix_units = vector_tiles(16, 4)};
+// On Intel's processors, the instruction for bf16 takes longer than the two multiply-adds that it stands for.
+inline constexpr auto avx512_dots = std::to_array<Extension>({
+    {"avx512bf16", {DType::f32, 6, 64, {DType::bf16, DType::bf16}}, "znver"},
+    {"avx512vnni", {DType::i32, 6, 64, {DType::u8, DType::i8}}},
+    {"avx512vnni", {DType::i32, 6, 64, {DType::i8, DType::i8}}},
+});
 
-/// What extensions of AVX-512 add, in the same tiles.
-inline constexpr ir::MatrixUnit avx512_bf16 = {DType::f32, 6, 64, {DType::bf16, DType::bf16}};
-inline constexpr std::array<ir::MatrixUnit, 2> avx512_vnni = {
-    {{DType::i32, 6, 64, {DType::u8, DType::i8}}, {DType::i32, 6, 64, {DType::i8, DType::i8}}}};
+inline constexpr InstructionSet avx512 = {.lanes = 16,
+                                          .instructions = {.ldexp = true, .min_masked_bytes = 1},
+                                          .matrix_units = vector_tiles(16, 4),
+                                          .extensions = avx512_dots};
 
-inline constexpr InstructionSet neon = {
-    .lanes = 4, .instructions = {.min_masked_bytes = 16}, .matrix_units = vector_tiles(4, 4)};
+inline constexpr auto neon_dots = std::to_array<Extension>({
+    {"bf16", {DType::f32, 6, 16, {DType::bf16, DType::bf16}}},
+    {"i8mm", {DType::i32, 6, 16, {DType::u8, DType::i8}}},
+    {"dotprod", {DType::i32, 6, 16, {DType::i8, DType::i8}}},
+});
+
+inline constexpr InstructionSet neon = {.lanes = 4,
+                                        .instructions = {.f32_extremes = true, .min_masked_bytes = 16},
+                                        .matrix_units = vector_tiles(4, 4),
+                                        .extensions = neon_dots};
 
 inline constexpr InstructionSet sm_70 = {
     .triple = "nvptx64-nvidia-cuda",
@@ -118,7 +143,22 @@ inline constexpr InstructionSet spirv = {
     .lanes = 16,  // The one size of sub-group that every Intel GPU has.
     .matrix_units = thread_tiles};
 
-inline constexpr std::array all = {&sse2, &avx2, &avx512, &neon, &sm_70, &sm_80, &spirv};
+/// AMD's GPUs for compute have waves of 64 threads, and those for graphics waves of 32.
+constexpr InstructionSet amdgcn(int wave_width) {
+  return {.triple = "amdgcn-amd-amdhsa",
+          .llvm_initializers = {LLVMInitializeAMDGPUTargetInfo, LLVMInitializeAMDGPUTarget,
+                                LLVMInitializeAMDGPUTargetMC, LLVMInitializeAMDGPUAsmPrinter},
+          .output = Output::code_object,
+          .global_address_space = 1,
+          .constant_address_space = 4,
+          .device_scope = "agent",
+          .lanes = wave_width,
+          .matrix_units = thread_tiles};
+}
+inline constexpr InstructionSet wave32 = amdgcn(32);
+inline constexpr InstructionSet wave64 = amdgcn(64);
+
+inline constexpr std::array all = {&sse2, &avx2, &avx512, &neon, &sm_70, &sm_80, &spirv, &wave32, &wave64};
 
 }  // namespace instruction_sets
 

@@ -309,7 +309,8 @@ void Pointer::update_atomically(OpCode op, Value value) const {
   if (op == OpCode::maximum) update = is_signed ? Update::Max : Update::UMax;
   LlvmState& state = builder_->llvm();
   state.ir.CreateAtomicRMW(update, raw_, value.raw(), alignment_of(element_, {}),
-                           llvm::AtomicOrdering::Monotonic, state.context.getOrInsertSyncScopeID("device"));
+                           llvm::AtomicOrdering::Monotonic,
+                           state.context.getOrInsertSyncScopeID(state.set.device_scope));
 }
 
 Variable::Variable(Value initial) : initial_(initial) {

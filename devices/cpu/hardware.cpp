@@ -3,6 +3,7 @@
 #include <array>
 #include <fstream>
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "support/parallel.h"
@@ -12,13 +13,6 @@ namespace frit::devices::cpu {
 namespace {
 
 namespace sets = codegen::instruction_sets;
-
-/// For each vector unit.
-#ifdef __x86_64__
-constexpr std::array instruction_sets = {&sets::sse2, &sets::avx2, &sets::avx512};
-#else
-constexpr std::array instruction_sets = {&sets::neon};
-#endif
 
 /// The first value of a field of /proc/cpuinfo, or else `fallback`.
 std::string cpu_info(std::string_view field, std::string fallback) {
@@ -47,38 +41,55 @@ std::int64_t cache_bytes(int level, std::int64_t fallback) {
 }
 
 bool has_feature(const codegen::Machine& machine, std::string_view feature) {
-  return machine.features.find(feature) != std::string::npos;
+  return (machine.features + ',').find('+' + std::string(feature) + ',') != std::string::npos;
 }
 
-VectorUnit best_vector_unit(const codegen::Machine& machine) {
-  const auto has = [&](std::string_view feature) { return has_feature(machine, feature); };
-  if (has("+avx512bw") && has("+avx512dq") && has("+avx512vl")) return VectorUnit::avx512;
-  return has("+avx2") && has("+fma,") && has("+f16c") ? VectorUnit::avx2 : VectorUnit::baseline;
+#ifdef __x86_64__
+
+/// The host, with no wider a vector unit than that.
+Hardware host_within(VectorUnit allowed) {
+  Hardware hardware = {codegen::host_machine()};
+  const auto has = [&](std::string_view feature) { return has_feature(hardware.machine, feature); };
+  if (has("avx2") && has("fma") && has("f16c")) hardware.vector_unit = VectorUnit::avx2;
+  if (has("avx512bw") && has("avx512dq") && has("avx512vl")) hardware.vector_unit = VectorUnit::avx512;
+  if (allowed < hardware.vector_unit) {
+    hardware = {{nullptr, allowed == VectorUnit::avx2 ? "x86-64-v3" : "x86-64", ""}, allowed};
+  }
+  constexpr std::array instruction_sets = {&sets::sse2, &sets::avx2, &sets::avx512};
+  hardware.machine.set = instruction_sets.at(static_cast<std::size_t>(hardware.vector_unit));
+  return hardware;
 }
+
+#else
+
+/// NEON is the baseline, and anything more allows its dot instructions. The schedules are for vectors of a
+/// known width, so SVE stays off.
+Hardware host_within(VectorUnit allowed) {
+  if (allowed == VectorUnit::baseline) return {{&sets::neon, "generic", ""}};
+  // LLVM reads /proc/cpuinfo, which under an emulator describes another processor.
+  std::string features = "-sve";
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) features += ",+dotprod";
+  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) features += ",+i8mm";
+  if ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0) features += ",+bf16";
+  return {{&sets::neon, codegen::host_machine().processor, features}};
+}
+
+#endif
 
 std::vector<ir::MatrixUnit> matrix_units_of(const codegen::Machine& machine) {
   std::vector units(machine.set->matrix_units.begin(), machine.set->matrix_units.end());
-  if (has_feature(machine, "+avx512vnni"))
-    units.insert(units.end(), sets::avx512_vnni.begin(), sets::avx512_vnni.end());
-  // On Intel's processors, this instruction takes longer than the two multiply-adds that it stands for.
-  if (has_feature(machine, "+avx512bf16") && machine.processor.starts_with("znver"))
-    units.push_back(sets::avx512_bf16);
+  for (const auto& [feature, unit, processors] : machine.set->extensions) {
+    if (has_feature(machine, feature) && machine.processor.starts_with(processors)) units.push_back(unit);
+  }
   return units;
 }
 
 }  // namespace
 
 Hardware detect_hardware() {
-  Hardware hardware = {codegen::host_machine()};
-  hardware.vector_unit = best_vector_unit(hardware.machine);
   constexpr std::array<Choice, 3> units = {{{"baseline", 0}, {"avx2", 1}, {"avx512", 2}}};
-  const auto allowed =
-      static_cast<VectorUnit>(choice_setting("FRIT_CPU_ISA", units).value_or(units.back().value));
-  if (allowed < hardware.vector_unit) {
-    hardware.vector_unit = allowed;
-    hardware.machine = {nullptr, allowed == VectorUnit::avx2 ? "x86-64-v3" : "x86-64", ""};
-  }
-  hardware.machine.set = instruction_sets.at(static_cast<std::size_t>(hardware.vector_unit));
+  Hardware hardware = host_within(
+      static_cast<VectorUnit>(choice_setting("FRIT_CPU_ISA", units).value_or(units.back().value)));
   hardware.matrix_units = matrix_units_of(hardware.machine);
 
   DeviceProperties& properties = hardware.properties;

@@ -39,8 +39,8 @@ Microkernels microkernels_for(const Hardware& hardware, DType dtype, std::array<
 #ifdef __x86_64__
   if (hardware.vector_unit == VectorUnit::avx512) kernels = of_unit<Avx512>(dtype);
   if (hardware.vector_unit == VectorUnit::avx2) kernels = of_unit<Avx2>(dtype);
-  if (inputs[0] != dtype) kernels = dot_microkernels(inputs[0]);
 #endif
+  if (inputs[0] != dtype) kernels = dot_microkernels(inputs[0]);
   kernels.inputs = inputs;
   kernels.transpose = transpose_for(hardware.vector_unit, kernels.element_bytes);
   kernels.transpose_terms = transpose_for(hardware.vector_unit, kernels.term_bytes());

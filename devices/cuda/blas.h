@@ -4,28 +4,25 @@
 #include <memory>
 #include <optional>
 
-#include "devices/cuda/context.h"
-#include "devices/cuda/matmul_shape.h"
+#include "devices/cuda/driver.h"
+#include "devices/driver_api/product_library.h"
 
 namespace frit::devices::cuda {
 
-/// cuBLASLt on one queue, for one thread at a time. It is large, so it is not loaded until a product needs
-/// it. Halves are summed in f32. It logs its failures and throws none, since a generated kernel can stand in.
-class Blas {
+using driver_api::MatmulCall;
+using driver_api::MatmulShape;
+
+/// cuBLASLt. It is large, so it is not loaded until a product needs it. Halves are summed in f32.
+class Blas final : public driver_api::ProductLibrary<Driver> {
  public:
   explicit Blas(const Queue& queue);
-  ~Blas();
+  ~Blas() override;
   Blas(const Blas&) = delete;
   Blas& operator=(const Blas&) = delete;
 
-  bool is_installed();
-
-  // These need the queue's context to be current.
-
-  /// Returns whether it has queued the call.
-  bool run(Rail rail, const MatmulCall& call);
-  /// A graph that makes the call, for use on that rail; or null.
-  Owned<CUgraph> capture(Rail rail, const MatmulCall& call);
+  bool is_installed() override;
+  bool run(Rail rail, const MatmulCall& call) override;
+  Owned<CUgraph> capture(Rail rail, const MatmulCall& call) override;
 
  private:
   struct Library;

@@ -51,7 +51,7 @@ int compute_capability(CUdevice device) {
          attribute_of(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }
 
-Hardware inspect(CUdevice device) {
+driver_api::Hardware inspect(CUdevice device) {
   const auto attribute = [&](CUdevice_attribute which) { return attribute_of(device, which); };
   std::array<char, 256> name{};
   driver().get_device_name(name.data(), name.size() - 1, device);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "devices/backend.h"
-#include "devices/cuda/context.h"
+#include "devices/cuda/driver.h"
 
 namespace frit::devices::cuda {
 

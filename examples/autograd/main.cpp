@@ -57,7 +57,7 @@ int run(int argc, char** argv) {
   bool json = false;
   CLI::App app("Trains a small transformer with a small framework", "frit-autograd");
   app.option_defaults()->always_capture_default();
-  app.add_option("--device", devices, "cpu, cpu:1, cuda, xpu or gpu; once for each run");
+  app.add_option("--device", devices, "cpu, cpu:1, cuda, xpu, rocm or gpu; once for each run");
   app.add_option("--steps", steps, "Steps of Adam")->check(CLI::Range(2, 1'000'000'000));
   app.add_flag("--no-replay", registers, "Register the ops of each step again");
   app.add_flag("--json", json, "Print JSON");

@@ -11,9 +11,10 @@
 
 namespace frit {
 
-enum class DeviceType : std::uint8_t { cpu, cuda, xpu };
+enum class DeviceType : std::uint8_t { cpu, cuda, xpu, rocm };
 
-inline constexpr std::array all_device_types = {DeviceType::cpu, DeviceType::cuda, DeviceType::xpu};
+inline constexpr std::array all_device_types = {DeviceType::cpu, DeviceType::cuda, DeviceType::xpu,
+                                                DeviceType::rocm};
 
 /// Names a device. Holding one initialises nothing.
 struct FRIT_API Device {
@@ -23,6 +24,7 @@ struct FRIT_API Device {
   static constexpr Device cpu(int index = 0) { return {DeviceType::cpu, index}; }
   static constexpr Device cuda(int index = 0) { return {DeviceType::cuda, index}; }
   static constexpr Device xpu(int index = 0) { return {DeviceType::xpu, index}; }
+  static constexpr Device rocm(int index = 0) { return {DeviceType::rocm, index}; }
 
   /// Reads `cpu`, `cuda`, `cuda:1` or `gpu` (the first accelerator). The error lists what is valid here.
   static Device parse(std::string_view text);

@@ -175,6 +175,12 @@ class FRIT_API XPUGraphBackend final : public AcceleratorGraphBackend {
   std::unique_ptr<AcceleratorGraphPool> create_pool() const override;
 };
 
+/// Its graphs are HIP graphs.
+class FRIT_API ROCmGraphBackend final : public AcceleratorGraphBackend {
+ public:
+  explicit ROCmGraphBackend(int index = 0) : AcceleratorGraphBackend({DeviceType::rocm, index}) {}
+};
+
 /// Initialises nothing, so it also succeeds for a device that is not there.
 FRIT_API std::unique_ptr<AcceleratorGraphBackend> get_accelerator_graph_backend(Device device);
 

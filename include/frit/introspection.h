@@ -12,8 +12,9 @@
 
 namespace frit {
 
-/// The back end that `cpu`, `cuda`, `xpu` or `gpu` (the first accelerator) names. Case matters. Throws
-/// `InvalidArgument`, with the names that are valid on this machine, if it is unknown or has no device.
+/// The back end that `cpu`, `cuda`, `xpu`, `rocm` or `gpu` (the first accelerator) names. Case matters.
+/// Throws `InvalidArgument`, with the names that are valid on this machine, if it is unknown or has no
+/// device.
 FRIT_API DeviceType validate_backend_name(std::string_view name);
 
 /// Every usable device, CPUs first. Loads the drivers, but starts no client.
@@ -50,6 +51,9 @@ struct DeviceProperties {
 
 FRIT_API DeviceProperties device_properties(Device device);
 FRIT_API std::string architecture_name(Device device);
+/// The full target id that kernels are built for, such as `gfx942:sramecc+:xnack-`. Throws `InvalidArgument`
+/// for another kind of device.
+FRIT_API std::string rocm_gcn_arch_name(Device device);
 
 struct AllocatorStats {
   std::int64_t num_allocs = 0;

@@ -42,7 +42,7 @@ struct CustomOperationIr {
 
 struct OperationContext {
   Device device;
-  void* native_stream = nullptr;  ///< The `CUstream` to queue work on; null on the CPU.
+  void* native_stream = nullptr;  ///< The `CUstream` or `hipStream_t` to queue work on; null on the CPU.
   std::span<const NativeTensor> reads;
   std::span<const NativeTensor> writes;
 };

@@ -18,7 +18,7 @@ struct MemoryRequest {
 };
 
 /// Where a device's pool gets its blocks. It is called on any thread, one call at a time for each device, and
-/// must not call Frit. On CUDA, the device's primary context is current.
+/// must not call Frit. On CUDA, the device's primary context is current, and on ROCm the device.
 class FRIT_API DeviceAllocator {
  public:
   virtual ~DeviceAllocator() = default;

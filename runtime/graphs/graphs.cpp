@@ -136,6 +136,7 @@ std::unique_ptr<AcceleratorGraphBackend> get_accelerator_graph_backend(Device de
     case DeviceType::cpu: return std::make_unique<CPUGraphBackend>(device.index);
     case DeviceType::cuda: return std::make_unique<CUDAGraphBackend>(device.index);
     case DeviceType::xpu: return std::make_unique<XPUGraphBackend>(device.index);
+    case DeviceType::rocm: return std::make_unique<ROCmGraphBackend>(device.index);
   }
   fail("get_accelerator_graph_backend: {} is no device type", static_cast<int>(device.type));
 }

@@ -63,6 +63,8 @@ struct Dialect {
   Value (*shuffle_xor)(Value word, Value bits);
 
   const TensorCores* tensor_cores = nullptr;
+  /// The most that a launch may pass.
+  int max_parameter_bytes = 32 << 10;
 };
 
 /// `Dialect::shuffle_xor` for any dtype.
@@ -75,5 +77,7 @@ extern const Dialect nvptx_sm_80;
 /// For Level Zero. A kernel's only argument is the u64 address of its parameters, so a command list that is
 /// closed can still be given new ones.
 extern const Dialect spirv;
+extern const Dialect amdgcn_wave32;
+extern const Dialect amdgcn_wave64;
 
 }  // namespace frit::codegen::gpu

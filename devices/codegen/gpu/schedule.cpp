@@ -131,8 +131,8 @@ ir::Target target_for(const Dialect& dialect, int compute_units) {
           .max_flat_rows = 8,
           .folds_both_ways = false,
           .max_part_points = 1 << 20,
-          // With what the host works out for each part, they stay within CUDA's 32 KB of parameters.
-          .max_launch_arguments = 2048,
+          // What the host works out for each part takes as much room again, at most.
+          .max_launch_arguments = dialect.max_parameter_bytes / static_cast<int>(2 * sizeof(ir::Word)),
           .min_interleaved_channels = 8};
 }
 

@@ -12,10 +12,7 @@ namespace {
 
 }  // namespace
 
-extern const BackendFactory cuda_factory = {
-    .name = "cuda",
-    .count_devices = []() -> int { refuse(); },
-    .open = [](int /*index*/) -> std::unique_ptr<Backend> { refuse(); }};
+extern const BackendFactory cuda_factory = {.name = "cuda", .count_devices = []() -> int { refuse(); }};
 
 std::unique_ptr<Communicator> connect_with_nccl(const NcclId& /*id*/, std::span<Backend* const> /*devices*/,
                                                 int /*first_rank*/, int /*size*/, Deadline /*deadline*/,

@@ -5,17 +5,10 @@
 #include "support/error.h"
 
 namespace frit::devices {
-namespace {
-
-[[noreturn]] void refuse() {
-  fail<DeviceError>("this build of Frit was made without the Level Zero headers");
-}
-
-}  // namespace
 
 extern const BackendFactory xpu_factory = {
-    .name = "xpu",
-    .count_devices = []() -> int { refuse(); },
-    .open = [](int /*index*/) -> std::unique_ptr<Backend> { refuse(); }};
+    .name = "xpu", .count_devices = []() -> int {
+      fail<DeviceError>("this build of Frit was made without the Level Zero headers");
+    }};
 
 }  // namespace frit::devices

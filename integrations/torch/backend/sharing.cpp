@@ -16,7 +16,8 @@ namespace {
 
 c10::Device native_device(frit::Device hardware) {
   if (hardware.type == frit::DeviceType::cpu) return c10::DeviceType::CPU;
-  return {hardware.type == frit::DeviceType::cuda ? c10::DeviceType::CUDA : c10::DeviceType::XPU,
+  // Torch for ROCm calls its GPUs `cuda` too.
+  return {hardware.type == frit::DeviceType::xpu ? c10::DeviceType::XPU : c10::DeviceType::CUDA,
           static_cast<c10::DeviceIndex>(hardware.index)};
 }
 

@@ -1,11 +1,11 @@
-#include "devices/cuda/matmul_shape.h"
+#include "devices/driver_api/matmul_shape.h"
 
 #include <algorithm>
 #include <bit>
 #include <limits>
 #include <utility>
 
-namespace frit::devices::cuda {
+namespace frit::devices::driver_api {
 namespace {
 
 constexpr int left = 0;
@@ -110,4 +110,4 @@ std::optional<MatmulCall> matmul_call(const ir::Kernel& kernel, std::span<const 
   return call;
 }
 
-}  // namespace frit::devices::cuda
+}  // namespace frit::devices::driver_api

@@ -4,8 +4,6 @@
 
 #include <immintrin.h>
 
-#include "devices/cpu/register_tiles.h"
-
 namespace frit::devices::cpu {
 namespace {
 
@@ -40,8 +38,8 @@ struct ByteQuads {
 };
 // NOLINTEND(portability-simd-intrinsics, google-readability-casting)
 
-using OfBf16 = Multiplier<Bf16Pairs, Bf16Unit, sets::avx512_bf16.rows, sets::avx512_bf16.columns>;
-using OfBytes = Multiplier<ByteQuads, VnniUnit, sets::avx512_vnni[0].rows, sets::avx512_vnni[0].columns>;
+using OfBf16 = decltype(dot_multiplier<Bf16Pairs, Bf16Unit, DType::bf16>());
+using OfBytes = decltype(dot_multiplier<ByteQuads, VnniUnit, DType::u8>());
 
 /// Flipping a signed byte's top bit adds 128. Each row's sums are then too large by those of a row of zeros.
 [[gnu::target("avx512f")]] void multiply_signed_bytes(const Product& product, std::int64_t run) {
@@ -78,33 +76,14 @@ using OfBytes = Multiplier<ByteQuads, VnniUnit, sets::avx512_vnni[0].rows, sets:
 template <class Term>
 [[gnu::target("avx512bw")]] void zip(const std::byte* from, std::byte* to, std::int64_t pitch,
                                      std::int64_t depth) {
-  constexpr int group = sizeof(std::uint32_t) / sizeof(Term);
-  for (std::int64_t line = 0; line < depth; ++line) {
-    for (std::int64_t column = 0; column < pitch; column += lanes, to += sizeof(Words)) {
-      Words words = {};
-#pragma GCC unroll 4
-      for (int i = 0; i < group; ++i) {
-        typename Lanes<Term, lanes * sizeof(Term)>::Vector terms;
-        std::memcpy(&terms, from + (((((line * group) + i) * pitch) + column) * sizeof(Term)), sizeof terms);
-        words |= __builtin_convertvector(terms, Words) << (8 * sizeof(Term) * i);
-      }
-      std::memcpy(to, &words, sizeof words);
-    }
-  }
-}
-
-template <class Term>
-Microkernels in_groups_of(Microkernels kernels) {
-  kernels.group = kernels.element_bytes / static_cast<int>(sizeof(Term));
-  kernels.zip = zip<Term>;
-  return kernels;
+  zip_terms<Term, lanes>(from, to, pitch, depth);
 }
 
 }  // namespace
 
 Microkernels dot_microkernels(DType left) {
-  if (left == DType::bf16) return in_groups_of<std::uint16_t>(OfBf16::described);
-  Microkernels kernels = in_groups_of<std::uint8_t>(OfBytes::described);
+  if (left == DType::bf16) return in_groups_of<std::uint16_t>(OfBf16::described, zip<std::uint16_t>);
+  Microkernels kernels = in_groups_of<std::uint8_t>(OfBytes::described, zip<std::uint8_t>);
   if (left == DType::i8) kernels.multiply = multiply_signed_bytes;
   return kernels;
 }

@@ -10,7 +10,7 @@
 
 // Restates the launches that are meant for a BLAS library in its column-major terms.
 
-namespace frit::devices::cuda {
+namespace frit::devices::driver_api {
 
 /// `result[b] = left[b] * right[b]`, of [rows, depth] by [depth, columns], for each of `batches`.
 struct MatmulShape {
@@ -47,4 +47,4 @@ struct MatmulCall {
 /// For a kernel that `is_for_library`. Nothing if the launch is one that a library cannot take after all.
 std::optional<MatmulCall> matmul_call(const ir::Kernel& kernel, std::span<const ir::Word> arguments);
 
-}  // namespace frit::devices::cuda
+}  // namespace frit::devices::driver_api
