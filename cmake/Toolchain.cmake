@@ -16,7 +16,7 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${FRIT_CCACHE})
   endif()
   find_program(FRIT_MOLD mold)
-  if(FRIT_MOLD)
+  if(FRIT_MOLD AND NOT CMAKE_CROSSCOMPILING)
     add_link_options(-fuse-ld=mold)
   endif()
 endif()
@@ -30,6 +30,10 @@ function(frit_set_options target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                                            $<$<BOOL:${FRIT_WARNINGS_AS_ERRORS}>:-Werror>)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  # <fmt/core.h> is much quicker to compile than <fmt/format.h> in fmt 9. Later ones keep `format` there on request.
+  if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+    target_compile_definitions(${target} PRIVATE FMT_DEPRECATED_HEAVY_CORE)
+  endif()
 endfunction()
 
 # Makes frit_<name> from the sources in the current folder: one layer of libfrit.

@@ -7,11 +7,15 @@ frit_add_folder(frit_devices driver_api)
 target_link_libraries(frit_devices PRIVATE frit_llvm hwy::hwy_contrib TBB::tbb)
 set_source_files_properties(cpu/microkernel.cpp cpu/winograd_transforms.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # That pass loads a term for every row of a tile at once, and so spills its sums.
+  set_property(SOURCE cpu/microkernel.cpp cpu/neon_dots.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-schedule-insns)
+endif()
 
 # See codegen/spirv_turn.cpp.
 frit_ask_llvm(llvm_folder --libdir)
 execute_process(COMMAND ${CMAKE_NM} --print-size --defined-only ${llvm_folder}/libLLVMSPIRVCodeGen.a
-                OUTPUT_VARIABLE spirv_symbols ERROR_QUIET)
+                OUTPUT_VARIABLE spirv_symbols ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCH "([0-9a-f]+) B _ZN4llvm19SPIRVModuleAnalysis3MAIE" spirv_table "${spirv_symbols}")
 set_property(SOURCE codegen/spirv_turn.cpp PROPERTY COMPILE_DEFINITIONS FRIT_SPIRV_TABLE_BYTES=0x0${CMAKE_MATCH_1})
 

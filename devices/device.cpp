@@ -3,7 +3,7 @@
 #include <charconv>
 #include <utility>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <frit/device.h>
 #include <frit/introspection.h>
 

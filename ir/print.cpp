@@ -1,6 +1,6 @@
 #include "ir/print.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "ir/op_table.h"
 #include "ir/window.h"

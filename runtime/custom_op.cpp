@@ -1,6 +1,6 @@
 #include "runtime/custom_op.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <frit/profiler.h>
 
 #include "ir/layout.h"

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <link.h>
 
 #include "support/arithmetic.h"

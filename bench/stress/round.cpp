@@ -1,6 +1,6 @@
 #include "bench/stress/round.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <frit/frit.h>
 
 namespace frit::bench::stress {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json_fwd.hpp>
 
 namespace gpt2 {

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <frit/client.h>
 
 #include "devices/cuda/nccl.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "ir/print.h"
 #include "runtime/inspection/cost_analysis.h"

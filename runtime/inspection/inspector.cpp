@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "runtime/inspection/description.h"
 #include "runtime/inspection/verifier.h"

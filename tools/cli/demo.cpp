@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <frit/introspection.h>
 
 #include "bench/measure.h"
