@@ -1,10 +1,10 @@
 # What tools/dev needs from outside the checkout, and how it gets each thing. Sourced, with `cache` set.
 
-build_packages=(
-  g++ cmake ninja-build ccache mold
+library_packages=(
   llvm-22-dev libzstd-dev zlib1g-dev libtbb-dev libhwy-dev libspdlog-dev libfmt-dev
   catch2 libcli11-dev nlohmann-json3-dev libpcre2-dev
 )
+build_packages=(g++ cmake ninja-build ccache mold "${library_packages[@]}")
 
 # Pinned, since a new release of a linter brings new findings.
 python_requirements=(ruff==0.17.8 mypy==2.5.0 numpy==2.4.6 huggingface_hub==2.8.0)

@@ -49,7 +49,7 @@ if(SKBUILD)
   set_target_properties(torch_frit PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS torch_frit LIBRARY DESTINATION torch_frit COMPONENT python)
   install(FILES $<TARGET_FILE:frit> RENAME $<TARGET_SONAME_FILE_NAME:frit> DESTINATION torch_frit COMPONENT python)
-  install(FILES ${modules} ${package}/built_for.txt DESTINATION torch_frit COMPONENT python)
+  install(FILES ${modules} ${package}/built_for.txt ${FRIT_NOTICES} DESTINATION torch_frit COMPONENT python)
 endif()
 
 # Apart from the rest, since it is tied to one torch: `cmake --install build --component torch`.

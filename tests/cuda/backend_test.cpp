@@ -185,7 +185,8 @@ TEST_CASE("a hot plan replays as a graph with new pointers, scalars and sizes", 
   for (const auto& [rows, scale] : {std::pair(9, 3.0), {9, 0.5}, {40, 7.0}}) {
     const Stats counts = run(rows, scale);
     CHECK(counts.compiles == 0);
-    if (device().type == DeviceType::cuda && rows == 9) CHECK(counts.graph_replays == 1);
+    const bool has_node_graphs = device().type == DeviceType::cuda || device().type == DeviceType::rocm;
+    if (has_node_graphs && rows == 9) CHECK(counts.graph_replays == 1);
   }
 }
 
@@ -220,7 +221,7 @@ TEST_CASE("library calls are part of one graph, which follows their addresses an
     client().sync();
     const Counters after = driver_counters();
     if (is_simulated() && held.size() > 3) {
-      CHECK(after.library_calls - before.library_calls == 1);
+      CHECK(after.library_calls - before.library_calls == (device().type == DeviceType::cuda ? 1 : 0));
       CHECK(after.graph_launches - before.graph_launches == 1);
       CHECK(after.direct_launches == before.direct_launches);
     }

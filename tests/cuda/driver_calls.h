@@ -11,10 +11,12 @@ namespace frit::test {
 
 using simulator::Counters;
 
-/// A function of the CUDA driver, real or simulated. Null unless a CUDA device is under test, and has it.
+/// A function of the CUDA driver or of HIP, real or simulated. Null unless the device under test has it.
 inline void* driver_symbol(const char* name) {
-  const std::unique_ptr<void, int (*)(void*)> driver(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), dlclose);
-  return driver && device().type == DeviceType::cuda ? dlsym(driver.get(), name) : nullptr;
+  if (device().type != DeviceType::cuda && device().type != DeviceType::rocm) return nullptr;
+  const char* file = device().type == DeviceType::cuda ? "libcuda.so.1" : "libamdhip64.so.7";
+  const std::unique_ptr<void, int (*)(void*)> driver(dlopen(file, RTLD_NOW | RTLD_NOLOAD), dlclose);
+  return driver ? dlsym(driver.get(), name) : nullptr;
 }
 
 inline bool is_simulated() { return driver_symbol("frit_simulator_counters") != nullptr; }
@@ -35,6 +37,9 @@ inline void check_driver_calls(std::int64_t Counters::* counter, std::int64_t ex
   ops_run();
   const std::int64_t before = driver_counters().*counter;
   work();
+  // ROCm has no library of products, and uses no matrix cores.
+  const bool is_of_cuda = counter == &Counters::library_calls || counter == &Counters::tensor_core_work;
+  if (is_of_cuda && device().type != DeviceType::cuda) expected = 0;
   if (is_simulated()) CHECK(driver_counters().*counter - before == expected);
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <iostream>
 
 #include "ir/op_table.h"
 #include "tests/devices/elements.h"
@@ -159,6 +160,18 @@ TEST_CASE("an element's result does not depend on its place or its neighbours", 
       CHECK(difference.empty());
     }
   });
+}
+
+// For `tools/dev arm-test`, which compares two processors. A NaN's bits are no part of a result.
+TEST_CASE("print a digest of each op's results", "[.bits]") {
+  for (const Cell& cell : all_cells()) {
+    std::string results;
+    for (const ir::Word word : read_words(cell.run(inputs_for(cell)))) {
+      results += std::isnan(ir::decode(word, cell.result).as<double>()) ? "NaN " : std::to_string(word) + ' ';
+    }
+    std::cout << cell.op->name << ' ' << name_of(cell.input) << ' ' << name_of(cell.result) << ' '
+              << std::hash<std::string>()(results) << '\n';
+  }
 }
 
 // A multiply before the op and an add after it are what a compiler would contract, or leave unrounded.

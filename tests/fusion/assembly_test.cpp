@@ -15,6 +15,9 @@ std::int64_t checked_launches(const std::function<Tensors()>& program, double to
 
 }  // namespace
 
+/// A launch of HIP has room for the parameters of fewer parts.
+bool has_few_parameters() { return device().type == DeviceType::rocm; }
+
 TEST_CASE("a rotary embedding is one launch", "[device][fusion][assembly]") {
   for (const DType dtype : {DType::f32, DType::bf16, DType::i8}) {
     for (const std::int64_t half : {3, 32}) {
@@ -75,7 +78,7 @@ TEST_CASE("one update of many small tensors takes few launches", "[device][fusio
     for (int i = 0; i < 60; ++i) weights[i] -= gradients[i] * (0.5 * i);
     return weights;
   };
-  CHECK(checked_launches(update) == 1);
+  CHECK(checked_launches(update) == (has_few_parameters() ? 4 : 1));
 }
 
 TEST_CASE("reductions, scans and gathers share launches too", "[device][fusion][assembly]") {
@@ -102,8 +105,9 @@ TEST_CASE("reductions, scans and gathers share launches too", "[device][fusion][
 TEST_CASE("a stack of many tensors shares its launches", "[device][fusion][assembly]") {
   Tensors layers;
   for (int i = 0; i < 100; ++i) layers.push_back(sample({3, 5}, DType::f32, i));
+  const std::array launches = has_few_parameters() ? std::array{4, 7, 4} : std::array{2, 2, 2};
   for (int axis = 0; axis < 3; ++axis)
-    CHECK(checked_launches([&] { return Tensors{stack(layers, axis)}; }) == 2);
+    CHECK(checked_launches([&] { return Tensors{stack(layers, axis)}; }) == launches[axis]);
 }
 
 TEST_CASE("a bad index fails its own part alone", "[device][fusion][assembly]") {

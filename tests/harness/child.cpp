@@ -13,9 +13,12 @@
 
 namespace frit::test {
 
+const char* emulator() { return std::getenv("FRIT_TEST_EMULATOR"); }
+
 ChildResult run_child(const std::string& test_case, const std::vector<std::string>& environment) {
   std::vector<std::string> words = {"env"};
   words.insert(words.end(), environment.begin(), environment.end());
+  if (emulator() != nullptr) words.emplace_back(emulator());
   words.insert(words.end(), {std::filesystem::read_symlink("/proc/self/exe"), "--device", to_string(device()),
                              "--warn", "NoTests", test_case});
   std::vector<char*> arguments;

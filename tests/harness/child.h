@@ -8,6 +8,9 @@
 
 namespace frit::test {
 
+/// The program that runs these tests if they are for another processor, from `FRIT_TEST_EMULATOR`; or null.
+const char* emulator();
+
 struct ChildResult {
   int status = 0;      ///< As a shell reports it: 128 and more for a signal.
   std::string output;  ///< Both stdout and stderr.

@@ -58,7 +58,7 @@ int run(int argc, char** argv) {
               Catch::clara::Opt(one_case_in, "N")["--thin"]("run one in N of their usual cases"));
   if (const int status = session.applyCommandLine(argc, argv); status != 0) return status;
   if (one_case_in < 1) throw std::invalid_argument("--thin takes a number from 1 up");
-  for (const DeviceType type : {DeviceType::cuda, DeviceType::xpu}) {
+  for (const DeviceType type : all_device_types) {
     if (device_name == name_of(type) && !unavailable_reason(type).empty()) {
       std::cout << "skipped: " << unavailable_reason(type) << '\n';
       return skipped;

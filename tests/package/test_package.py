@@ -145,7 +145,13 @@ class Fetched(InTemporaryFolder):
         )
 
         # With the main build's flags, most objects come from the cache.
-        shared = ["CMAKE_BUILD_TYPE", "FRIT_WARNINGS_AS_ERRORS", "FRIT_LLVM_CONFIG", "FRIT_CUDA_INCLUDE"]
+        shared = [
+            "CMAKE_BUILD_TYPE",
+            "FRIT_WARNINGS_AS_ERRORS",
+            "FRIT_LLVM_CONFIG",
+            "FRIT_CUDA_INCLUDE",
+            "FRIT_ROCM_INCLUDE",
+        ]
         options = [f"-D{name}={SETTINGS[name]}" for name in shared] + [
             "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"
         ]
@@ -165,4 +171,8 @@ class Debian(InTemporaryFolder):
         self.assertNotIn("llvm", dependencies)
         run("dpkg-deb", "--extract", package, self.folder / "root")
         self.assertIn("cpu:0", run(self.folder / "root/usr/bin/frit", "devices"))
+        if SETTINGS["FRIT_NOTICES"]:
+            notices = (self.folder / "root/usr/share/doc/frit/NOTICES").read_text()
+            for words in ["LLVM Exceptions", "Victor Zverovich", "END OF TERMS AND CONDITIONS"]:
+                self.assertIn(words, notices)
         self.assertTrue(any(self.folder.glob("root/usr/lib/**/cmake/frit/frit-config.cmake")))

@@ -8,6 +8,11 @@ if(TARGET frit-cuda-simulator)
   set_tests_properties(stress-cuda-simulated PROPERTIES ENVIRONMENT_MODIFICATION
                        LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:frit-cuda-simulator>)
 endif()
+if(TARGET frit-hip-stand-in)
+  add_test(NAME stress-rocm-stand-in COMMAND frit-bench stress --device rocm --seconds 0 --threads 2 --faults)
+  set_tests_properties(stress-rocm-stand-in PROPERTIES ENVIRONMENT_MODIFICATION
+                       LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:frit-hip-stand-in>)
+endif()
 if(TARGET frit-xpu-driver)
   frit_add_xpu_test(stress-xpu-simulated $<TARGET_FILE:frit-bench> stress --device xpu --seconds 0 --threads 2 --faults)
 endif()

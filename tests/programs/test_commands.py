@@ -100,7 +100,7 @@ class Cli(unittest.TestCase):
         self.assertEqual((cpu["device"], cpu["ordinal"]), ("cpu:0", 0))
         self.assertGreater(cpu["memory_bytes"], 0)
         present = {device["device"].split(":")[0] for device in report["devices"]}
-        self.assertCountEqual([*present, *report["unavailable"]], ["cpu", "cuda", "xpu"])
+        self.assertCountEqual([*present, *report["unavailable"]], ["cpu", "cuda", "xpu", "rocm"])
 
         text = run("frit", "devices").stdout
         self.assertIn(f"cpu:0: {cpu['name']} ({cpu['architecture']})", text)

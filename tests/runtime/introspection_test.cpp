@@ -30,6 +30,12 @@ TEST_CASE("a device has an ordinal, properties and an architecture", "[device][i
   CHECK_FALSE(properties.name.empty());
   CHECK_FALSE(properties.architecture.empty());
   CHECK(architecture_name(device()) == properties.architecture);
+  if (device().type == DeviceType::rocm) {
+    CHECK(rocm_gcn_arch_name(device()) == properties.architecture);
+  } else {
+    CHECK_THROWS_WITH(rocm_gcn_arch_name(device()),
+                      "rocm_gcn_arch_name: " + to_string(device()) + " is not a ROCm device");
+  }
   CHECK(properties.memory_bytes > properties.l2_cache_bytes);
   CHECK(properties.l2_cache_bytes > properties.l1_cache_bytes);
   CHECK(properties.compute_units >= 1);

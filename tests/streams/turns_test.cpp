@@ -33,9 +33,12 @@ class Backlog {
  public:
   explicit Backlog(bool has_many_rows = false) {
     const bool is_simulated = device().type != DeviceType::cpu;
-    const std::int64_t width = is_simulated || has_many_rows ? 32 : 512;
+    // A band pauses after an amount of work that would take an emulator minutes.
+    const bool is_band = has_many_rows && !is_simulated && emulator() == nullptr;
+    const std::int64_t width = is_simulated || is_band ? 32 : 512;
+    const std::int64_t rows = emulator() != nullptr ? 8 : width;
     weight_ = full({width, width}, 1.0 / static_cast<double>(width), DType::f32, device());
-    start_ = ones({has_many_rows && !is_simulated ? 1 << 16 : width, width}, DType::f32, device());
+    start_ = ones({is_band ? 1 << 16 : rows, width}, DType::f32, device());
     client().sync();
     // Compiles.
     products(3).read();

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -31,6 +32,23 @@ def test_the_example_trains():
     assert "with 0 kinds of fallback" in output
 
 
+def test_the_readmes_model_runs():
+    model = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert subprocess.check_output([sys.executable, "-c", model], text=True) == "True\n"
+
+
+def test_another_torch_is_told_what_to_do_before_the_library_loads(tmp_path):
+    package = shutil.copytree(
+        BUILD / "python/torch_frit", tmp_path / "torch_frit", ignore=lambda *_: ["libtorch_frit.so"]
+    )
+    (package / "built_for.txt").write_text("2.9\n")
+    result = subprocess.run(
+        [sys.executable, "-c", "import torch_frit"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 1
+    assert re.search(r"ImportError: torch_frit was built for torch 2.9, but .*'torch==2.9.\*'", result.stderr)
+
+
 def test_pip_installs_from_a_git_url(tmp_path):
     # A repository of its own, since the checkout may have changes that are not committed.
     repository = tmp_path / "frit.git"
@@ -48,7 +66,13 @@ def test_pip_installs_from_a_git_url(tmp_path):
     python = tmp_path / "environment/bin/python"
 
     # With the main build's flags, the objects come from the cache.
-    shared = ["CMAKE_CXX_COMPILER", "FRIT_WARNINGS_AS_ERRORS", "FRIT_LLVM_CONFIG", "FRIT_CUDA_INCLUDE"]
+    shared = [
+        "CMAKE_CXX_COMPILER",
+        "FRIT_WARNINGS_AS_ERRORS",
+        "FRIT_LLVM_CONFIG",
+        "FRIT_CUDA_INCLUDE",
+        "FRIT_ROCM_INCLUDE",
+    ]
     options = [f"--config-settings=cmake.define.{name}={SETTINGS[name]}" for name in shared]
     run(python, "-m", "pip", "install", "--no-cache-dir", *options, f"git+{repository.as_uri()}")
 

@@ -9,7 +9,7 @@ at_fixed_addresses() {
 
 # usage: stress_under PRESET SECONDS
 stress_under() {
-  cmake --preset "$1" -DFRIT_BUILD_TESTS=OFF -DFRIT_XPU=OFF -DFRIT_CUDA_INCLUDE="$cuda_root/include" >/dev/null
+  cmake --preset "$1" -DFRIT_BUILD_TESTS=OFF -DFRIT_XPU=OFF -DFRIT_ROCM=OFF -DFRIT_CUDA_INCLUDE="$cuda_root/include" >/dev/null
   cmake --build --preset "$1" --parallel "$(job_count)" --target frit-bench
   local device
   for device in cpu cuda; do

@@ -4,7 +4,9 @@ more_help+=("torch             build torch_frit, and leave it with PyTorch in .v
 before_configure+=(configure_torch)
 
 # With its CUDA libraries torch takes 5 GB, so every checkout uses one copy.
-torch_requirements=('torch==2.16.*' transformers accelerate peft lightning numpy expecttest pytest scikit-build-core)
+torch_requirements=(
+  'torch==2.16.*' transformers accelerate peft lightning numpy expecttest pytest scikit-build-core auditwheel patchelf
+)
 torch_environment=$cache/torch-env
 
 need_torch() {

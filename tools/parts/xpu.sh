@@ -50,11 +50,5 @@ command_xpu() {
   (($#)) || die "xpu takes a command, such as: build/bin/frit devices"
   [[ -z $(xpu_obstacle) ]] || die "$(xpu_obstacle)"
   need_xpu_runtime
-  configure_everything
-  # The command's output is kept apart. One of Frit's own programs is built first.
-  local targets=(frit-xpu-driver)
-  [[ $1 != build/bin/* ]] || targets+=("${1#build/}")
-  compile --target "${targets[@]}" >&2
-  cd "$caller"
-  exec "$root/build/xpu-driver/run" "$@"
+  run_on frit-xpu-driver "$root/build/xpu-driver/run" -- "$@"
 }

@@ -4,10 +4,13 @@ import atexit
 
 import torch
 
+# First, since it checks that this is the torch which the rest was built for.
+from .library import native
+
+# isort: split
 from . import device_module, dlpack, optimizers, shims
 from .callbacks import BadIndexError
 from .dlpack import from_dlpack, to_dlpack
-from .library import native
 
 __all__ = ["BadIndexError", "from_dlpack", "to_dlpack"]
 

@@ -9,8 +9,9 @@ _FOLDER = Path(__file__).parent
 _built_for = (_FOLDER / "built_for.txt").read_text().strip()
 if _built_for.split(".") != torch.__version__.split(".")[:2]:
     raise ImportError(
-        f"torch_frit was built for torch {_built_for}, but this is torch {torch.__version__}; "
-        "install it again, with pip's --force-reinstall --no-deps --no-cache-dir"
+        f"torch_frit was built for torch {_built_for}, but this is torch {torch.__version__}. "
+        f"Either run `pip install 'torch=={_built_for}.*'`, or install a torch_frit for this torch, from its "
+        "source or from a wheel, with pip's --force-reinstall --no-deps --no-cache-dir"
     )
 
 torch.ops.load_library(_FOLDER / "libtorch_frit.so")

@@ -1,9 +1,7 @@
 #include "tests/cuda/simulator/device.h"
 
 #include <cstdio>
-#include <cstring>
 
-#include "tests/cuda/simulator/assembler.h"
 #include "tests/cuda/simulator/survey.h"
 #include "tests/harness/teardown.h"
 
@@ -32,20 +30,6 @@ void finish(CUstream stream, std::int64_t count) {
     device().broken_by = fault;
     throw;
   }
-}
-
-/// A line with the module, the entry point and the blocks. If those leave half of the device idle, one of
-/// them runs, and its instructions follow.
-void survey(Program& program, const Entry& entry, Grid grid, const std::vector<Word>& parameters) {
-  const Word blocks = Word{grid.width} * grid.height;
-  const std::int64_t steps =
-      blocks * 2 < multiprocessors
-          ? execute(program, entry, {1, 1, grid.threads, grid.shared_bytes}, parameters).steps
-          : 0;
-  const auto named =
-      std::ranges::find(program.entries, &entry, [](const auto& each) { return &each.second; });
-  note_in_survey(
-      fmt::format("kernel {} {} {} {}", name_of_module(program.text), named->first, blocks, steps));
 }
 
 void finish(const CUevent_st& event) {
@@ -137,39 +121,6 @@ void wait_on_stream(CUstream stream, const CUevent_st& event) {
   enqueue(stream, [event] { finish(event); });
   merge(stream->clock, event.clock);
   ++device().counters.stream_waits;
-}
-
-std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
-  require(launch.func != nullptr && !launch.func->program.expired(), "the function's module is not loaded",
-          CUDA_ERROR_INVALID_HANDLE);
-  const Entry& entry = *launch.func->entry;
-  const Grid grid = {launch.gridDimX, launch.gridDimY, launch.blockDimX, launch.sharedMemBytes};
-  require(
-      grid.width >= 1 && grid.width <= max_grid_width && grid.height >= 1 && grid.height <= max_grid_height,
-      "the grid is beyond the device's limits");
-  require(grid.threads >= 1 && grid.threads <= entry.max_threads, "the block is beyond the kernel's limit");
-  require(grid.shared_bytes <= launch.func->max_shared_bytes,
-          "the kernel may not have so much shared memory");
-  require(grid.threads % warp_width == 0 && launch.gridDimZ == 1 && launch.blockDimY == 1 &&
-              launch.blockDimZ == 1 && launch.extra == nullptr,
-          "the simulator does not model this kind of launch", CUDA_ERROR_NOT_SUPPORTED);
-  std::vector<Word> parameters;
-  for (std::size_t i = 0; i < entry.parameters.size(); ++i) {
-    const std::size_t words = entry.parameters[i].words;
-    parameters.resize(parameters.size() + words);
-    std::memcpy(&parameters[parameters.size() - words], launch.kernelParams[i], words * sizeof(Word));
-  }
-  return [function = *launch.func, grid, parameters] {
-    const std::shared_ptr<Program> program = function.program.lock();
-    require(program != nullptr, "a module was unloaded before its launch ran", CUDA_ERROR_LAUNCH_FAILED);
-    ++device().counters.finished_launches;
-    if (is_surveying()) return survey(*program, *function.entry, grid, parameters);
-    const auto [work, multiplications, copies] = execute(*program, *function.entry, grid, parameters);
-    device().counters.work += work;
-    device().counters.tensor_core_work += multiplications;
-    device().counters.shared_copies += copies;
-    if (Word{grid.width} * grid.height < multiprocessors) device().counters.narrow_work += work;
-  };
 }
 
 }  // namespace frit::simulator

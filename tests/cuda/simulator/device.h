@@ -45,8 +45,8 @@ struct CUevent_st {
   std::shared_ptr<std::optional<std::chrono::steady_clock::time_point>> time;  ///< Null unless it is timed.
 };
 struct CUfunc_st {
-  std::weak_ptr<frit::simulator::Program> program;
-  const frit::simulator::Entry* entry;
+  /// Checks a launch against the kernel's limits, and copies its parameters.
+  std::function<std::function<void()>(const CUDA_KERNEL_NODE_PARAMS&)> prepare;
   unsigned max_shared_bytes = 48 << 10;  ///< That a launch may ask for.
 };
 // NOLINTEND(readability-identifier-naming)
@@ -106,8 +106,5 @@ void wait_on_stream(CUstream stream, const CUevent_st& event);
 
 /// Runs a wait or a poll of the host, and counts it if it is the first to find new kernels unfinished.
 void count_wait(const std::function<void()>& wait);
-
-/// Checks a launch against the device's limits, and copies its parameters.
-std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch);
 
 }  // namespace frit::simulator

@@ -1,11 +1,10 @@
-// The driver's calls for modules, launches and graphs.
+// The driver's calls for launches and graphs.
 
 #include <algorithm>
 #include <list>
 #include <ranges>
 #include <set>
 
-#include "tests/cuda/simulator/assembler.h"
 #include "tests/cuda/simulator/device.h"
 #include "tests/cuda/simulator/survey.h"
 
@@ -15,11 +14,6 @@ using namespace frit::simulator;
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 
 using Launches = std::vector<std::function<void()>>;
-
-struct CUmod_st {
-  std::shared_ptr<Program> program;
-  std::list<CUfunc_st> functions;
-};
 
 struct CUgraphNode_st {
   Launches launches;  ///< Those of a child graph, or just one.
@@ -38,6 +32,18 @@ struct CUgraphExec_st {
 
 namespace {
 
+std::function<void()> prepare_launch(const CUDA_KERNEL_NODE_PARAMS& launch) {
+  require(launch.func != nullptr, "there is no function", CUDA_ERROR_INVALID_HANDLE);
+  require(launch.gridDimX >= 1 && launch.gridDimX <= max_grid_width && launch.gridDimY >= 1 &&
+              launch.gridDimY <= max_grid_height,
+          "the grid is beyond the device's limits");
+  require(launch.sharedMemBytes <= launch.func->max_shared_bytes,
+          "the kernel may not have so much shared memory");
+  require(launch.gridDimZ == 1 && launch.blockDimY == 1 && launch.blockDimZ == 1 && launch.extra == nullptr,
+          "the simulator does not model this kind of launch", CUDA_ERROR_NOT_SUPPORTED);
+  return launch.func->prepare(launch);
+}
+
 Launches& launches_of(CUgraphExec instance, CUgraphNode node) {
   const auto origin =
       std::ranges::find(instance->origins, node, [](const auto& weak) { return weak.lock().get(); });
@@ -49,46 +55,6 @@ Launches& launches_of(CUgraphExec instance, CUgraphNode node) {
 const Launches& launches_of(CUgraph child) { return child->nodes.at(0)->launches; }
 
 }  // namespace
-
-CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*option_count*/,
-                            CUjit_option* /*options*/, void** /*values*/) {
-  const std::string ptx = static_cast<const char*>(image);
-  // Outside the device's lock, so that modules assemble in parallel.
-  std::exception_ptr refusal;
-  try {
-    assemble(ptx);
-  } catch (const std::exception&) {
-    refusal = std::current_exception();
-  }
-  return serve([&] {
-    if (refusal) std::rethrow_exception(refusal);
-    constexpr std::size_t room_to_load = 1 << 20;
-    require(memory_bytes() - device().memory.bytes_in_use() >= room_to_load, "out of memory",
-            CUDA_ERROR_OUT_OF_MEMORY);
-    *module = new CUmod_st{std::make_shared<Program>(ptx, device().memory)};
-  });
-}
-
-CUresult cuModuleUnload(CUmodule module) {
-  return serve([&] { delete module; });
-}
-
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  return serve([&] {
-    const auto entry = module->program->entries.find(name);
-    require(entry != module->program->entries.end(), "the module has no such kernel", CUDA_ERROR_NOT_FOUND);
-    *function = &module->functions.emplace_back(CUfunc_st{module->program, &entry->second});
-  });
-}
-
-CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-  constexpr int most_on_every_card = 99 << 10;  // Of compute capability 8.0 or later.
-  return serve([&] {
-    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= most_on_every_card,
-            "some cards have less shared memory");
-    function->max_shared_bytes = value;
-  });
-}
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,

@@ -23,6 +23,7 @@ TEST_CASE("each kind of device has its graph back end", "[graphs]") {
   CHECK(dynamic_cast<CPUGraphBackend*>(get_accelerator_graph_backend(Device::cpu()).get()) != nullptr);
   CHECK(dynamic_cast<CUDAGraphBackend*>(cuda.get()) != nullptr);
   CHECK(dynamic_cast<XPUGraphBackend*>(xpu.get()) != nullptr);
+  CHECK(dynamic_cast<ROCmGraphBackend*>(get_accelerator_graph_backend(Device::rocm()).get()) != nullptr);
   CHECK(dynamic_cast<XPUGraphPool*>(xpu->create_pool().get()) != nullptr);
   CHECK(dynamic_cast<XPUGraphPool*>(cuda->create_pool().get()) == nullptr);
   CHECK_FALSE(cuda->is_available());
