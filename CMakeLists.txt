@@ -34,7 +34,7 @@ function(frit_link_layers target)
   # dlclose, so the library is never unloaded, and support/exit.cpp sees to it that it is never torn down.
   target_link_options(${target} PRIVATE LINKER:--gc-sections LINKER:--exclude-libs,ALL LINKER:-z,nodelete
                                         LINKER:--no-undefined LINKER:-Bsymbolic-functions LINKER:--build-id
-                                        LINKER:--wrap=__cxa_atexit
+                                        LINKER:--wrap=__cxa_atexit LINKER:--wrap=arc4random
                                         LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
   # Before 1.0, each minor version may change the ABI.
   set_target_properties(${target} PROPERTIES OUTPUT_NAME frit VERSION ${PROJECT_VERSION}

@@ -1,4 +1,4 @@
-"""Prints the notices of other projects' code that is linked into Frit, from the copies that it is built with."""
+"""Prints the notices of other projects' code in Frit, from the copies that it is built with."""
 
 import argparse
 import re

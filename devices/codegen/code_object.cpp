@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <vector>
 
 #include <elf.h>
@@ -29,7 +28,7 @@ constexpr int page_bytes = 4096;
 template <class T>
 std::vector<T> records_in(std::string_view bytes) {
   std::vector<T> records(bytes.size() / sizeof(T));
-  std::memcpy(records.data(), bytes.data(), records.size() * sizeof(T));
+  bytes.copy(reinterpret_cast<char*>(records.data()), records.size() * sizeof(T));
   return records;
 }
 

@@ -10,7 +10,7 @@ namespace frit::devices::driver_api {
 
 template <class Driver>
 typename Driver::Address address_of(const void* data, std::size_t offset = 0) {
-  return std::bit_cast<typename Driver::Address>(static_cast<const std::byte*>(data) + offset);
+  return std::bit_cast<typename Driver::Address>(reinterpret_cast<std::uintptr_t>(data) + offset);
 }
 
 template <class Driver>
@@ -28,8 +28,8 @@ class DeviceMemory final : public MemorySource {
     const auto status = driver<Driver>().allocate.attempt(&address, bytes);
     if (status == Driver::out_of_memory) return nullptr;
     check_status(status, driver<Driver>().allocate.symbol());
-    rails_.add_fresh(std::bit_cast<void*>(address));
-    return std::bit_cast<void*>(address);
+    rails_.add_fresh(reinterpret_cast<void*>(address));
+    return reinterpret_cast<void*>(address);
   }
 
   void unreserve(void* data, std::int64_t /*bytes*/) noexcept override {

@@ -73,7 +73,8 @@ TEST_CASE("a tensor larger than the staging buffers arrives whole", "[.moves]") 
   std::vector<std::int32_t> numbers((17 << 18) + 3);
   std::iota(numbers.begin(), numbers.end(), 0);
   const Tensor x = from_host(numbers, {std::ssize(numbers)}, from);
-  const bool is_peer_copy = from.type == DeviceType::cuda && to.type == DeviceType::cuda;
+  const bool is_peer_copy =
+      from.type == to.type && (to.type == DeviceType::cuda || to.type == DeviceType::rocm);
   check_driver_calls(&Counters::peer_copies, is_peer_copy ? 1 : 0, [&, to = to] {
     CHECK(std::ranges::equal(to_device(x, to).to_vector<std::int32_t>(), numbers));
   });

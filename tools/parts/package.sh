@@ -38,7 +38,7 @@ command_wheel() {
   torch=$(cd "$caller" && "${1:-$torch_environment/bin/python}" -c 'import torch; print(*torch.__path__)') ||
     die "wheel needs a Python that has torch"
   # With the main build's options, the objects come from the cache.
-  for option in "${cmake_options[@]}" -DFRIT_WARNINGS_AS_ERRORS=ON; do
+  for option in "${cmake_options[@]}" -DFRIT_WARNINGS_AS_ERRORS=ON -DCMAKE_CXX_COMPILER="${CXX:-c++}"; do
     [[ $option != -DFRIT_TORCH_ROOT=* ]] || option=-DFRIT_TORCH_ROOT=$torch
     settings+=("--config-settings=cmake.define.${option#-D}")
   done
@@ -58,9 +58,10 @@ command_wheel-test() {
   awk '/^```/ { is_python = $0 == "```python"; next } is_python' README.md >build/readme.py
   local packages=/usr/local/lib/python3.11/dist-packages wheel=(build/wheel/*.whl)
   say "installing the wheel in a Debian root that has only Python and torch, and running the README's model"
-  mmdebstrap --quiet --variant=essential --include=python3-pip \
+  # Torch itself needs libstdc++.
+  mmdebstrap --quiet --variant=essential --include=python3-pip,libstdc++6 \
     --customize-hook="pip install --quiet --disable-pip-version-check --no-compile --target \"\$1$packages\" '${torch_requirements[0]}'" \
     --customize-hook="copy-in ${wheel[0]} build/readme.py /tmp" \
-    --customize-hook='chroot "$1" sh -c "pip install --no-index --break-system-packages /tmp/*.whl && python3 /tmp/readme.py"' \
+    --customize-hook='chroot "$1" sh -c "pip install --quiet --no-index --break-system-packages /tmp/*.whl && python3 /tmp/readme.py"' \
     bookworm /dev/null
 }

@@ -31,8 +31,7 @@ struct Thread {
 
 /// The launch that is running.
 struct Launch {
-  KernelFunction kernel = nullptr;
-  const void* parameters = nullptr;
+  std::function<void()> kernel;
   simulator::Grid grid{};  ///< Its width comes first, as in the implicit parameters.
   std::uint32_t block_x = 0;
   std::uint32_t block_y = 0;
@@ -58,7 +57,7 @@ void stop_at(Stop stop, std::uint32_t site = 0) {
 }
 
 void run_thread() {
-  launch().kernel(launch().parameters);
+  launch().kernel();
   stop_at(Stop::end);
 }
 
@@ -119,8 +118,7 @@ void require_aligned(Word address, Word alignment) {
 
 void run_blocks(KernelFunction kernel, const void* parameters, simulator::Grid grid) {
   Launch& now = launch();
-  now.kernel = kernel;
-  now.parameters = parameters;
+  now.kernel = [=] { kernel(parameters); };
   now.grid = grid;
   now.shared.resize(grid.shared_bytes);
   for (now.block_y = 0; now.block_y < grid.height; ++now.block_y) {

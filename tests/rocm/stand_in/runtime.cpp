@@ -1,7 +1,6 @@
 // A stand-in for HIP, compiled against HIP's own headers. Streams, events, memory and graphs are those of the
 // simulated CUDA driver, with all its checks: HIP mirrors those calls, down to the numbers of its errors.
 
-#include <bit>
 #include <cstdio>
 #include <list>
 
@@ -27,7 +26,7 @@ CUcontext context_of(int index) {
 template <class Parameter, class Argument>
 Parameter as(Argument argument) {
   if constexpr (std::is_pointer_v<Argument>) {
-    return std::bit_cast<Parameter>(argument);
+    return reinterpret_cast<Parameter>(argument);
   } else {
     return static_cast<Parameter>(argument);
   }
