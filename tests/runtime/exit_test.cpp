@@ -81,7 +81,8 @@ TEST_CASE("no way of leaving the process crashes", "[device][exit]") {
       "child: exit on a thread that never used Frit", "child: exit inside a custom op");
   const int starts = (device().type == DeviceType::cpu ? 9 : 1) * (full() ? 6 : 1);
   for (int start = 0; start < starts; ++start) {
-    const ChildResult child = run_child(way);
+    // The XPU test driver has a cache of its own, which could put off its compiler's start until the exit.
+    const ChildResult child = run_child(way, {"FRIT_TEST_XPU_CACHE="});
     INFO(way << '\n' << child.output);
     REQUIRE(child.status == 0);
   }
