@@ -11,6 +11,8 @@ add_test(NAME torch COMMAND ${pytest} ${extent} --ignore test_building.py WORKIN
 add_test(NAME torch-building COMMAND ${pytest} test_building.py WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(torch torch-building PROPERTIES
                      ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;FRIT_BUILD=${PROJECT_BINARY_DIR}")
+# The longest test starts first, also where CTest has no earlier times.
+set_tests_properties(torch PROPERTIES COST 1000)
 
 if(TARGET frit-cuda-simulator)
   add_test(NAME torch-cuda-simulated COMMAND ${pytest} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/cuda)
