@@ -214,6 +214,6 @@ class Linker {
 
 }  // namespace
 
-std::string link_code_object(const std::string& object) { return Linker(object).link(); }
+std::string link_code_object(std::string_view object) { return Linker(object).link(); }
 
 }  // namespace frit::codegen

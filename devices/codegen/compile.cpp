@@ -126,8 +126,8 @@ std::string Builder::compile() {
   const auto turn = state.set.output == Output::spirv ? take_spirv_turn() : std::unique_lock<std::mutex>();
   passes.run(state.module);
   if (!state.errors.empty()) fail<DeviceError>("LLVM could not compile a kernel: {}", state.errors);
-  const std::string emitted(code.begin(), code.end());
-  return state.set.output == Output::code_object ? link_code_object(emitted) : emitted;
+  const std::string_view emitted(code.data(), code.size());
+  return state.set.output == Output::code_object ? link_code_object(emitted) : std::string(emitted);
 }
 
 }  // namespace frit::codegen

@@ -7,7 +7,7 @@
 
 int main() {
   try {
-    std::cout << frit::codegen::link_code_object({std::istreambuf_iterator<char>(std::cin), {}});
+    std::cout << frit::codegen::link_code_object(std::string(std::istreambuf_iterator<char>(std::cin), {}));
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;
