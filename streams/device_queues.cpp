@@ -137,8 +137,7 @@ Ticket DeviceQueues::close_with(Queue& queue, std::span<const Use> uses, Complet
 }
 
 Ticket DeviceQueues::submit(Completion completion, Purpose purpose) {
-  auto batch = std::make_unique<Batch>(Batch{.completion = std::move(completion), .purpose = purpose});
-  return dispatcher_.push(batch, [] {});
+  return dispatcher_.push(std::move(completion), purpose);
 }
 
 void DeviceQueues::start_taping(Queue& queue, Tape& tape) {

@@ -102,6 +102,12 @@ Ticket Dispatcher::push(std::unique_ptr<Batch>& batch, const std::function<void(
   return ticket;
 }
 
+Ticket Dispatcher::push(std::function<void(const Batch&)> completion, Purpose purpose) {
+  auto batch = std::make_unique<Batch>(Batch{.completion = std::move(completion), .purpose = purpose});
+  const std::scoped_lock lock(mutex_);
+  return line_.push(batch, [] {});
+}
+
 void Dispatcher::start(Ticket ticket, Interruption interruption) {
   Lock lock(mutex_);
   const bool is_held_back = line_.is_crowded_before(ticket) || backlog_.load() > allowed_load_;
@@ -205,8 +211,7 @@ void Dispatcher::end_loan(Ticket loan, LastStep last_step) {
   ended_loans_.emplace_back(loan, std::move(last_step));
   if (ended_loans_.size() > 1) return;
   lock.unlock();
-  auto batch = std::make_unique<Batch>(Batch{.completion = [this](const Batch&) { take_back_loans(); }});
-  push(batch, [] {});
+  push([this](const Batch&) { take_back_loans(); });
 }
 
 void Dispatcher::take_back_loans() {
@@ -321,7 +326,9 @@ bool Dispatcher::run(Lock& lock, Ticket ticket, Batch& batch, Deadline pause, bo
 
 void Dispatcher::finish(std::unique_ptr<Batch> batch) {
   const bool is_small = batch->window.ops.capacity() <= 16;
-  if (spare_.size() < (is_small ? max_spares : max_large_spares)) spare_.push_back(std::move(batch));
+  // One with no stream was never a window, and has no room to offer the next.
+  if (batch->stream && spare_.size() < (is_small ? max_spares : max_large_spares))
+    spare_.push_back(std::move(batch));
   work_finished_.notify_all();
 }
 

@@ -46,6 +46,8 @@ class Dispatcher {
   /// Puts a batch last in line, and leaves an empty one in its place. `seal` runs at the moment that its
   /// place is fixed. Nothing runs until `start` or `wait`.
   Ticket push(std::unique_ptr<Batch>& batch, const std::function<void()>& seal);
+  /// Likewise for a completion that belongs to no stream.
+  Ticket push(std::function<void(const Batch&)> completion, Purpose purpose = Purpose::work);
 
   void wake() { work_arrived_.notify_one(); }
   /// The callers that wait too.
