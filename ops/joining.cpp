@@ -39,12 +39,38 @@ Dims padded_shape(const Tensor& x, const Dims& before, const Dims& after) {
   return shape;
 }
 
-/// Maps positions beyond the edges of an axis to the ones that they mirror, repeat or wrap to.
-Tensor fold_into_range(const Tensor& positions, std::int64_t size, PadMode mode) {
-  const std::int64_t last = size - 1;
-  if (mode == PadMode::replicate || size == 1) return clamp(positions, 0, last);
-  if (mode == PadMode::circular) return positions % size;
-  return last - abs(last - fmod(abs(positions), 2 * last));
+/// What comes next beyond one end of an axis: as much as one view can show, up to `count`.
+Tensor continuation(const Tensor& x, int axis, bool is_after, std::int64_t count, PadMode mode) {
+  const std::int64_t size = x.size(axis);
+  const auto at_end = [&](bool is_last, std::int64_t skipped, std::int64_t length) {
+    const std::int64_t first = is_last ? size - skipped - length : skipped;
+    return slice(x, axis, first, first + length);
+  };
+  if (mode == PadMode::replicate || size == 1) {
+    Dims shape = x.shape();
+    shape[axis] = count;
+    return expand(at_end(is_after, 0, 1), shape);
+  }
+  if (mode == PadMode::circular) return at_end(!is_after, 0, std::min(count, size));
+  return flip(at_end(is_after, 1, std::min(count, size - 1)), axis);
+}
+
+/// Fills both ends of an axis of `whole`, which has `middle` from `start` on. A margin that is longer than
+/// that goes on from itself, and so doubles at each step.
+void fill_margins(const Tensor& whole, const Tensor& middle, int axis, std::int64_t start, PadMode mode) {
+  for (const bool is_after : {false, true}) {
+    Tensor filled = middle;
+    std::int64_t first = start;
+    std::int64_t end = start + middle.size(axis);
+    while (const std::int64_t left = is_after ? whole.size(axis) - end : first) {
+      const Tensor next = continuation(filled, axis, is_after, left, mode);
+      const std::int64_t place = is_after ? end : first - next.size(axis);
+      assign(slice(whole, axis, place, place + next.size(axis)), next);
+      first = std::min(first, place);
+      end = std::max(end, place + next.size(axis));
+      filled = slice(whole, axis, first, end);
+    }
+  }
 }
 
 }  // namespace
@@ -126,16 +152,8 @@ Tensor pad(const Tensor& x, const Dims& before, const Dims& after, PadMode mode)
     return view;
   };
   assign(inside(x.rank()), x);
-  for (int axis = x.rank() - 1; axis >= first; --axis) {
-    const auto fill_margin = [&](std::int64_t start, std::int64_t stop) {
-      if (start == stop) return;
-      const Tensor positions = arange(stop - start, DType::i64, x.device()) + (start - starts[axis]);
-      assign(slice(inside(axis), axis, start, stop),
-             index_select(inside(axis + 1), axis, fold_into_range(positions, x.size(axis), mode)));
-    };
-    fill_margin(0, starts[axis]);
-    fill_margin(starts[axis] + x.size(axis), grown[axis]);
-  }
+  for (int axis = x.rank() - 1; axis >= first; --axis)
+    fill_margins(inside(axis), axis == x.rank() - 1 ? x : inside(axis + 1), axis, starts[axis], mode);
   if (grown == shape) return result;
   for (int axis = first; axis < x.rank(); ++axis) {
     const std::int64_t start = starts[axis] - before[axis - first];
