@@ -73,6 +73,11 @@ Value math::maximum(Value a, Value b) {
   }
   const Value one = bits_of(greater(a, b));
   const Value other = bits_of(greater(b, a));
+  // One lane would cross to the integer registers for the mask, and back, at each step of a scan.
+  if (a.lanes() == 1) {
+    const Value either = format.from_bits(one | other);
+    return select(is_nan(either), either, format.from_bits(one & other));
+  }
   return format.from_bits((one | other) ^ ((one ^ other) & format.sign_mask()));
 }
 
