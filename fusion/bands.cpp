@@ -85,7 +85,8 @@ class BandFinder {
         std::ssize(draft.references) > ir::Band::max_accesses) {
       return false;
     }
-    if (draft.kernel.form != ir::Form::contraction) return draft.kernel.loop.end == ir::no_value;
+    if (draft.kernel.form != ir::Form::contraction)
+      return draft.kernel.loop.end == ir::no_value && !draft.kernel.loop.has_segments();
     // Slices of one image would move its tiles, and so change its sums.
     if (draft.kernel.uses_winograd && draft.kernel.outer_rank == 3) return false;
     Size shared_bytes = 0;

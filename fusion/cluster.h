@@ -52,6 +52,7 @@ struct Cluster {
     open,
     tiled,       ///< Has its contraction, and takes no other reduction.
     sequential,  ///< Has a scan or a scatter.
+    segments,    ///< Has a fold of segments, and stores nothing else.
     sealed,      ///< A library's contraction, which takes nothing more.
     sort,        ///< Nor does a sort.
     chain,       ///< Has its products and reductions, and takes no other.
@@ -62,7 +63,7 @@ struct Cluster {
   Space space;
   std::vector<std::unique_ptr<Member>> members;  ///< The first is the one that started the cluster.
   std::string_view reason;                       ///< Why that one did not join a later kernel.
-  int fixed_rank = 0;  ///< How many of the last axes may not be split: all but a chain's batches.
+  int fixed_rank = 0;  ///< How many of the last axes may not be split, such as all but a chain's batches.
   bool has_parallel_rows =
       false;  ///< The first of those may be, into more batches and rows that fill a tile.
 

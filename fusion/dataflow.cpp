@@ -116,6 +116,7 @@ class DataflowBuilder {
                  .dtype = record.result.dtype,
                  .precision = record.precision,
                  .space = {result.sizes}};
+    if (node.folds_segments()) take_cuts(node, views);
     if (node.reduces() || node.is_sequential()) node.space = folded_space(record, views, result);
     for (int i = 0; i < views.size(); ++i) {
       node.inputs.push_back(read(record.operands[i], views[i], node.space.rank()));
@@ -138,8 +139,20 @@ class DataflowBuilder {
       if (node.space.count(node.space.inner) == 1) make_constant(node, result, 0);
     } else if (node.space.count() == 0) {
       make_constant(node, result, ir::identity_of(record.info().combiner, node.dtype));
+    } else if (node.folds_segments()) {
+      node.inputs[1].kind = Input::Kind::indexed_memory;
+      node.inputs[1].producer = none;
     }
     write(std::move(node), record, result);
+  }
+
+  /// The cuts lie along no axis of the node. With none, it is a plain reduction.
+  static void take_cuts(Node& node, InlineVector<View, 3>& views) {
+    const View cuts = std::exchange(views[1], {.at = {views[1].at.offset}});
+    node.cut_stride = cuts.at.strides[0];
+    if (cuts.sizes[0] != 0) return;
+    node.code = ir::reduction_like(node.code);
+    views.erase(1);
   }
 
   static void make_constant(Node& node, const View& result, ir::Word bits) {
@@ -177,7 +190,9 @@ class DataflowBuilder {
     const Affine home = space.dense_like(result.at);
     const Node copy = {.op = node.op, .dtype = node.dtype, .space = space, .in_place = true};
     const BufferId buffer = flow_.add_buffer(space.count() * size_of(node.dtype));
-    const NodeId value = flow_.append(std::move(node), buffer, home);
+    Affine at = home;
+    if (node.folds_segments()) take_indexed_axis(node, record, result.sizes, at);
+    const NodeId value = flow_.append(std::move(node), buffer, at);
 
     BufferId& target = flow_.final_buffers[record.result.slot];
     if (window_.slots[record.result.slot].fate != ir::Fate::pinned && home == result.at &&

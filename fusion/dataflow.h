@@ -40,7 +40,7 @@ struct Buffer {
 struct Input {
   enum class Kind : std::uint8_t {
     memory,
-    indexed_memory,  ///< The source of a gather.
+    indexed_memory,  ///< The source of a gather, or the cuts between segments.
     guarded_memory,  ///< Read only where the node's guard holds.
     guard,           ///< Whether it does.
     scalar,
@@ -78,9 +78,10 @@ struct Node {
   bool in_place = false;
   bool is_temporary = false;  ///< Its buffer is not the op's destination, but a step on the way.
 
-  // For a gather or scatter, the axis that its second input indexes.
+  // For a gather or scatter, the axis that its second input indexes. For segments, that of their results.
   Size indexed_extent;
   Size indexed_stride;
+  Size cut_stride;
   Size kept;  ///< How many positions of each row a sort gives.
 
   // Set by `find_dependencies`.
@@ -98,11 +99,16 @@ struct Node {
            size_of(inputs[0].dtype) < 4;
   }
   bool sorts() const { return kind() == ir::OpKind::sort; }
+  bool folds_segments() const { return kind() == ir::OpKind::segments; }
   bool is_indexed() const { return kind() == ir::OpKind::gather || kind() == ir::OpKind::scatter; }
+  /// Whether it walks an axis in its own way, and so ends its kernel.
   bool is_sequential() const {
-    return kind() == ir::OpKind::scan || kind() == ir::OpKind::scatter || sorts();
+    return kind() == ir::OpKind::scan || kind() == ir::OpKind::scatter || sorts() || folds_segments();
   }
-  Size result_count() const { return space.count(reduces() ? space.outer() : space.all()); }
+  Size result_count() const {
+    if (folds_segments()) return space.count(space.outer()) * indexed_extent;
+    return space.count(reduces() ? space.outer() : space.all());
+  }
 };
 
 struct Dataflow {

@@ -53,7 +53,8 @@ Refusal Fitter::fit_elementwise(NodeId id, const Use& use, bool is_stored) const
   const AxisMask broadcast = use.at().broadcast_axes();
   const bool is_whole = use.covers(node);
   // Every index is checked, whichever results are used.
-  if (!is_whole && (is_stored || node.code == OpCode::gather)) return not_covered;
+  if (!is_whole && (is_stored || node.code == OpCode::gather || node.code == OpCode::index_offset))
+    return not_covered;
 
   if (has_bit(traits_[use.reader->node].inputs_in_memory, use.input)) return repeated;
 

@@ -95,7 +95,12 @@ class Partitioner {
     const Node& node = flow_.nodes[id];
     Cluster& cluster = enlist(std::make_unique<Cluster>(), reason);
     cluster.space = node.space;
-    admit(cluster.add(id, node, Placement::identity(node.space.rank())), true);
+    Member& member = cluster.add(id, node, Placement::identity(node.space.rank()));
+    if (node.folds_segments()) {
+      if (node.space.inner == 0) cluster.append_axis(1);
+      cluster.fixed_rank = 1;  // The cuts count along it.
+    }
+    admit(member, true);
   }
 
   void place_chain(std::unique_ptr<Cluster> made) {
@@ -151,6 +156,7 @@ class Partitioner {
     if (cluster.kind != Cluster::Kind::chain) {
       if (node.is_sequential()) cluster.kind = Cluster::Kind::sequential;
       if (node.sorts()) cluster.kind = Cluster::Kind::sort;
+      if (node.folds_segments()) cluster.kind = Cluster::Kind::segments;
       if (traits_[member.node].is_tiled) cluster.kind = Cluster::Kind::tiled;
       if (traits_[member.node].is_for_library || traits_[member.node].ends_library_call)
         cluster.kind = Cluster::Kind::sealed;
@@ -212,6 +218,8 @@ class Partitioner {
     const bool is_same_op = node.op == flow_.nodes[use.reader->node].op;
     if (!fuse_ && !is_same_op) return "fusion is off";
     if (node.sorts() || cluster.kind == Cluster::Kind::sort) return "a sort reads and writes memory";
+    if (node.folds_segments() || (is_stored && cluster.kind == Cluster::Kind::segments))
+      return "a fold of segments stores its result, and nothing else";
     if (node.is_sequential()) return "a scan runs in order along its axis";
     if (traits_[id].ends_library_call ||
         (cluster.kind == Cluster::Kind::sealed && traits_[id].library_reader != use.reader->node)) {

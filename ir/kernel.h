@@ -135,6 +135,16 @@ struct Loop {
   /// number of a point, and its index. Points with different indices may then run at the same time.
   ValueId order = no_value;
   ValueId sorted_index = no_value;
+  /// Two i64 that need no fold, and vary along the first axis alone: the loop goes from one to the other.
+  /// They are in order, and within the extent. The form is `rows`, or else that axis is not the last outer
+  /// one.
+  ValueId segment_begin = no_value;
+  ValueId segment_end = no_value;
+
+  bool has_segments() const { return segment_begin != no_value; }
+  std::array<ValueId*, 6> values() {
+    return {&end, &visible, &order, &sorted_index, &segment_begin, &segment_end};
+  }
 
   friend bool operator==(const Loop&, const Loop&) = default;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -11,7 +12,18 @@
 
 namespace frit::ir {
 
-enum class OpKind : std::uint8_t { elementwise, iota, reduce, contract, scan, gather, scatter, sort };
+enum class OpKind : std::uint8_t {
+  elementwise,
+  iota,
+  reduce,
+  contract,
+  scan,
+  gather,
+  scatter,
+  sort,
+  segments,
+  offset
+};
 
 /// How an op's dtypes relate.
 enum class Typing : std::uint8_t {
@@ -48,7 +60,7 @@ struct OpInfo {
   int cost = 1;   ///< Per element, in simple instructions.
   Typing typing = Typing::uniform;
   OpKind kind = OpKind::elementwise;
-  OpCode combiner = OpCode::cast;  ///< The elementwise op that a reduction, scan or scatter folds with.
+  OpCode combiner = OpCode::cast;  ///< The elementwise op that it folds with, if it does.
 
   /// Whether its combiner rounds.
   constexpr bool accumulates() const { return combiner == OpCode::add || combiner == OpCode::multiply; }
@@ -123,6 +135,13 @@ inline constexpr auto op_table = [] {
       {scatter_min, "scatter_min", 2, any_dtype, 7, indexed, OpKind::scatter, minimum},
       {scatter_max, "scatter_max", 2, any_dtype, 7, indexed, OpKind::scatter, maximum},
       {argsort, "argsort", 1, sort_keys, 64, positions, OpKind::sort},
+      {segment_sum, "segment_sum", 2, numbers, 1, indexed, OpKind::segments, add},
+      {segment_product, "segment_product", 2, numbers, 1, indexed, OpKind::segments, multiply},
+      {segment_min, "segment_min", 2, any_dtype, 2, indexed, OpKind::segments, minimum},
+      {segment_max, "segment_max", 2, any_dtype, 2, indexed, OpKind::segments, maximum},
+      {index_offset, "index_offset", 3, only_i64, 3, uniform, OpKind::offset},
+      {log2, "log2", 1, floats, 28},
+      {log10, "log10", 1, floats, 28},
   });
 }();
 
@@ -136,6 +155,14 @@ static_assert(
       return true;
     }(),
     "the rows must follow the order of OpCode");
+
+/// The reduction that folds as that op does.
+constexpr OpCode reduction_like(OpCode code) {
+  const auto matches = [&](const OpInfo& info) {
+    return info.kind == OpKind::reduce && info.combiner == info_of(code).combiner;
+  };
+  return std::ranges::find_if(op_table, matches)->code;
+}
 
 /// The dtype that arithmetic on `dtype` is done in. The result is rounded back after each op.
 constexpr DType compute_dtype(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }

@@ -121,6 +121,8 @@ std::string to_string(const Kernel& kernel) {
   if (kernel.loop.visible != no_value) text += fmt::format(", tiles with %{}", kernel.loop.visible);
   if (kernel.loop.order != no_value)
     text += fmt::format(", points %{} in runs of %{}", kernel.loop.order, kernel.loop.sorted_index);
+  if (kernel.loop.has_segments())
+    text += fmt::format(", from %{} to %{}", kernel.loop.segment_begin, kernel.loop.segment_end);
   if (kernel.merges) text += ", merging";
   if (kernel.width_bound != 0) text += fmt::format(", width <= {}", kernel.width_bound);
   if (kernel.tile.rows != 0) text += fmt::format(", tiles of {} x {}", kernel.tile.rows, kernel.tile.columns);

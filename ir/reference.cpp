@@ -88,6 +88,8 @@ class Interpreter {
       case OpKind::gather: gather(); break;
       case OpKind::scatter: scatter(); break;
       case OpKind::sort: sort(); break;
+      case OpKind::segments: fold_segments(); break;
+      case OpKind::offset: offset(); break;
       default: fold();
     }
     if (bad_index_) return bad_index_;
@@ -157,6 +159,31 @@ class Interpreter {
   }
 
   int indexed_axis() const { return std::countr_zero(op_.axes); }
+
+  void fold_segments() {
+    const int axis = indexed_axis();
+    const std::int64_t length = layouts_[0].sizes[axis];
+    const auto start_of = [&](std::int64_t segment) -> std::int64_t {
+      if (segment == 0 || segment == result_.sizes[axis]) return segment == 0 ? 0 : length;
+      const auto cut = decode(input(1, {segment - 1}), op_.operands[1].dtype).as<std::int64_t>();
+      return std::clamp<std::int64_t>(cut, 0, length);
+    };
+    for_each_index(result_.sizes, [&](Dims index) {
+      Accumulator total(op_.info().combiner, op_.result.dtype);
+      const std::int64_t end = start_of(index[axis] + 1);
+      for (index[axis] = start_of(index[axis]); index[axis] < end; ++index[axis]) total.take(input(0, index));
+      values_.push_back(total.result());
+    });
+  }
+
+  void offset() {
+    for_each_index(result_.sizes, [&](const Dims& index) {
+      const auto chosen = static_cast<std::int64_t>(input(0, index));
+      const auto size = static_cast<std::int64_t>(input(1, index));
+      if ((chosen < -size || chosen >= size) && !bad_index_) bad_index_ = chosen;
+      values_.push_back((input(0, index) + (chosen < 0 ? size : 0)) * input(2, index));
+    });
+  }
 
   /// `index` with its indexed axis replaced by what the second input holds there.
   Dims redirect(Dims index, const Dims& shape) {

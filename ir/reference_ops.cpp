@@ -29,6 +29,8 @@ long double transcendental(OpCode op, long double a, long double b) {
     case OpCode::expm1: return std::expm1(a);
     case OpCode::log: return std::log(a);
     case OpCode::log1p: return std::log1p(a);
+    case OpCode::log2: return std::log2(a);
+    case OpCode::log10: return std::log10(a);
     case OpCode::erf: return std::erf(a);
     case OpCode::sin: return std::sin(a);
     case OpCode::cos: return std::cos(a);

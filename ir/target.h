@@ -124,8 +124,7 @@ struct Target {
   /// What an op's running value is kept in. A schedule keeps the error of a reducing sum from growing with
   /// its length, but scans and products have only a wider dtype for that.
   DType accumulator_dtype(OpCode code, DType dtype) const {
-    const bool drifts =
-        code == OpCode::reduce_product || code == OpCode::scan_product || code == OpCode::scan_sum;
+    const bool drifts = info_of(code).combiner == OpCode::multiply || code == OpCode::scan_sum;
     return drifts && dtype == DType::f32 && has_f64 ? DType::f64 : compute_dtype(dtype);
   }
 };

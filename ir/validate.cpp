@@ -53,7 +53,11 @@ class Validator {
       }
       const bool takes_scalar =
           info_.kind == OpKind::elementwise || (info_.kind == OpKind::scatter && i == 0);
-      if (input.is_scalar() && !takes_scalar) reject("input {} must be a tensor", i);
+      if (info_.kind == OpKind::offset && i > 0) {
+        if (!input.is_scalar()) reject("input {} must be a scalar", i);
+      } else if (input.is_scalar() && !takes_scalar) {
+        reject("input {} must be a tensor", i);
+      }
     }
     if (op_.precision > Precision::bf16) reject("there is no precision {}", static_cast<int>(op_.precision));
     if (op_.destination != nullptr && !op_.destination->defined()) {
@@ -132,6 +136,11 @@ class Validator {
       infer_gather(shape);
       return;
     }
+    if (info_.kind == OpKind::segments) {
+      infer_segments(shape);
+      return;
+    }
+    if (info_.kind == OpKind::offset) check_indexed_size();
     broadcast_inputs(shape);
     switch (info_.kind) {
       case OpKind::reduce:
@@ -200,6 +209,20 @@ class Validator {
     if (shape_of(0)[axis] == 0 && checked_count(shape) > 0) {
       reject("axis {} is empty, so no index is valid", axis);
     }
+  }
+
+  void infer_segments(Dims& shape) const {
+    shape = shape_of(0);
+    if (shape_of(1).size() != 1) reject("the cuts must be a vector");
+    std::int64_t& size = shape[single_axis(shape.size())];
+    size = checked_count(shape_of(1)) + 1;
+  }
+
+  void check_indexed_size() const {
+    const auto size = op_.inputs[1].scalar().as<std::int64_t>();
+    if (size < 0) reject("the size {} is negative", size);
+    if (size == 0 && op_.inputs[0].tensor().element_count() > 0)
+      reject("the size is 0, so no index is valid");
   }
 
   void infer_scatter(Dims& shape) const {

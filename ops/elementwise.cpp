@@ -180,6 +180,8 @@ Tensor exp(const Tensor& x) { return real_unary(OpCode::exp, x); }
 Tensor expm1(const Tensor& x) { return real_unary(OpCode::expm1, x); }
 Tensor log(const Tensor& x) { return real_unary(OpCode::log, x); }
 Tensor log1p(const Tensor& x) { return real_unary(OpCode::log1p, x); }
+Tensor log2(const Tensor& x) { return real_unary(OpCode::log2, x); }
+Tensor log10(const Tensor& x) { return real_unary(OpCode::log10, x); }
 Tensor erf(const Tensor& x) { return real_unary(OpCode::erf, x); }
 Tensor sin(const Tensor& x) { return real_unary(OpCode::sin, x); }
 Tensor cos(const Tensor& x) { return real_unary(OpCode::cos, x); }

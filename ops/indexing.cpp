@@ -88,6 +88,12 @@ void scatter_max(const Tensor& destination, int axis, const Tensor& index, const
   scatter_with(OpCode::scatter_max, destination, axis, index, values);
 }
 
+Tensor index_offset(const Tensor& index, std::int64_t size, std::int64_t stride) {
+  require_index("index_offset", index);
+  const ops::Converted wide(index, DType::i64);
+  return ops::submit(index, {.code = OpCode::index_offset, .inputs = {*wide, size, stride}});
+}
+
 // A true element goes to the place that those before it have counted up to. The false ones go to spare places
 // at the end, which are many so that they do not wait for each other. A GPU needs no order for a maximum.
 Tensor flat_nonzero(const Tensor& x) {

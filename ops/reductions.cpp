@@ -60,6 +60,15 @@ Tensor scan(OpCode code, const Tensor& x, int axis) {
   return ops::submit(x, {.code = code, .inputs = {x}, .axes = 1U << axis});
 }
 
+Tensor fold_segments(std::string_view name, OpCode code, const Tensor& x, int axis, const Tensor& cuts) {
+  axis = ops::resolve_axis(name, x, axis);
+  ops::require_defined(name, cuts);
+  if (!is_integer(cuts.dtype()) || cuts.rank() != 1)
+    fail("{}: the cuts must be a vector of integers, but are {}", name, to_string(cuts));
+  const Converted terms(x, ir::info_of(code).accumulates() ? accumulator_dtype(x.dtype()) : x.dtype());
+  return ops::submit(x, {.code = code, .inputs = {*terms, cuts}, .axes = 1U << axis});
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& x, const Axes& axes, bool keep_dims) {
@@ -147,6 +156,22 @@ Tensor cummin(const Tensor& x, int axis) {
 
 Tensor cummax(const Tensor& x, int axis) {
   return scan(OpCode::scan_max, x, ops::resolve_axis("cummax", x, axis));
+}
+
+Tensor segment_sum(const Tensor& x, int axis, const Tensor& cuts) {
+  return fold_segments("segment_sum", OpCode::segment_sum, x, axis, cuts);
+}
+
+Tensor segment_prod(const Tensor& x, int axis, const Tensor& cuts) {
+  return fold_segments("segment_prod", OpCode::segment_product, x, axis, cuts);
+}
+
+Tensor segment_min(const Tensor& x, int axis, const Tensor& cuts) {
+  return fold_segments("segment_min", OpCode::segment_min, x, axis, cuts);
+}
+
+Tensor segment_max(const Tensor& x, int axis, const Tensor& cuts) {
+  return fold_segments("segment_max", OpCode::segment_max, x, axis, cuts);
 }
 
 }  // namespace frit

@@ -56,6 +56,10 @@ bool lacks_memory(const std::exception_ptr& error) {
 
 std::string bad_index_cause(const ir::Window& window, int op, std::int64_t index) {
   const ir::OpRecord& record = window.ops[op];
+  if (record.code == OpCode::index_offset) {
+    return fmt::format("index {} is out of range for an axis of size {}", index,
+                       window.scalars[record.operands[1].data]);
+  }
   const int axis = std::countr_zero(record.axes);
   const Layout indexed = window.layout_of(record.code == OpCode::gather ? record.operands[0] : record.result);
   return fmt::format("index {} is out of range for axis {} of size {}", index, axis, indexed.sizes[axis]);

@@ -87,7 +87,14 @@ FITS = [
 ]
 
 # Name, value and number of parts.
-CONSTANTS = [("ln2", mp.log(2), 2), ("half_pi", mp.pi / 2, 3), ("third", mp.mpf(1) / 3, 2)]
+CONSTANTS = [
+    ("ln2", mp.log(2), 2),
+    ("log2_of_e", 1 / mp.log(2), 2),
+    ("log10_of_e", 1 / mp.log(10), 2),
+    ("log10_of_2", mp.log10(2), 2),
+    ("half_pi", mp.pi / 2, 3),
+    ("third", mp.mpf(1) / 3, 2),
+]
 
 
 @dataclass

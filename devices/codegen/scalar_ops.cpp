@@ -50,6 +50,8 @@ Value emit_inexact(OpCode op, std::span<const Value> x) {
     case OpCode::expm1: return math::expm1(x[0]);
     case OpCode::log: return math::log(x[0]);
     case OpCode::log1p: return math::log1p(x[0]);
+    case OpCode::log2: return math::log2(x[0]);
+    case OpCode::log10: return math::log10(x[0]);
     case OpCode::erf: return math::erf(x[0]);
     case OpCode::sin: return math::sin(x[0]);
     case OpCode::cos: return math::cos(x[0]);

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "devices/cpu/edges.h"
+#include "devices/cpu/odometer.h"
+#include "devices/cpu/row_sums.h"
 #include "ir/op_table.h"
 #include "ir/slices.h"
 #include "ir/stages.h"
@@ -17,13 +19,6 @@ using ir::Form;
 using Values = std::span<const ValueId>;
 using Visit = std::function<void(Point&)>;
 
-/// Columns that are walked together: wide enough to read whole pages, with the accumulators still in L1.
-constexpr std::int64_t column_tile = 2048;
-
-/// A row of scratch has room for 8-byte elements, and for a last vector that runs past its end.
-constexpr std::int64_t scratch_element_bytes = 8;
-constexpr std::int64_t max_lanes = 64;
-
 /// Above this cost a loop body is emitted once, with masks, to save compile time.
 constexpr int max_cost_with_separate_tail = 64;
 constexpr int max_inlined_transcendentals = 8;
@@ -31,94 +26,16 @@ constexpr int max_inlined_transcendentals = 8;
 /// The terms that one lane adds up before it carries. More would cost accuracy, and fewer time.
 constexpr int run_length = 16;
 
+/// A strip's accumulators fill half of AVX2's registers. Longer slices are best read from end to end.
+constexpr int strip_bytes = 256;
+constexpr int max_strips = 4;
+constexpr int max_cost_in_strips = 8;
+constexpr int min_terms_in_strips = 8;
+
 constexpr int prefetch_bytes = 2048;
 constexpr int prefetch_slices = 12;
 /// With more, the processor has as many reads in flight as it can take.
 constexpr std::size_t max_prefetched_loads = 3;
-
-ir::Stages stages_of(const ir::Kernel& kernel) { return ir::order_stages(kernel, kernel.form == Form::rows); }
-
-int lane_axis_of(const ir::Kernel& kernel) {
-  return (walks_rows(kernel) ? kernel.rank() : kernel.outer_rank) - 1;
-}
-
-/// Rows keep what later stages need. Columns keep their accumulators, and what is computed before a pass.
-std::vector<ValueId> spilled_values(const ir::Kernel& kernel, const ir::Stages& stages) {
-  std::vector<ValueId> spilled;
-  const ir::AxisMask lane = 1U << lane_axis_of(kernel);
-  for (const ir::Stage& stage : stages.passes) {
-    spilled.insert(spilled.end(), stage.kept.begin(), stage.kept.end());
-    if (walks_rows(kernel)) continue;
-    std::ranges::copy_if(stage.outer, std::back_inserter(spilled),
-                         [&](ValueId id) { return (stages.varies[id] & lane) != 0; });
-    std::ranges::copy_if(stage.inner, std::back_inserter(spilled),
-                         [&](ValueId id) { return kernel.code[id].is_fold(); });
-  }
-  return spilled;
-}
-
-std::vector<ValueId> float_sums(const ir::Kernel& kernel, const ir::Stage& stage) {
-  std::vector<ValueId> sums;
-  std::ranges::copy_if(stage.inner, std::back_inserter(sums),
-                       [&](ValueId id) { return codegen::is_float_sum(kernel.code[id]); });
-  return sums;
-}
-
-/// Columns keep the totals of one pass's sums too.
-int total_rows(const ir::Kernel& kernel, const ir::Stages& stages) {
-  std::size_t rows = 0;
-  for (const ir::Stage& stage : stages.passes) rows = std::max(rows, float_sums(kernel, stage).size());
-  return walks_rows(kernel) ? 0 : static_cast<int>(rows);
-}
-
-/// A pass's sums along a row. A carry after each run would cost a tenth of a light loop, so a few runs are
-/// added up first.
-class RowSums {
- public:
-  explicit RowSums(codegen::Builder& builder) : builder_(builder), runs_(builder.index(0)) {}
-
-  bool empty() const { return sums_.empty(); }
-
-  /// The accumulator must be 0.
-  void add(const Variable& accumulator) {
-    const Value zero = accumulator.get();
-    sums_.push_back({zero, accumulator, Variable(zero), Variable(zero)});
-  }
-
-  void end_run() const {
-    for (const Sum& sum : sums_) {
-      sum.recent.set(sum.recent.get() + sum.run.get());
-      sum.run.set(sum.zero);
-    }
-    runs_.set(runs_.get() + 1);
-    builder_.rarely(equal(runs_.get() & (runs_per_carry - 1), 0), [&] {
-      for (const Sum& sum : sums_) {
-        const codegen::CarriedSum carried = codegen::carry({sum.total.get(), sum.recent.get()});
-        sum.total.set(carried.total);
-        sum.recent.set(carried.run);
-      }
-    });
-  }
-
-  /// Leaves the whole sums in the accumulators, which may have taken a last few terms.
-  void finish() const {
-    for (const Sum& sum : sums_) sum.run.set(sum.total.get() + (sum.recent.get() + sum.run.get()));
-  }
-
- private:
-  static constexpr int runs_per_carry = 8;
-
-  struct Sum {
-    Value zero;
-    Variable run;
-    Variable recent;
-    Variable total;
-  };
-
-  codegen::Builder& builder_;
-  Variable runs_;
-  std::vector<Sum> sums_;
-};
 
 /// The loads that read each element once, along memory.
 std::vector<ValueId> loads_to_prefetch(const ir::Kernel& kernel, const ir::Stages& stages) {
@@ -158,6 +75,7 @@ class Scheduler {
     // to see the next iteration.
     const int registers = frame_.outlines_maths || options.is_hot ? 4 : 2;
     lanes_ = registers * hardware.properties.vector_lanes * 4 / widest;
+    strip_lanes_ = strip_bytes / widest;
     if (walks_rows_ && kernel.form == Form::columns) lanes_ = 1;
     if (kernel.row_bound != 0) lanes_ = kernel.row_bound;
   }
@@ -192,35 +110,6 @@ class Scheduler {
       total_rows_.push_back(std::exchange(row, row + row_bytes));
   }
 
-  /// The coordinates of an outer point, which advance without a division.
-  class Odometer {
-   public:
-    Odometer(const Frame& frame, Value position) : frame_(frame), digits_(frame.kernel.outer_rank) {
-      for (int axis = frame.kernel.outer_rank - 1; axis >= 0; --axis) {
-        digits_[axis] = Variable(axis == 0 ? position : position % frame.extent(axis));
-        position = position / frame.extent(axis);
-      }
-    }
-
-    void read(Point& point) const {
-      for (std::size_t axis = 0; axis < digits_.size(); ++axis) point.coordinates[axis] = digits_[axis].get();
-    }
-
-    /// Along `axis`, and no further than to its end.
-    void advance(int axis, Value steps) const {
-      for (; axis >= 0; --axis) {
-        const Value next = digits_[axis].get() + steps;
-        const Value wraps = equal(next, frame_.extent(axis));
-        digits_[axis].set(select(wraps, 0, next));
-        steps = convert(wraps, DType::i64);
-      }
-    }
-
-   private:
-    const Frame& frame_;
-    std::vector<Variable> digits_;
-  };
-
   void for_each_row(Point& point, Value begin, Value end) {
     const Odometer odometer(frame_, begin);
     builder_.loop(begin, end, [&](Value) {
@@ -254,9 +143,9 @@ class Scheduler {
     };
     const Variable spill_start(builder_.index(0));
     for_inner_axes(point, kernel_.outer_rank, frame_.lane_axis, [&](Point& line) {
-      const Value length = inner_extent(line, frame_.lane_axis);
-      sweep(line, stage.inner, {builder_.index(0), length, spill_start.get()}, finish, &sums);
-      spill_start.set(spill_start.get() + length);
+      const auto [begin, end] = inner_bounds(line, frame_.lane_axis);
+      sweep(line, stage.inner, {begin, end, spill_start.get()}, finish, &sums);
+      spill_start.set(spill_start.get() + (end - begin));
     });
     sums.finish();
     for (const ValueId id : stage.inner) {
@@ -337,11 +226,62 @@ class Scheduler {
           lanes.spill(id);
         }
       });
-      pass_over_columns(point, stage, range);
+      if (const ValueId fold = fold_for_strips(stage); fold != ir::no_value) {
+        const Range rest = pass_over_strips(point, stage, fold, range);
+        builder_.when(rest.begin < rest.end, [&] { pass_over_columns(point, stage, rest); });
+      } else {
+        pass_over_columns(point, stage, range);
+      }
     }
     sweep(point, stages_.finish, range, [&](const Point& lanes) {
       if (stages_.passes.empty()) prefetch_ahead(lanes);
     });
+  }
+
+  /// The stage's fold, if all that it does is a light reduction of slices that an index picks.
+  ValueId fold_for_strips(const ir::Stage& stage) const {
+    const auto has_effect = [&](ValueId id) {
+      return kernel_.code[id].is_fold() || kernel_.code[id].step == ir::Step::store;
+    };
+    std::vector<ValueId> varying;
+    std::ranges::copy_if(stage.inner, std::back_inserter(varying),
+                         [&](ValueId id) { return frame_.varies_along_lanes(id); });
+    const bool fits = std::ranges::count_if(stage.inner, has_effect) == 1 &&
+                      kernel_.code[stage.inner.back()].reduces() && !picked_slices(stage).empty() &&
+                      ir::cost_of(kernel_, varying) <= max_cost_in_strips;
+    return fits ? stage.inner.back() : ir::no_value;
+  }
+
+  /// Folds whole strips of columns in registers, to the same bits as below. Returns the rest of the range.
+  Range pass_over_strips(const Point& point, const ir::Stage& stage, ValueId fold, const Range& range) {
+    const Value width = range.end - range.begin;
+    const Value pays = (width <= max_strips * strip_lanes_) & (term_count(point) >= min_terms_in_strips);
+    const Value covered = select(pays, width & -strip_lanes_, 0);
+    const bool carries = codegen::is_float_sum(kernel_.code[fold]);
+    builder_.loop(builder_.index(0), covered, builder_.index(strip_lanes_), [&](Value column) {
+      Point strip = point;
+      strip.lanes = strip_lanes_;
+      strip.spill_index = column;
+      strip.coordinates[frame_.lane_axis] = range.begin + column;
+      const Variable run(splat(identity_of(kernel_.code[fold], builder_), strip_lanes_));
+      const Variable total(run.get());
+      const Variable added(builder_.index(0));
+      for_inner_axes(strip, kernel_.outer_rank, kernel_.rank(), [&](Point& line) {
+        for (const auto& [access, moved_by] : slices_ahead(line, stage)) line.prefetch(access, 0, moved_by);
+        for (const ValueId id : std::span(stage.inner).first(stage.inner.size() - 1)) line.run(id);
+        run.set(line.fold(fold, run.get()));
+        if (!carries) return;
+        added.set(added.get() + 1);
+        builder_.rarely(equal(added.get() & (run_length - 1), 0), [&] {
+          const codegen::CarriedSum sum = codegen::carry({total.get(), run.get()});
+          total.set(sum.total);
+          run.set(sum.run);
+        });
+      });
+      strip.define(fold, carries ? total.get() + run.get() : run.get());
+      strip.spill(fold);
+    });
+    return {range.begin + covered, range.end, covered};
   }
 
   void pass_over_columns(const Point& point, const ir::Stage& stage, const Range& range) {
@@ -351,7 +291,7 @@ class Scheduler {
       if (sums.empty()) return;
       builder_.loop(builder_.index(0), range.end - range.begin, builder_.index(lanes_), [&](Value column) {
         for (std::size_t i = 0; i < sums.size(); ++i) {
-          const Pointer run = point.spill_row(sums[i]) + column;
+          const Pointer run = point.spill_row(sums[i]) + (range.spill_start + column);
           const Pointer total = total_rows_[i].as(run.element()) + column;
           const codegen::CarriedSum sum = update({total.load(lanes_), run.load(lanes_)});
           total.store(sum.total);
@@ -359,10 +299,7 @@ class Scheduler {
         }
       });
     };
-    Value terms = builder_.index(1);
-    for (int axis = kernel_.outer_rank; axis < kernel_.rank(); ++axis)
-      terms = terms * inner_extent(point, axis);
-    const Value has_totals = terms >= run_length;
+    const Value has_totals = term_count(point) >= run_length;
     builder_.when(has_totals, [&] {
       update_sums(
           [](codegen::CarriedSum sum) { return codegen::CarriedSum{sum.run, sum.run}; });  // Both are 0.
@@ -383,18 +320,25 @@ class Scheduler {
     });
   }
 
-  /// For each access that an index moves a whole slice at a time, where it will be some steps from this line.
-  /// No prefetcher could guess that.
+  /// The accesses that an index moves a whole slice at a time.
+  std::vector<ValueId> picked_slices(const ir::Stage& stage) const {
+    std::vector<ValueId> accesses;
+    std::ranges::copy_if(stage.inner, std::back_inserter(accesses), [&](ValueId id) {
+      const ValueId index = kernel_.code[id].moved_by();
+      return index != ir::no_value && !frame_.varies_along_lanes(index) &&
+             has_bit(frame_.varies[index], kernel_.rank() - 1) &&
+             kernel_.accesses[kernel_.code[id].slot].strides[frame_.lane_axis] == ir::Stride::unit;
+    });
+    return accesses;
+  }
+
+  /// Where each will be some steps from this line. No prefetcher could guess that.
   std::map<ValueId, Value> slices_ahead(Point line, const ir::Stage& stage) const {
     const int last = kernel_.rank() - 1;
     line.coordinates[last] = lesser(line.coordinates[last] + prefetch_slices, inner_extent(line, last) - 1);
     std::map<ValueId, Value> slices;
-    for (const ValueId id : stage.inner) {
+    for (const ValueId id : picked_slices(stage)) {
       const ValueId index = kernel_.code[id].moved_by();
-      if (index == ir::no_value || frame_.varies_along_lanes(index) || !has_bit(frame_.varies[index], last) ||
-          kernel_.accesses[kernel_.code[id].slot].strides[frame_.lane_axis] != ir::Stride::unit) {
-        continue;
-      }
       for (const ValueId needed : ir::slice(kernel_, {&index, 1})) {
         if ((frame_.varies[needed] & kernel_.inner_axes()) != 0) line.run(needed);
       }
@@ -408,13 +352,28 @@ class Scheduler {
     return end == ir::no_value ? frame_.extent(axis) : lesser(point.value(end), frame_.extent(axis));
   }
 
+  std::pair<Value, Value> inner_bounds(Point point, int axis) const {
+    if (!kernel_.loop.has_segments()) return {builder_.index(0), inner_extent(point, axis)};
+    return {point.value(kernel_.loop.segment_begin), point.value(kernel_.loop.segment_end)};
+  }
+
+  Value term_count(const Point& point) const {
+    Value count = builder_.index(1);
+    for (int axis = kernel_.outer_rank; axis < kernel_.rank(); ++axis) {
+      const auto [begin, end] = inner_bounds(point, axis);
+      count = count * (end - begin);
+    }
+    return count;
+  }
+
   void for_inner_axes(const Point& outside, int axis, int end_axis, const Visit& visit) {
     Point point = outside;
     if (axis == end_axis) {
       visit(point);
       return;
     }
-    builder_.loop(builder_.index(0), inner_extent(point, axis), [&](Value index) {
+    const auto [begin, end] = inner_bounds(point, axis);
+    builder_.loop(begin, end, [&](Value index) {
       point.coordinates[axis] = index;
       for_inner_axes(point, axis + 1, end_axis, visit);
     });
@@ -507,6 +466,7 @@ class Scheduler {
   Frame frame_;
   bool walks_rows_ = walks_rows(kernel_);
   int lanes_ = 1;
+  int strip_lanes_ = 1;
   std::vector<ValueId> prefetched_;
   std::vector<Variable> accumulators_;  ///< For each fold, where rows are walked.
   std::vector<Pointer> total_rows_;     ///< For each sum of a pass, where columns are.
@@ -514,40 +474,11 @@ class Scheduler {
 
 }  // namespace
 
-// Columns that lie along memory are walked with one lane, since lanes
-// across them would each need another cache line at every step.
-bool walks_rows(const ir::Kernel& kernel) {
-  if (kernel.form != Form::columns) return kernel.form == Form::rows;
-  if (kernel.outer_rank == 0) return true;
-  const std::vector<ir::AxisMask> varies = ir::varying_axes(kernel);
-  const int last = kernel.outer_rank - 1;
-  const auto has_slices = [&](const ir::Instruction& step) {
-    if (!step.has_access()) return false;
-    const auto& strides = kernel.accesses[step.slot].strides;
-    const bool is_moved_whole = step.moved_by() != ir::no_value && !has_bit(varies[step.moved_by()], last);
-    return strides[last] == ir::Stride::unit && (is_moved_whole || strides[last + 1] != ir::Stride::zero);
-  };
-  return ir::first_reduction(kernel) == ir::no_value && std::ranges::none_of(kernel.code, has_slices);
-}
-
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
                    const Hardware& hardware, LoopOptions options) {
   builder.define(name, 6, [&](std::span<const Value> parameters) {
     Scheduler(builder, kernel, hardware, options).emit(parameters, options.may_stream);
   });
-}
-
-int scratch_rows(const ir::Kernel& kernel) {
-  const ir::Stages stages = stages_of(kernel);
-  return static_cast<int>(spilled_values(kernel, stages).size()) + total_rows(kernel, stages);
-}
-
-std::int64_t scratch_row_bytes(const ir::Kernel& kernel, std::span<const ir::Word> arguments) {
-  std::int64_t elements = kernel.form == Form::rows ? 1 : column_tile;
-  for (int axis = kernel.outer_rank; kernel.form == Form::rows && axis < kernel.rank(); ++axis) {
-    elements *= static_cast<std::int64_t>(arguments[ir::Kernel::extent_argument(axis)]);
-  }
-  return (round_up(elements, max_lanes) + max_lanes) * scratch_element_bytes;
 }
 
 }  // namespace frit::devices::cpu

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string_view>
 
 #include "devices/codegen/builder.h"
 #include "devices/cpu/hardware.h"
-#include "ir/kernel.h"
+#include "devices/cpu/loop_shape.h"
 
 // The generated loops of the map, rows and columns forms. A generated function takes a range of outer points,
 // in row-major order, so threads can divide a launch anywhere without changing a result.
@@ -27,14 +26,5 @@ struct LoopOptions {
 
 void define_kernel(codegen::Builder& builder, std::string_view name, const ir::Kernel& kernel,
                    const Hardware& hardware, LoopOptions options);
-
-/// Whether the function takes its outer points one at a time, and not as lanes.
-bool walks_rows(const ir::Kernel& kernel);
-
-/// How many rows of scratch the kernel's function needs...
-int scratch_rows(const ir::Kernel& kernel);
-
-/// ...and the bytes of each, for these arguments.
-std::int64_t scratch_row_bytes(const ir::Kernel& kernel, std::span<const ir::Word> arguments);
 
 }  // namespace frit::devices::cpu

@@ -64,7 +64,7 @@ class Loops : public Routine {
     if (walks_rows_) return 1;
     if (kernel().form == ir::Form::map) return 2 * vector;
     const std::int64_t width = extent_of(arguments, kernel().outer_rank - 1);
-    return std::min({width, std::int64_t{2048}, round_up(ceil_divide(outer, cpu_thread_count()), vector)});
+    return std::min({width, column_tile, round_up(ceil_divide(outer, cpu_thread_count()), vector)});
   }
 
   /// Whether the results are large, the cache cannot hold them beside the inputs, and their lines are not

@@ -31,7 +31,8 @@ class Routine : public Executable {
     double tasks = tasks_per_point_;
     for (int axis = 0; axis < kernel_.rank(); ++axis)
       tasks *= static_cast<double>(extent_of(arguments, axis));
-    return tasks;
+    // Segments share the inner axis out among them.
+    return kernel_.loop.has_segments() ? tasks / static_cast<double>(extent_of(arguments, 0)) : tasks;
   }
 
   /// With one thread, it stays on the caller's.

@@ -75,8 +75,8 @@ void Draft::split(int axis, Size factor) {
 void Draft::prune() { keep_stores(ir::stores_of(kernel)); }
 
 void Draft::keep_stores(std::span<const ValueId> stores) {
-  ir::Values roots = {kernel.loop.end, kernel.loop.visible, kernel.loop.order, kernel.loop.sorted_index};
-  roots.insert(roots.end(), stores.begin(), stores.end());
+  ir::Values roots(stores.begin(), stores.end());
+  for (const ValueId* id : kernel.loop.values()) roots.push_back(*id);
   const ir::Values needed = ir::slice(kernel, roots);
   if (needed.size() == kernel.code.size()) return;
 
@@ -95,8 +95,7 @@ void Draft::keep_stores(std::span<const ValueId> stores) {
                                             : kernel.append(instruction);
     }
   }
-  for (ValueId* id : {&kernel.loop.end, &kernel.loop.visible, &kernel.loop.order, &kernel.loop.sorted_index})
-    renumber(*id);
+  for (ValueId* id : kernel.loop.values()) renumber(*id);
 }
 
 void Draft::seal() {

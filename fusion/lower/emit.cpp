@@ -105,16 +105,30 @@ class Emitter {
     }
   }
 
+  ValueId checked(const Node& node, ValueId index, ValueId extent) {
+    return draft_.access({.step = Step::check, .inputs = {index, extent, no_value}},
+                         {.kind = Reference::Kind::check,
+                          .dtype = DType::i64,
+                          .at = {0, Sizes(draft_.space.rank(), 0)},
+                          .op = node.op});
+  }
+
   /// How many elements the checked index of a gather or scatter moves its access.
   ValueId indexed_offset(const Member& member, const Node& node) {
     const ValueId index = cast(input(member, 1), DType::i64);
-    const ValueId extent = draft_.scalar(DType::i64, {none, node.indexed_extent});
-    const ValueId checked = draft_.access({.step = Step::check, .inputs = {index, extent, no_value}},
-                                          {.kind = Reference::Kind::check,
-                                           .dtype = DType::i64,
-                                           .at = {0, Sizes(draft_.space.rank(), 0)},
-                                           .op = node.op});
-    return draft_.compute(OpCode::multiply, checked, draft_.scalar(DType::i64, {none, node.indexed_stride}));
+    const ValueId place = checked(node, index, draft_.scalar(DType::i64, {none, node.indexed_extent}));
+    return draft_.compute(OpCode::multiply, place, draft_.scalar(DType::i64, {none, node.indexed_stride}));
+  }
+
+  /// A bad index is checked as it was given.
+  ValueId offset_from_either_end(const Member& member, const Node& node) {
+    const ValueId index = input(member, 0);
+    const ValueId size = input(member, 1);
+    const ValueId from_end = draft_.compute(OpCode::add, index, size);
+    const ValueId lands_inside =
+        draft_.compute(OpCode::less, draft_.cast(from_end, DType::u64), draft_.cast(size, DType::u64));
+    const ValueId place = checked(node, draft_.compute(OpCode::where, lands_inside, from_end, index), size);
+    return draft_.compute(OpCode::multiply, place, input(member, 2));
   }
 
   /// A dot widens its own inputs.
@@ -127,7 +141,7 @@ class Emitter {
   }
 
   ValueId fold(const Member& member, const Node& node) {
-    ir::Instruction fold = {.step = node.reduces() ? Step::reduce : Step::scan,
+    ir::Instruction fold = {.step = node.kind() == ir::OpKind::scan ? Step::scan : Step::reduce,
                             .op = ir::info_of(node.code).combiner,
                             .dtype = target_.accumulator_dtype(node.code, node.dtype)};
     if (node.code == OpCode::contract) {
@@ -168,6 +182,7 @@ class Emitter {
             {.step = Step::load, .inputs = {indexed_offset(member, node), no_value, no_value}},
             {Reference::Kind::load, node.inputs[0].source, node.dtype, member.inputs[0], true});
       case ir::OpKind::scatter: return cast(input(member, 0), node.dtype);
+      case ir::OpKind::offset: return offset_from_either_end(member, node);
       default: return fold(member, node);
     }
   }

@@ -89,6 +89,10 @@ std::vector<Draft> lower(Dataflow& flow, const Cluster& cluster, const ir::Targe
     whole.prune();
     arrange_axes(whole, cluster.kind);
     if (cluster.kind == Cluster::Kind::sequential) return spread_sequence(std::move(whole), target, flow);
+    if (cluster.kind == Cluster::Kind::segments) {
+      cut_into_segments(whole, flow.nodes[cluster.members.front()->node]);
+      return {std::move(whole)};
+    }
     choose_tile(whole, target);
     arranged.push_back(std::move(whole));
   }

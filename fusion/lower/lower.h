@@ -33,6 +33,9 @@ std::vector<Draft> draft_sort(const Sort& sort, const Draft& model, const ir::Ta
 /// Makes a scan or a scatter parallel along its axis, where the target needs that.
 std::vector<Draft> spread_sequence(Draft draft, const ir::Target& target, Dataflow& flow);
 
+/// Turns the reduction of a whole axis, which `emit` makes of a fold of segments, into one for each of them.
+void cut_into_segments(Draft& draft, const Node& fold);
+
 /// For a contraction that `takes_packed`.
 void choose_winograd(Draft& draft, const ir::Target& target);
 

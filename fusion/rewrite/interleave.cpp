@@ -199,7 +199,7 @@ class Interleaver {
   /// Nothing if the node stays planar.
   std::optional<ImageAxes> axes_of(Node& node, const std::optional<Convolution>& convolution) const {
     if (convolution) return convolution->is_wide ? std::optional(convolution->axes) : std::nullopt;
-    if (node.kind() == ir::OpKind::scan || node.sorts()) return std::nullopt;
+    if (node.is_sequential() && !node.is_indexed()) return std::nullopt;
     ImageAxes axes = axes_from_inputs(node);
     if (!node.is_indexed()) return axes;
 

@@ -13,14 +13,6 @@ Affine from_index(Affine at, int axis, Size index) {
   return at;
 }
 
-OpCode reduction_with(OpCode combiner) {
-  return std::ranges::find_if(ir::op_table,
-                              [&](const ir::OpInfo& info) {
-                                return info.kind == ir::OpKind::reduce && info.combiner == combiner;
-                              })
-      ->code;
-}
-
 class ScanBlocker {
  public:
   ScanBlocker(Dataflow& flow, const ir::Target& target) : flow_(flow), target_(target) {}
@@ -81,7 +73,7 @@ class ScanBlocker {
     const auto new_buffer = [&] { return flow_.add_buffer(scan.space.count() * size_of(dtype)); };
 
     Node totals = blocks;
-    totals.code = reduction_with(ir::info_of(blocks.code).combiner);
+    totals.code = ir::reduction_like(blocks.code);
     totals.dtype = dtype;
     totals.is_temporary = true;
     const BufferId of_totals = new_buffer();

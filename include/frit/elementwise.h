@@ -63,6 +63,9 @@ FRIT_API Tensor exp(const Tensor& x);
 FRIT_API Tensor expm1(const Tensor& x);
 FRIT_API Tensor log(const Tensor& x);
 FRIT_API Tensor log1p(const Tensor& x);
+/// Exact at the powers of their bases.
+FRIT_API Tensor log2(const Tensor& x);
+FRIT_API Tensor log10(const Tensor& x);
 FRIT_API Tensor erf(const Tensor& x);
 FRIT_API Tensor sin(const Tensor& x);
 FRIT_API Tensor cos(const Tensor& x);

@@ -33,6 +33,11 @@ FRIT_API void scatter_multiply(const Tensor& destination, int axis, const Tensor
 FRIT_API void scatter_min(const Tensor& destination, int axis, const Tensor& index, const Operand& values);
 FRIT_API void scatter_max(const Tensor& destination, int axis, const Tensor& index, const Operand& values);
 
+/// How far each index lies along an axis of that size and stride, as i64. Here alone, a negative index counts
+/// from the end. The sum of those for several axes picks among the elements of a storage, and yet each index
+/// is checked against its own axis.
+FRIT_API Tensor index_offset(const Tensor& index, std::int64_t size, std::int64_t stride = 1);
+
 /// The row-major positions of the elements that are not zero, as a vector of i64. It waits for `x`, since
 /// their number is the result's size.
 FRIT_API Tensor flat_nonzero(const Tensor& x);

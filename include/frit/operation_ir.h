@@ -47,6 +47,15 @@ enum class OpCode : std::uint8_t {
   /// The i64 positions that put u32 or u64 keys in ascending order, with equal ones as they were. A `shape` that
   /// is shorter along the axis asks for the first few.
   argsort,
+  /// (values, cuts): the vector of integers `cuts` divides the axis into one segment more than it has entries, and
+  /// each is reduced.
+  segment_sum, segment_product, segment_min, segment_max,
+
+  /// (index, size, stride), all i64 and the last two scalars: `index * stride`. A negative index counts from `size`,
+  /// and one that is out of range fails as a gather's does.
+  index_offset,
+
+  log2, log10,  ///< Elementwise. A released code keeps its number, so new ones come last.
 };
 // clang-format on
 

@@ -66,4 +66,13 @@ FRIT_API Tensor cumprod(const Tensor& x, int axis);
 FRIT_API Tensor cummin(const Tensor& x, int axis);
 FRIT_API Tensor cummax(const Tensor& x, int axis);
 
+/// Reduces each segment of an axis, with the same dtypes. The vector of integers `cuts` says where each but
+/// the first begins, so {2, 2, 5} makes [0, 2), an empty one, [2, 5) and the rest. A cut beyond the axis lies
+/// at its nearer end. An empty segment, or one that ends before it begins, gives the identity: 0, 1, or the
+/// greatest or least value of the dtype, which may be infinite.
+FRIT_API Tensor segment_sum(const Tensor& x, int axis, const Tensor& cuts);
+FRIT_API Tensor segment_prod(const Tensor& x, int axis, const Tensor& cuts);
+FRIT_API Tensor segment_min(const Tensor& x, int axis, const Tensor& cuts);
+FRIT_API Tensor segment_max(const Tensor& x, int axis, const Tensor& cuts);
+
 }  // namespace frit

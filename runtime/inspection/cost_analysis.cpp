@@ -23,8 +23,9 @@ struct Part {
     const auto extent = [&](int axis) { return value(ir::Kernel::extent_argument(axis)); };
     std::int64_t count = 1;
     for (int axis = 0; axis < kernel.rank(); ++axis) count *= has_bit(axes, axis) ? extent(axis) : 1;
-    if (kernel.loop.end == ir::no_value || !has_bit(axes, 0) || !has_bit(axes, kernel.outer_rank))
-      return count;
+    if (!has_bit(axes, 0) || !has_bit(axes, kernel.outer_rank)) return count;
+    if (kernel.loop.has_segments()) return count / extent(0);
+    if (kernel.loop.end == ir::no_value) return count;
     // The chunks of the loop together end where the first would.
     return count / (extent(0) * extent(kernel.outer_rank)) *
            value(kernel.base_argument(kernel.code[kernel.loop.end].slot));

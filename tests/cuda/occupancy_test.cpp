@@ -27,7 +27,7 @@ Tensor scattered(decltype(&scatter) write, const Dims& shape, const Tensor& inde
 
 }  // namespace
 
-TEST_CASE("sorts, scans and scatters of a million elements fill the device", "[simulator]") {
+TEST_CASE("sorts, scans, scatters and segments of a million elements fill the device", "[simulator]") {
   if (!is_simulated()) return;
   const Tensor x = sample({million});
   const Tensor bins = sample_indices({million}, 10);
@@ -41,6 +41,9 @@ TEST_CASE("sorts, scans and scatters of a million elements fill the device", "[s
   check_fills_device("cummax along rows", 1, [&] { return cummax(reshape(x, {250, 4000}), 1); });
   check_fills_device("flat_nonzero", 12, [&] { return flat_nonzero(x > 0); });
   check_fills_device("bincount", 2, [&] { return scattered(scatter_add, {10}, bins, bins); });
+  const Tensor cuts = counting({999}, DType::i64) * 8;
+  check_fills_device("segments of rows", 1, [&] { return segment_sum(rows, 0, cuts); });
+  check_fills_device("segments of elements", 2, [&] { return segment_max(x, 0, cuts * 125); });
   for (const auto write : {scatter, scatter_add, scatter_multiply, scatter_max})
     check_fills_device("scatter of rows", 7, [&] { return scattered(write, {1000, 125}, tokens, rows); });
   if (!full()) return;

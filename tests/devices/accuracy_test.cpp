@@ -31,6 +31,8 @@ const std::vector<Function> functions = {
     {OpCode::expm1, unary(std::expm1), 2.5, 0x1.907d84p-2},
     {OpCode::log, unary(std::log), 1.5, 0x1.93dbdp-1},
     {OpCode::log1p, unary(std::log1p), 2, 0x1.a83d26p-2},
+    {OpCode::log2, unary(std::log2), 1.5, 0x1.69fddap0},
+    {OpCode::log10, unary(std::log10), 1.5, 0x1.53e772p0},
     {OpCode::erf, unary(std::erf), 3, 0x1.c479ecp-3},
     {OpCode::sin, unary(std::sin), 2, 0x1.382b86p105},
     {OpCode::cos, unary(std::cos), 2, 0x1.1f5ed4p98},
@@ -177,6 +179,23 @@ TEST_CASE("transcendental ops stay within their error bounds", "[device][accurac
     for (const DType dtype : all_dtypes) {
       if (is_float(dtype) && (full() || !is_half(dtype))) check_bound(function, dtype);
     }
+  }
+}
+
+TEST_CASE("a logarithm is exact at the powers of its base", "[device][accuracy]") {
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    const auto [digits, largest] = precision_of(dtype);
+    const auto check_powers = [&](OpCode code, double base, int first, int last) {
+      std::vector<Scalar> powers;
+      std::vector<Scalar> exponents;
+      for (int exponent = first; exponent <= last; ++exponent) {
+        powers.emplace_back(std::pow(base, exponent));
+        exponents.emplace_back(exponent);
+      }
+      check_elements(run_op(code, vector_of(dtype, powers)), exponents);
+    };
+    check_powers(OpCode::log2, 2, 2 - largest - digits, largest);
+    check_powers(OpCode::log10, 10, 1 - (largest * 3 / 10), largest * 3 / 10);
   }
 }
 

@@ -52,6 +52,8 @@ TEST_CASE("each real function is the one that it names", "[device][ops]") {
                                            {expm1, std::expm1},
                                            {log, std::log},
                                            {log1p, std::log1p},
+                                           {log2, std::log2},
+                                           {log10, std::log10},
                                            {erf, std::erf},
                                            {sin, std::sin},
                                            {cos, std::cos},

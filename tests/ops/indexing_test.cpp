@@ -38,6 +38,22 @@ TEST_CASE("an index out of range fails the result alone", "[device][ops]") {
   CHECK(text(sum(x)) == "f32[] 15");
 }
 
+TEST_CASE("index_offset counts from either end, and checks each index", "[device][ops]") {
+  const ModeGuard guard(GENERATE(true, false) ? client().execution_mode() : ExecutionMode::reference);
+  CHECK(text(index_offset(vector({0, 4, -1, -5}, i32), 5, 10)) == "i64[4] 0 40 40 0");
+  CHECK(text(index_offset(vector({}, i64), 0)) == "i64[0]");
+  for (const int bad : {5, -6}) {
+    const Tensor offsets = index_offset(vector({0, static_cast<double>(bad)}, i64), 5);
+    CHECK_THROWS_WITH(
+        clone(slice(offsets, 0, 0, 1)).read(),
+        Catch::Contains("index " + std::to_string(bad) + " is out of range for an axis of size 5"));
+  }
+  CHECK_THROWS_WITH(index_offset(vector({0}, i64), 0),
+                    Catch::Contains("the size is 0, so no index is valid"));
+  CHECK_THROWS_WITH(index_offset(vector({0}, i64), -1), Catch::Contains("the size -1 is negative"));
+  CHECK_REJECTS(index_offset(vector({0}), 1), "index_offset: the index must hold integers, but is f32[1]");
+}
+
 TEST_CASE("concatenate and stack join in the promoted dtype", "[device][ops]") {
   const Tensor x = counting({2, 2}, i32);
   CHECK(text(concatenate({x, counting({2, 0}, i8), tensor({0.5, 1.5}, {2, 1})}, -1)) ==
@@ -57,6 +73,8 @@ TEST_CASE("pad grows and crops the last axes", "[device][ops]") {
   const Tensor row = counting({3});
   CHECK(text(pad(row, {5}, {1}, PadMode::reflect)) == "f32[9] 1 0 1 2 1 0 1 2 1");
   CHECK(text(pad(row, {4}, {1}, PadMode::circular)) == "f32[8] 2 0 1 2 0 1 2 0");
+  CHECK(text(pad(row, {0}, {11}, PadMode::reflect)) == "f32[14] 0 1 2 1 0 1 2 1 0 1 2 1 0 1");
+  CHECK(text(pad(row, {10}, {0}, PadMode::circular)) == "f32[13] 2 0 1 2 0 1 2 0 1 2 0 1 2");
   CHECK(text(pad(row, {-1}, {2}, PadMode::replicate)) == "f32[4] 1 2 2 2");
   CHECK(text(pad(slice(row, 0, 2), {1}, {1}, PadMode::reflect)) == "f32[3] 2 2 2");
   CHECK(pad(row, {0}, {0}, PadMode::reflect).handle() != row.handle());

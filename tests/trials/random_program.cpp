@@ -141,6 +141,11 @@ class Program {
       pool_.push_back(elementwise(info, x));
     } else if (info.kind == ir::OpKind::sort) {
       if (x.rank() > 0) pool_.push_back(sorted(x));
+    } else if (info.kind == ir::OpKind::offset) {
+      const std::int64_t size = random_size();
+      pool_.push_back(index_offset(remainder(x, 2 * size) - size, size, below(7) - 3));
+    } else if (info.kind == ir::OpKind::segments) {
+      if (x.rank() > 0 && x.rank() < 6) pool_.push_back(segments(info, x));
     } else if (x.rank() > 0 && x.rank() < 6 && (x.element_count() > 0 || info.code == OpCode::reduce_sum)) {
       pool_.push_back(info.typing == ir::Typing::indexed ? indexed(info, x) : fold(info, x));
     }
@@ -163,10 +168,23 @@ class Program {
     return is_inexact ? cast(round(cast(apply(op), DType::f32) * 7.3) + 0, x.dtype()) : apply(op);
   }
 
+  /// Terms that give the same result in any order.
+  static Tensor exact_terms(const ir::OpInfo& info, const Tensor& x) {
+    if (!is_float(x.dtype()) || !info.accumulates()) return x;
+    return info.combiner == OpCode::add ? whole(x) : sign(x);
+  }
+
+  Tensor segments(const ir::OpInfo& info, const Tensor& x) {
+    const int axis = below(x.rank());
+    const std::int64_t count = x.element_count() < max_elements / 8 ? random_size() - 1 : 1;
+    const Tensor cuts = remainder(partner({count}, DType::i32), x.size(axis) + 3) - 1;
+    return apply({.code = info.code,
+                  .inputs = {exact_terms(info, x), chance(70) ? sort(cuts) : cuts},
+                  .axes = 1U << axis});
+  }
+
   Tensor fold(const ir::OpInfo& info, const Tensor& input) {
-    Tensor x = input;
-    if (is_float(x.dtype()) && info.combiner == OpCode::add) x = whole(x);
-    if (is_float(x.dtype()) && info.combiner == OpCode::multiply) x = sign(x);
+    const Tensor x = exact_terms(info, input);
     const int axis = chance(50) ? x.rank() - 1 : below(x.rank());
     std::uint32_t axes = 1U << axis;
     if (info.kind != ir::OpKind::scan && chance(25)) axes |= 1U << below(x.rank());

@@ -38,7 +38,7 @@ class Walk {
       batches_ = locator.locate(locator.block() / blocks, {0, chain.row_axis});
       first_row_ = (blocks - 1 - (locator.block() % blocks)) * side;
     }
-    end_loop(locator, batches_);
+    bound_loop(locator, batches_);
     for (const ValueId id : chain.statistics) {
       for (int row = 0; row < own_rows_; ++row)
         statistics_[id].emplace_back(identity_of(kernel_.code[id], builder_));

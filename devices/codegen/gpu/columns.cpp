@@ -74,7 +74,7 @@ class Columns final : public Schedule {
   int team_bits_for(std::int64_t teams, std::span<const ir::Word> arguments) const {
     constexpr std::int64_t enough_threads = 1 << 16;
     constexpr std::int64_t coalesced_width = 8;
-    const std::int64_t steps = tiling().count_units(arguments, Axes::inner(kernel()));
+    const std::int64_t steps = tiling().count_steps(arguments, kernel());
     const std::int64_t size = std::min({ceil_divide(enough_threads, teams), ceil_divide(steps, inner_packs_),
                                         block_threads / std::min(teams, coalesced_width)});
     return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size))) - 1;
@@ -99,7 +99,7 @@ class Columns final : public Schedule {
       for (int pack = 0; pack < outer_packs_; ++pack) {
         packs[pack] = locator.locate(first + (place.width * pack), Axes::outer(kernel()));
       }
-      end_loop(locator, packs.front());
+      bound_loop(locator, packs.front());
       Tile outer(locator, std::move(packs));
       for (const ir::Stage& pass : stages_.passes) walk(locator, outer, pass, place);
       builder.when(equal(place.member, 0), [&] { outer.evaluate(stages_.finish); });

@@ -94,7 +94,7 @@ class Product {
       rest = rest / tiles;
     }
     batches_ = locator.locate(rest, {0, axes_[0].first});
-    end_loop(locator, batches_);
+    bound_loop(locator, batches_);
   }
 
   /// Step `k` brings in panel `k`, and multiplies the one that is next to be overwritten.

@@ -78,6 +78,7 @@ Pack Locator::locate(Value unit, Axes axes, Pack within) const {
     }
     place = convert(place, DType::i64);
     within.at[axis] = place * tiling().unit_side(axis);
+    if (loop_begin_ && axis == kernel().outer_rank) within.at[axis] = within.at[axis] + loop_begin_;
     if (axis != tiling().lane_axis || tiling().lanes == 1) continue;
     if (spreads_lanes()) within.at[axis] = select(is_wide(), within.at[axis], place);
     within.room = extents_[axis] - within.at[axis];
@@ -89,6 +90,11 @@ Pack Locator::locate(Value unit, Axes axes, Pack within) const {
 void Locator::end_loop_at(Value end) {
   Value& extent = extents_[kernel().outer_rank];
   extent = lesser(end, extent);
+}
+
+void Locator::narrow_loop(Value begin, Value end) {
+  loop_begin_ = begin;
+  extents_[kernel().outer_rank] = end - begin;
 }
 
 // Without wide accesses, it is neighbouring threads that should touch neighbouring elements, so a pack's

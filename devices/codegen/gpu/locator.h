@@ -53,6 +53,8 @@ class Locator {
 
   /// From now on, the first inner axis has no more than that extent.
   void end_loop_at(Value end);
+  /// From now on, it has those points alone.
+  void narrow_loop(Value begin, Value end);
 
   Run run_of(const Pack& pack) const {
     return pack.room ? Run{tiling().lane_axis, tiling().lanes} : pack.run;
@@ -71,6 +73,7 @@ class Locator {
   Value block_;
   std::vector<Value> values_;
   std::array<Value, ir::max_axes> extents_;
+  Value loop_begin_;  ///< No value means 0.
 };
 
 }  // namespace frit::codegen::gpu

@@ -30,7 +30,13 @@ std::int64_t Tiling::count_units(std::span<const ir::Word> arguments, Axes axes)
   return count;
 }
 
+std::int64_t Tiling::count_steps(std::span<const ir::Word> arguments, const ir::Kernel& kernel) const {
+  return ceil_divide(count_units(arguments, Axes::inner(kernel)),
+                     kernel.loop.has_segments() ? count_units(arguments, {0, 1}) : 1);
+}
+
 bool has_adjacent_lanes(const ir::Kernel& kernel, const ir::Instruction& instruction, int axis) {
+  if (kernel.loop.has_segments() && axis == kernel.outer_rank) return false;  // One may begin anywhere.
   const bool is_load = instruction.step == ir::Step::load;
   if (axis < 0 || (!is_load && instruction.step != ir::Step::store) ||
       instruction.moved_by() != ir::no_value ||

@@ -42,6 +42,8 @@ struct Tiling {
   int unit_side(int axis) const { return axis == lane_axis ? lanes : 1; }
   /// How many units the axes hold.
   std::int64_t count_units(std::span<const ir::Word> arguments, Axes axes) const;
+  /// How many an outer point walks; for segments, in the mean.
+  std::int64_t count_steps(std::span<const ir::Word> arguments, const ir::Kernel& kernel) const;
 };
 
 /// The shape of a launch, or of one of its parts.

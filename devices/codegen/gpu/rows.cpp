@@ -50,7 +50,7 @@ class Rows final : public Schedule {
       max_team_ =
           static_cast<int>(std::bit_ceil(static_cast<unsigned>(ceil_divide(kernel.row_bound, points))));
     } else {
-      points = 16;
+      points = kernel.loop.has_segments() ? 4 : 16;
       for (const ir::Stage& pass : stages_.passes) points = affordable_points(kernel, pass.inner, points);
       // Along several axes, each pack holds addresses of its own.
       if (kernel.inner_rank > 1) points = (points + 1) / 2;
@@ -81,7 +81,7 @@ class Rows final : public Schedule {
     // With this many rows the device is full anyway, and smaller teams spend less of their time combining.
     constexpr int plenty_of_rows = 2048;
     const std::int64_t rows = tiling().count_units(arguments, Axes::outer(kernel()));
-    const std::int64_t units = tiling().count_units(arguments, Axes::inner(kernel()));
+    const std::int64_t units = tiling().count_steps(arguments, kernel());
     const int limit = !is_resident_ && rows >= plenty_of_rows ? usual_block : max_team_;
     const std::int64_t team = std::min<std::int64_t>(ceil_divide(units, packs_), limit);
     const auto team_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(team - 1)));
@@ -111,7 +111,7 @@ class Rows final : public Schedule {
     const Value row = (locator.block() * rows_per_block) + convert(thread >> bits, DType::i64);
 
     Tile outer(locator, {locator.locate(row, Axes::outer(kernel()))});
-    end_loop(locator, outer.pack(0));
+    bound_loop(locator, outer.pack(0));
     const Value member = convert(team.member, DType::i64);
     const Value team_size = convert(team.size, DType::i64);
     const auto tile_from = [&](Value first) {

@@ -59,10 +59,13 @@ Value evaluate_at(const Locator& locator, ValueId id, const Pack& pack) {
   return tile.get(id, 0);
 }
 
-void end_loop(Locator& locator, const Pack& outer) {
-  const ValueId end = locator.kernel().loop.end;
-  if (end == ir::no_value) return;
-  locator.end_loop_at(evaluate_at(locator, end, outer));
+void bound_loop(Locator& locator, const Pack& outer) {
+  const ir::Loop& loop = locator.kernel().loop;
+  if (loop.end != ir::no_value) locator.end_loop_at(evaluate_at(locator, loop.end, outer));
+  if (!loop.has_segments()) return;
+  Tile edges(locator, {outer});
+  edges.evaluate(ir::slice(locator.kernel(), std::array{loop.segment_begin, loop.segment_end}));
+  locator.narrow_loop(edges.get(loop.segment_begin, 0), edges.get(loop.segment_end, 0));
 }
 
 /// One lane of one pack.

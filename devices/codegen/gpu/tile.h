@@ -40,8 +40,8 @@ class Totals {
 /// A value that depends on no other, at the first lane of a pack.
 Value evaluate_at(const Locator& locator, ir::ValueId id, const Pack& pack);
 
-/// Fixes the thread's outer point, which decides where the kernel's loop ends.
-void end_loop(Locator& locator, const Pack& outer);
+/// Fixes the thread's outer point, which decides where the kernel's loop begins and ends.
+void bound_loop(Locator& locator, const Pack& outer);
 
 class Tile {
  public:

@@ -108,6 +108,24 @@ inline constexpr Numbers ln2 = {
     {0.69314718055994529, 2.3190468138462996e-17},
 };
 
+/// Parts that add up to 1.4427...
+inline constexpr Numbers log2_of_e = {
+    {1.44269502, 1.92596303e-08},
+    {1.4426950408889634, 2.0355273740931033e-17},
+};
+
+/// Parts that add up to 0.434294...
+inline constexpr Numbers log10_of_e = {
+    {0.434294492, -1.010305e-08},
+    {0.43429448190325182, 1.0983196502167651e-17},
+};
+
+/// Parts that add up to 0.30103...
+inline constexpr Numbers log10_of_2 = {
+    {0.30103001, -1.43209888e-08},
+    {0.3010299956639812, -2.8037281277851704e-18},
+};
+
 /// Parts that add up to 1.5708...
 inline constexpr Numbers half_pi = {
     {1.57079637, -4.37113883e-08, -1.71512451e-15},

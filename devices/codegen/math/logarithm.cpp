@@ -46,6 +46,12 @@ Value log_of(Binade x) {
   return fma(x.exponent, std::numbers::ln2, fma(f * f, polynomial(f, coefficients::log1p), f));
 }
 
+/// `log(1 + f)` times a constant.
+Value log_of_fraction(Value f, Wide factor) {
+  const Value beyond_linear = f * f * polynomial(f, coefficients::log1p);
+  return fma(f, factor.high, fma(beyond_linear, factor.high, f * factor.low));
+}
+
 /// `log(1 + x)`, but for the sign of a zero; plus `doublings * ln(2)` if that is given.
 Value scaled_log1p(Value x, Value doublings = {}) {
   const Format format(x);
@@ -87,6 +93,20 @@ Wide wide_log(Value x) {
 Value math::log(Value x) { return with_special_cases(x, log_of(split(x))); }
 
 Value math::log1p(Value x) { return copy_sign(scaled_log1p(x), x); }
+
+Value math::log2(Value x) {
+  const auto [exponent, f] = split(x);
+  return with_special_cases(x, exponent + log_of_fraction(f, coefficients::log2_of_e.wide_like(x)));
+}
+
+// All but the last rounding is far below the spacing of whole numbers' neighbours, so powers of ten are
+// exact.
+Value math::log10(Value x) {
+  const auto [exponent, f] = split(x);
+  const Wide of_two = coefficients::log10_of_2.wide_like(x);
+  const Value rest = fma(exponent, of_two.low, log_of_fraction(f, coefficients::log10_of_e.wide_like(x)));
+  return with_special_cases(x, fma(exponent, of_two.high, rest));
+}
 
 Value math::asinh(Value x) {
   const Value a = abs(x);

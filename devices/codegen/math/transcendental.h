@@ -22,6 +22,8 @@ Value erf(Value x);
 // logarithm.cpp
 Value log(Value x);
 Value log1p(Value x);
+Value log2(Value x);
+Value log10(Value x);
 Value asinh(Value x);
 Value acosh(Value x);
 Value atanh(Value x);
