@@ -51,8 +51,60 @@ def test_a_cache_is_read_and_written_without_a_copy():
 
 def test_an_index_beyond_its_own_axis_is_not_taken_for_another():
     x = torch.zeros(3, 4, 5, device="frit")
-    with pytest.raises((IndexError, RuntimeError), match="out of range"):
+    with pytest.raises((IndexError, RuntimeError), match="index 5 is out of range for an axis of size 5"):
         x[torch.arange(1, device="frit"), :, torch.arange(5, 6, device="frit")].cpu()
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+@pytest.mark.parametrize("padding", [None, 3])
+@pytest.mark.parametrize("has_last", [False, True])
+def test_bags_of_any_length(mode, padding, has_last):
+    def run(table, indices, offsets):
+        options = {"mode": mode, "padding_idx": padding, "include_last_offset": has_last}
+        return with_gradient(lambda x: functional.embedding_bag(indices, x, offsets, **options))(table)
+
+    indices = torch.randint(0, 9, (300,))
+    indices[:2] = 3
+    assert_as_on_cpu(run, torch.randn(9, 37).double(), indices, torch.tensor([0, 0, 2, 3, 3, 290, 300]))
+
+
+def test_bags_widen_only_the_rows_that_they_pick():
+    run_python("""
+        import torch, torch_frit
+        table = torch.ones(20_000, 64, dtype=torch.bfloat16, device="frit")
+        bags = torch.arange(600, device="frit").view(2, 300)
+        assert torch.nn.functional.embedding_bag(bags, table, mode="sum").unique().tolist() == [300]
+        assert torch.frit.max_memory_allocated() < 1.1 * table.nbytes
+    """)
+
+
+def test_the_first_bag_must_begin_at_the_first_index():
+    indices = torch.arange(4, device="frit")
+    with pytest.raises((IndexError, RuntimeError), match="out of range"):
+        functional.embedding_bag(indices, torch.ones(4, 2, device="frit"), indices[1:]).cpu()
+
+
+@pytest.mark.parametrize("function", [torch.tril_indices, torch.triu_indices])
+def test_the_indices_of_triangles(function):
+    for arguments in [*itertools.product((0, 1, 4), (0, 1, 6), (-9, -2, 0, 1, 5, 9)), (1500, 1200, -7)]:
+        assert torch.equal(function(*arguments, device="frit").cpu(), function(*arguments)), arguments
+
+
+@pytest.mark.parametrize(("dilation", "stride"), [(1, 1), (1, 2), (2, 3), (3, 2), (1, 5)])
+def test_overlapping_patches_are_added(dilation, stride):
+    def run(x):
+        window = {"kernel_size": (3, 4), "dilation": dilation, "padding": 1, "stride": stride}
+        return functional.fold(functional.unfold(x, **window).sin(), x.shape[-2:], **window)
+
+    assert_as_on_cpu(run, torch.randn(2, 3, 11, 14))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-6), (torch.float64, 1e-13)])
+def test_the_inverse_of_erf_as_far_as_the_dtype_goes(dtype, tolerance):
+    gaps = torch.finfo(dtype).eps ** torch.linspace(0, 1, 400, dtype=dtype)
+    y = torch.cat([gaps, gaps - 1, torch.tensor([1, -1, 1.5, torch.nan], dtype=dtype)])
+    x = y.to("frit").erfinv().cpu()
+    torch.testing.assert_close(x, y.double().erfinv().to(dtype), rtol=tolerance, atol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.int32, torch.int64])
@@ -111,3 +163,12 @@ def test_a_running_log_sum_exp_keeps_prefixes_far_below_the_rest(length, axis):
     x = torch.randn(length, 3) + 200 * torch.arange(length)[:, None] * torch.tensor([1, 0, -1])
     x[: length // 2, 1] = -torch.inf
     assert_as_on_cpu(lambda x: x.logcumsumexp(axis), x.transpose(0, axis))
+
+
+@pytest.mark.parametrize(("shape", "size"), [((50,), 7), ((9, 45), (4, 7)), ((5, 7, 4), (3, 2, 6))])
+def test_the_first_of_equal_elements_wins_an_adaptive_pool(shape, size):
+    pool = getattr(functional, f"adaptive_max_pool{len(shape)}d")
+    x = torch.randint(0, 3, (2, 3, *shape)).log()
+    x[0, 0] = -torch.inf
+    x[0, 1].view(-1)[17] = torch.nan
+    assert_as_on_cpu(lambda x: pool(x, size, return_indices=True), x)

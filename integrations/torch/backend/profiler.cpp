@@ -43,7 +43,7 @@ std::string for_json(std::string text) {
 
 /// A kernel's time goes to one call: that of its product, sort, scan or reduction, or else its last.
 std::size_t main_op(const frit::KernelExplanation& kernel, const frit::PlanExplanation& plan) {
-  for (const char* code : {"= contract(", "= argsort(", "= scan_", "= reduce_"}) {
+  for (const char* code : {"= contract(", "= argsort(", "= scan_", "= segment_", "= reduce_"}) {
     const auto has_code = [&](int op) { return plan.ops[op].find(code) != std::string::npos; };
     const auto found = std::ranges::find_if(kernel.ops, has_code);
     if (found != kernel.ops.end()) return found - kernel.ops.begin();

@@ -81,29 +81,23 @@ AdvancedIndex::Line AdvancedIndex::line(std::uint32_t merged) const {
   layout.sizes.insert(line_axis, (span / step) + 1);
   layout.strides.insert(line_axis, step);
 
-  // An entry with any index out of range is out of range.
   Tensor positions;
-  Tensor is_inside;
   for (int axis = first_; axis <= last_; ++axis) {
-    const Tensor index = wrapped(coordinates_[axis - first_], grouped_.size(axis));
-    const Tensor distance = strides[axis] == step ? index : index * (strides[axis] / step);
-    const Tensor fits = bit_cast(index, DType::u64) < grouped_.size(axis);
-    positions = axis == first_ ? distance : positions + distance;
-    is_inside = axis == first_ ? fits : is_inside & fits;
+    Tensor offsets = index_offset(coordinates_[axis - first_], grouped_.size(axis), strides[axis] / step);
+    positions = axis == first_ ? std::move(offsets) : positions + offsets;
   }
-  if (merged == 0)
-    return {as_strided(grouped_, layout.sizes, layout.strides), where(is_inside, positions, -1)};
-  const Dims shape =
-      joined(joined(Dims::filled(first_, 1), index_shape_), Dims::filled(grouped_.rank() - last_ - 1, 1));
-  positions = reshape(positions, shape);
-  for (int axis = 0; axis < grouped_.rank(); ++axis) {
-    if (is_indexed(axis) || !is_on_line(axis)) continue;
-    const int place = axis < first_ ? axis : axis + shape.size() - grouped_.rank();
-    const Tensor numbers = arange(grouped_.size(axis), DType::i64, grouped_.device());
-    positions = positions + along(numbers * (strides[axis] / step), place, shape.size());
+  if (merged != 0) {
+    const int rank = result_shape.size();
+    positions = reshape(positions, joined(joined(Dims::filled(first_, 1), index_shape_),
+                                          Dims::filled(grouped_.rank() - last_ - 1, 1)));
+    for (int axis = 0; axis < grouped_.rank(); ++axis) {
+      if (is_indexed(axis) || !is_on_line(axis)) continue;
+      const Tensor numbers = arange(grouped_.size(axis), DType::i64, grouped_.device());
+      const int place = axis < first_ ? axis : axis + rank - grouped_.rank();
+      positions = positions + along(numbers * (strides[axis] / step), place, rank);
+    }
   }
-  return {as_strided(grouped_, layout.sizes, layout.strides),
-          where(reshape(is_inside, shape), positions, -1)};
+  return {as_strided(grouped_, layout.sizes, layout.strides), std::move(positions)};
 }
 
 Tensor AdvancedIndex::picked() const {
@@ -130,7 +124,7 @@ AdvancedIndex::Write AdvancedIndex::for_scatter(const Tensor& values) const {
   }
   const auto [view, positions] =
       first_ == last_ ? Line{grouped_, wrapped(coordinates_[0], grouped_.size(first_))} : line(merged);
-  return {view, before.size(), flatten(at_least_1d(positions)),
+  return {view, before.size(), reshape(positions, resized(Dims::filled(view.rank(), 1), before.size(), -1)),
           reshape(permute(values, joined(joined(before, on_line), after)),
                   resized(view.shape(), before.size(), positions.element_count()))};
 }

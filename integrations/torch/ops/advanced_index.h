@@ -13,7 +13,7 @@ class AdvancedIndex {
 
   Tensor picked() const;
 
-  /// The same places for a write, as the operands of a scatter of slices.
+  /// The same places for a write, as the operands of a scatter.
   struct Write {
     Tensor destination;
     int axis;

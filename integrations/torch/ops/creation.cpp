@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "advanced_index.h"
 #include "support.h"
 #include "tables.h"
+#include "triangle.h"
 
 // Torch makes most new tensors by calling `empty`, and then one of these on it.
 
@@ -49,11 +49,10 @@ Tensor identity(std::int64_t rows, std::int64_t columns, const Tensor& out) {
   return cast(row_numbers == arange(columns, DType::i64, out.device()), out.dtype());
 }
 
-template <Tensor (*triangle)(const Tensor&, std::int64_t)>
+template <decltype(&lower_triangle) triangle>
 Tensor triangle_indices(std::int64_t rows, std::int64_t columns, std::int64_t offset,
                         std::optional<DType> dtype, const Call& call) {
-  const Tensor inside = triangle(ones({rows, columns}, DType::boolean, call.device), offset);
-  return cast(stack(nonzero_coordinates(inside)), dtype.value_or(DType::i64));
+  return cast(stack(triangle(rows, columns, offset, call.device)), dtype.value_or(DType::i64));
 }
 
 }  // namespace
@@ -71,8 +70,8 @@ Table creation_ops() {
       {"logspace.out", logarithmic_space},
       {"eye.m_out", identity},
       {"eye.out", [](std::int64_t size, const Tensor& out) { return identity(size, size, out); }},
-      {"tril_indices", triangle_indices<tril>},
-      {"triu_indices", triangle_indices<triu>},
+      {"tril_indices", triangle_indices<lower_triangle>},
+      {"triu_indices", triangle_indices<upper_triangle>},
   };
 }
 

@@ -24,32 +24,31 @@ Tensor table_gradient(const Tensor& gradient, const Tensor& indices, std::int64_
   return spread(terms, 0, index, rows);
 }
 
-/// Which bag each index goes to. Padding, and what lies after the last bag, goes to a spare one at the end.
+/// The indices of each bag lie together. What lies after the last bag makes a spare one.
 struct Bags {
   Bags(const Tensor& indices, const Tensor& offsets, std::int64_t bag_count, std::int64_t padding)
       : count(bag_count),
-        owners(where(indices == padding, count, count_begun(offsets, indices.size(0)) - 1)),
-        sizes(padding >= 0 ? total(ones_like(owners)) : lengths(offsets, indices.size(0))) {}
+        cuts(slice(offsets, 0, 1)),
+        is_padding(padding >= 0 ? indices == padding : Tensor()),
+        owners(or_for_padding(count_begun(offsets, indices.size(0)) - 1, count)),
+        sizes(folded(segment_sum, ones(indices.shape(), DType::i64, indices.device()), 0)) {}
 
-  Tensor lengths(const Tensor& offsets, std::int64_t end) const {
-    const Tensor edges = pad(cast(offsets, DType::i64), {0}, {1}, end);
-    return slice(edges, 0, 1, count + 1) - slice(edges, 0, 0, count);
+  Tensor or_for_padding(const Tensor& x, Scalar value) const {
+    return is_padding.defined() ? where(along(is_padding, 0, x.rank()), value, x) : x;
   }
 
-  Tensor total(const Tensor& x) const { return slice(spread(x, 0, owners, count + 1), 0, 0, count); }
+  /// Of an element or a row for each index.
+  Tensor folded(decltype(&segment_sum) fold, const Tensor& x, Scalar neutral) const {
+    return slice(fold(or_for_padding(x, neutral), 0, cuts), 0, 0, count);
+  }
 
-  /// The row of each index's bag.
+  /// The row of each index's bag, or else zeros.
   Tensor rows_of(const Tensor& x) const { return index_select(pad(x, {0, 0}, {1, 0}), 0, owners); }
 
-  /// For each bag and column, the extreme of its rows and `start`.
-  Tensor extreme(const Tensor& rows, Scalar start, decltype(&scatter_max) combine) const {
-    const Tensor result = full({count + 1, rows.size(1)}, start, rows.dtype(), rows.device());
-    if (rows.size(0) > 0) combine(result, 0, column(owners), rows);
-    return slice(result, 0, 0, count);
-  }
-
   std::int64_t count;
-  Tensor owners;
+  Tensor cuts;
+  Tensor is_padding;  ///< Undefined if no index is.
+  Tensor owners;      ///< For each index, its bag. Padding goes to the spare one.
   Tensor sizes;
 };
 
@@ -60,20 +59,25 @@ Tensors embedding_bag(const Tensor& table, const Index& indices, const Tensor& o
           "the indices and offsets must be vectors");
   require(!weights.defined() || (BagMode(mode) == BagMode::sum && weights.shape() == indices.shape()),
           "the weights do not fit");
+  require_same_dtype(table, {&weights});
   require_rows(table, indices);
   const Bags bags(indices, offsets, offsets.size(0) - int{has_last_offset}, padding);
-  const Tensor rows = embedding(table, indices);
+  // The first offset must be 0, as an index into one element must.
+  const Tensor start = index_offset(slice(offsets, 0, 0, 1), 1, 0);
+  const Tensor rows = widened(embedding(table, bags.count > 0 ? indices + start : Tensor(indices)));
   const Tensor owners = cast(bags.owners, indices.dtype());
   const Tensor sizes = cast(bags.sizes, indices.dtype());
   if (BagMode(mode) != BagMode::max) {
-    const Tensor sums = bags.total(weights.defined() ? rows * column(weights) : rows);
-    return {BagMode(mode) == BagMode::mean ? sums / column(maximum(sizes, 1)) : sums, owners, sizes, sizes};
+    const Tensor sums = bags.folded(segment_sum, weights.defined() ? rows * column(weights) : rows, 0);
+    return {cast(BagMode(mode) == BagMode::mean ? sums / column(maximum(sizes, 1)) : sums, table.dtype()),
+            owners, sizes, sizes};
   }
-  const Tensor greatest = bags.extreme(rows, -infinity, scatter_max);
+  const Tensor greatest = bags.folded(segment_max, rows, -infinity);
   const std::int64_t none = indices.size(0);
   const Tensor candidates = where(rows == bags.rows_of(greatest), positions_along(rows, 0), none);
-  const Tensor winners = index_select(pad(indices, {0}, {1}), 0, bags.extreme(candidates, none, scatter_min));
-  return {where(column(sizes) > 0, greatest, 0), owners, sizes, winners};
+  const Tensor winners =
+      index_select(pad(indices, {0}, {1}), 0, minimum(bags.folded(segment_min, candidates, none), none));
+  return {cast(where(column(sizes) > 0, greatest, 0), table.dtype()), owners, sizes, winners};
 }
 
 Tensor embedding_bag_backward(const Tensor& gradient, const Index& indices, const Tensor& offsets,
@@ -95,8 +99,9 @@ Tensor embedding_bag_backward(const Tensor& gradient, const Index& indices, cons
 Tensor bag_weights_backward(const Tensor& gradient, const Tensor& table, const Index& indices,
                             const Tensor& offsets, const Tensor& /*owners*/, int /*mode*/,
                             std::int64_t padding) {
-  return sum(Bags(indices, offsets, gradient.size(0), padding).rows_of(gradient) * embedding(table, indices),
-             1);
+  require_same_dtype(table, {&gradient});
+  const Tensor of_bags = Bags(indices, offsets, gradient.size(0), padding).rows_of(widened(gradient));
+  return cast(sum(of_bags * widened(embedding(table, indices)), 1), table.dtype());
 }
 
 void renormalize_rows(const Tensor& table, const Index& indices, double limit, double order) {
@@ -122,9 +127,10 @@ Table embedding_ops() {
                 [](const Tensor& gradient, const Index& indices, std::int64_t rows, std::int64_t padding,
                    bool scales) { return table_gradient(gradient, indices, rows, padding, scales); }),
       {"embedding_renorm_", renormalize_rows},
-      on_floats("_embedding_bag _embedding_bag_forward_only", embedding_bag),
+      // These widen the rows that they pick, and not the whole table.
+      {"_embedding_bag _embedding_bag_forward_only", embedding_bag},
+      {"_embedding_bag_per_sample_weights_backward", bag_weights_backward},
       on_floats("_embedding_bag_backward", embedding_bag_backward),
-      on_floats("_embedding_bag_per_sample_weights_backward", bag_weights_backward),
   };
 }
 

@@ -7,13 +7,6 @@
 namespace torch_frit::ops {
 namespace {
 
-/// Exact at the powers of the base, since callers round the result up or down.
-Tensor logarithm(const Tensor& x, double base) {
-  const Tensor estimate = log(x) * (1 / std::log(base));
-  const Tensor whole = round(estimate);
-  return where(pow(base, whole) == x, whole, estimate);
-}
-
 Tensor log2_add_exp2(const Tensor& a, const Tensor& b) {
   return where(isinf(a) & (a == b), a, maximum(a, b) + (log1p(pow(2, -abs(a - b))) * std::numbers::log2e));
 }
@@ -60,8 +53,8 @@ Table function_ops() {
       pointwise(real, "exp2", [](In x) { return pow(2, x); }),
       pointwise(real, "expm1", frit::expm1),
       pointwise(real, "log", frit::log),
-      pointwise(real, "log2", [](In x) { return logarithm(x, 2); }),
-      pointwise(real, "log10", [](In x) { return logarithm(x, 10); }),
+      pointwise(real, "log2", frit::log2),
+      pointwise(real, "log10", frit::log10),
       pointwise(real, "log1p", frit::log1p),
       pointwise(real, "erf", frit::erf),
       pointwise(real, "sin", frit::sin),

@@ -1,9 +1,9 @@
 #include <frit/linalg.h>
 #include <frit/nn.h>
 
-#include "advanced_index.h"
 #include "support.h"
 #include "tables.h"
+#include "triangle.h"
 
 namespace torch_frit::ops {
 namespace {
@@ -96,8 +96,7 @@ Tensor distances_backward(const Tensor& gradient, const Tensor& a, const Tensor&
 
 Tensor pairwise_distances(const Tensor& x, double order) {
   require(x.rank() == 2, "it needs a matrix");
-  const Tensors pairs =
-      nonzero_coordinates(triu(ones({x.size(0), x.size(0)}, DType::boolean, x.device()), 1));
+  const Tensors pairs = upper_triangle(x.size(0), x.size(0), 1, x.device());
   const Tensor steps = index_select(x, 0, pairs[0]) - index_select(x, 0, pairs[1]);
   return norm_of(steps, x.size(1) == 0 ? 1 : order, 1, false);
 }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "support.h"
 #include "tables.h"
 
@@ -38,16 +40,26 @@ Tensor columns_to_image(const Tensor& columns, const Dims& size, const Dims& ker
                         const Dims& padding, const Dims& stride) {
   require((columns.rank() == 2 || columns.rank() == 3) && size.size() == 2 && padding.size() == 2,
           "it needs columns");
-  const Dims plane = {size[0] + (2 * padding[0]), size[1] + (2 * padding[1])};
-  const Tensor positions = reshape(arange(product_of(plane), DType::i64, columns.device()), plane);
-  const Tensor sources = Patches{kernel, dilation, padding, stride}.of(positions);
-  require(columns.size(-2) % product_of(kernel) == 0 && columns.size(-1) == sources.size(2) * sources.size(3),
-          "the columns do not fit the image");
+  require(kernel.size() == 2 && std::ranges::min(kernel) > 0, "the window is empty");
   const Dims leading =
       joined(part_of(columns.shape(), 0, columns.rank() - 2), {columns.size(-2) / product_of(kernel)});
-  const Tensor terms = reshape(columns, joined(leading, {sources.element_count()}));
-  const Tensor padded =
-      reshape(spread(terms, leading.size(), sources, product_of(plane)), joined(leading, plane));
+  const Tensor padded = zeros(joined(leading, {size[0] + (2 * padding[0]), size[1] + (2 * padding[1])}),
+                              columns.dtype(), columns.device());
+  const Tensor patches = Patches{kernel, dilation, padding, stride}.of(padded);
+  require(
+      columns.size(-2) % product_of(kernel) == 0 && columns.size(-1) == patches.size(-2) * patches.size(-1),
+      "the columns do not fit the image");
+  const Tensor terms = reshape(columns, patches.shape());
+  // Taps that lie within one stride never meet, so they are added at once.
+  const auto taps_apart = [&](int i) { return ((stride[i] - 1) / dilation[i]) + 1; };
+  for (std::int64_t row = 0; row < kernel[0]; row += taps_apart(0)) {
+    for (std::int64_t column = 0; column < kernel[1]; column += taps_apart(1)) {
+      const auto taps_of = [&](const Tensor& x) {
+        return slice(slice(x, -4, row, row + taps_apart(0)), -3, column, column + taps_apart(1));
+      };
+      assign(taps_of(patches), taps_of(patches) + taps_of(terms));
+    }
+  }
   return slice(slice(padded, -2, padding[0], padding[0] + size[0]), -1, padding[1], padding[1] + size[1]);
 }
 

@@ -127,20 +127,17 @@ template <int rank>
 Tensors adaptive_greatest(const Tensor& x, const Dims& size) {
   require(size.size() == rank && is_float(x.dtype()), "it needs floats, and a size for each dimension");
   const int first = first_spatial_axis(x.shape(), rank);
-  // Positions in the plane, as `[taps, outputs]`, which grow by one spatial axis at a time.
-  Tensor windows = zeros({1, 1}, DType::i64, x.device());
-  for (int i = 0; i < rank; ++i) {
-    // A tap that only fills its row repeats the row's first.
-    const Taps taps = Taps::adaptive(x.size(first + i), size[i], x.dtype(), x.device());
-    const Tensor starts = trunc_divide(arange(size[i], DType::i64, x.device()) * taps.inputs, size[i]);
-    const Tensor inner = where(taps.weights > 0, taps.positions, starts);
-    const Tensor outer = reshape(windows * x.size(first + i), {windows.size(0), 1, windows.size(1), 1});
-    windows = flatten(flatten(outer + unsqueeze(inner, 1), 2, 3), 0, 1);
+  // The last axis goes first, so that the first in the plane wins a tie.
+  Tensor values = x;
+  Tensor indices;
+  std::int64_t stride = 1;
+  for (int axis = x.rank() - 1; axis >= first; stride *= x.size(axis--)) {
+    const Taps taps = Taps::adaptive(x.size(axis), size[axis - first], DType::f32, x.device());
+    const auto [peaks, positions] = taps.greatest(values, axis);
+    indices = indices.defined() ? gather(indices, axis, positions) + (positions * stride) : positions;
+    values = peaks;
   }
-  const Tensor values = index_select(flatten(x, first), first, windows);
-  const Tensor indices = gather(expand(windows, values.shape()), first, argmax(values, first, true));
-  const Dims shape = joined(part_of(x.shape(), 0, first), size);
-  return {reshape(max(values, first), shape), reshape(indices, shape)};
+  return {values, indices};
 }
 
 template <int rank>

@@ -118,8 +118,8 @@ void index_fill(const Tensor& x, std::int64_t dimension, const Index& index, con
 void write_or_add(const AdvancedIndex& index, const Tensor& values, bool accumulates) {
   const Tensor terms = expand(values, index.result_shape);
   if (terms.element_count() == 0) return;
-  const auto [line, axis, positions, slices] = index.for_scatter(terms);
-  const Scatter scatter = Scatter::of_slices(line, axis, {positions}, slices);
+  auto [line, axis, positions, slices] = index.for_scatter(terms);
+  const Scatter scatter = {std::move(line), axis, std::move(positions), std::move(slices)};
   accumulates ? scatter.add() : scatter.write();
 }
 

@@ -110,8 +110,7 @@ Tensor is_in(const Tensor& x, const Tensor& set, bool /*assume_unique*/, bool in
 
 /// Each run of equal elements of a vector: its value, the run of each element, and its length.
 Tensors runs_of(const Tensor& x) {
-  const Tensor positions = positions_along(x, 0);
-  if (x.size(0) == 0) return {x, positions, positions};
+  if (x.size(0) == 0) return {x, positions_along(x, 0), positions_along(x, 0)};
   const Tensor starts_run = pad(slice(x, 0, 1) != slice(x, 0, 0, -1), {1}, {0}, true);
   const Tensor starts = flat_nonzero(starts_run);
   return {gather(x, 0, starts), cumsum(starts_run, 0) - 1,

@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <span>
 #include <utility>
 
 #include "support.h"
@@ -34,15 +35,28 @@ Tensor complementary_erf(const Tensor& x) {
   return where(x > limit, 0, where(x > tail, small, 1 - erf(x)));
 }
 
-/// Winitzki's estimate, which is within 0.2%, and then Halley's method.
+/// The highest power comes first.
+Tensor polynomial(const Tensor& x, std::span<const double> coefficients) {
+  Tensor total = (x * coefficients[0]) + coefficients[1];
+  for (const double coefficient : coefficients.subspan(2)) total = (total * x) + coefficient;
+  return total;
+}
+
+/// `erfinv(y) / y` is smooth in `w = -log(1 - y^2)`, and far out nearly linear in its root. These interpolate
+/// it at Chebyshev's nodes to 5e-8: for `w` in [0, 4], and for the root in [2, 6.1], which is as far as f64
+/// goes. That takes a step of Halley's method too.
 Tensor inverse_erf(const Tensor& signed_y) {
-  constexpr double a = 0.147;
+  static constexpr std::array middle = {6.5816087e-08,  2.15595568e-07, -4.86393151e-06,
+                                        7.87219342e-06, 0.000215925717, -0.00169246503,
+                                        -0.00196813988, 0.249768163,    1.37721521};
+  static constexpr std::array tail = {4.19045362e-08, 8.8965917e-10,   -9.70733465e-07, 1.32693053e-06,
+                                      5.38071081e-06, -1.4333863e-05,  1.05880019e-05,  -1.32717309e-05,
+                                      4.93208106e-05, -0.000114140687, 0.000291975488,  -0.000803122631,
+                                      0.00113433463,  1.00961237,      3.8902615};
   const Tensor y = abs(signed_y);
-  const Tensor logarithm = log1p(-y) + log1p(y);
-  const Tensor middle = (2 / (pi * a)) + (logarithm / 2);
-  const Tensor estimate = sqrt(sqrt(square(middle) - (logarithm / a)) - middle);
-  Tensor x = where(y < 0.1, y / (2 * inv_sqrtpi), estimate);
-  for (int step = is_double(y) ? 3 : 2; step > 0; --step) {
+  const Tensor w = -log((1 - y) * (1 + y));
+  Tensor x = y * where(w < 4, polynomial(w - 2, middle), polynomial(sqrt(w) - 4.05, tail));
+  if (is_double(y)) {
     const Tensor excess = where(y < 0.5, erf(x) - y, (1 - y) - complementary_erf(x));
     x = x - (excess / ((exp(-square(x)) * (2 * inv_sqrtpi)) + (x * excess)));
   }

@@ -118,8 +118,7 @@ Tensor unrounded(const Tensor& x) { return x.defined() && is_half(x.dtype()) ? c
 
 Tensor wrapped(const Tensor& index, std::int64_t size) {
   require(index.dtype() == DType::i64 || index.dtype() == DType::i32, "indices must be int64 or int32");
-  const Tensor wide = index.dtype() == DType::i64 ? index : cast(index, DType::i64);
-  return where(wide < 0, wide + size, wide);
+  return index_offset(index, size);
 }
 
 Tensor spread(const Tensor& x, int axis, const Tensor& index, std::int64_t size) {

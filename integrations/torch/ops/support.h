@@ -79,7 +79,7 @@ Tensor widened(const Tensor& x);
 /// The same for a tensor of any dtype: only f16 and bf16 change.
 Tensor unrounded(const Tensor& x);
 
-/// Counts negative indices from the end.
+/// Counts negative indices from the end, and checks them all.
 Tensor wrapped(const Tensor& index, std::int64_t size);
 
 /// Zeros with `size` on one axis, to which each slice of `x` is added where the vector `index` says: the

@@ -11,12 +11,28 @@ namespace {
 /// Fewer taps would leave most lanes empty.
 constexpr std::int64_t min_run = 6;
 
-/// `slices` has the two axes of `weights` from `axis` on.
-Tensor weighted(const Tensor& slices, int axis, const Tensor& weights) {
-  if (!weights.defined()) return slices;
-  const Tensor factors = reshape(weights, joined(weights.shape(), Dims::filled(slices.rank() - axis - 2, 1)));
-  return where(factors == 0, 0,
-               slices * factors);  // A tap that only fills its row must not spread an infinity.
+/// Slices of a tensor, with an axis of taps beside that of the outputs.
+struct Terms {
+  /// `slices` has the two axes of `table` from `axis` on.
+  Terms(Tensor slices, int axis, const Tensor& table) : values(std::move(slices)) {
+    if (table.defined())
+      weights = reshape(table, joined(table.shape(), Dims::filled(values.rank() - axis - 2, 1)));
+  }
+
+  /// A tap that only fills its row must not spread an infinity.
+  Tensor weighted() const { return weights.defined() ? where(weights == 0, 0, values * weights) : values; }
+
+  Tensor values;
+  Tensor weights;
+};
+
+/// What each output reads, and the axis of its taps.
+std::pair<Terms, int> read(const Taps& taps, const Tensor& x, int axis) {
+  const std::int64_t count = taps.positions.size(0);
+  if (!taps.are_consecutive || axis != x.rank() - 1 || count < min_run)
+    return {{index_select(x, axis, taps.positions), axis, taps.weights}, axis};
+  const Tensor runs = index_select(unfold(x, axis, count, 1), axis, select(taps.positions, 0, 0));
+  return {{runs, axis, clone(transpose(taps.weights))}, axis + 1};
 }
 
 }  // namespace
@@ -36,19 +52,22 @@ Taps Taps::adaptive(std::int64_t inputs, std::int64_t outputs, DType dtype, Devi
 }
 
 Tensor Taps::apply(const Tensor& x, int axis) const {
-  if (are_consecutive && axis == x.rank() - 1 && positions.size(0) >= min_run) {
-    const Tensor runs = index_select(unfold(x, axis, positions.size(0), 1), axis, select(positions, 0, 0));
-    return sum(weighted(runs, axis, clone(transpose(weights))), -1);
-  }
-  const Tensor terms = weighted(index_select(x, axis, positions), axis, weights);
-  return positions.size(0) == 1 ? squeeze(terms, axis) : sum(terms, axis);
+  const auto [terms, taps] = read(*this, x, axis);
+  return positions.size(0) == 1 ? squeeze(terms.weighted(), taps) : sum(terms.weighted(), taps);
 }
 
 Tensor Taps::apply_transposed(const Tensor& gradient, int axis) const {
   const Tensor slices = unsqueeze(gradient, axis);
-  const Tensor terms =
-      weighted(expand(slices, resized(slices.shape(), axis, positions.size(0))), axis, weights);
-  return spread(flatten(terms, axis, axis + 1), axis, positions, inputs);
+  const Terms terms(expand(slices, resized(slices.shape(), axis, positions.size(0))), axis, weights);
+  return spread(flatten(terms.weighted(), axis, axis + 1), axis, positions, inputs);
+}
+
+std::pair<Tensor, Tensor> Taps::greatest(const Tensor& x, int axis) const {
+  const auto [terms, taps] = read(*this, x, axis);
+  const Tensor values = where(terms.weights == 0, -infinity, terms.values);
+  // A tap that only fills its row would win among nothing but -inf.
+  const Tensor winners = maximum(argmax(values, taps), along(argmax(weights, 0), axis, x.rank()));
+  return {max(values, taps), winners + along(select(positions, 0, 0), axis, x.rank())};
 }
 
 int first_spatial_axis(const Dims& shape, int spatial_rank) {

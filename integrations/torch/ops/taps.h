@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "lowering.h"
 
@@ -13,6 +14,8 @@ struct Taps {
 
   Tensor apply(const Tensor& x, int axis) const;
   Tensor apply_transposed(const Tensor& gradient, int axis) const;
+  /// For an adaptive pool: the greatest of each output's inputs, and its first position.
+  std::pair<Tensor, Tensor> greatest(const Tensor& x, int axis) const;
 
   std::int64_t inputs;
   Tensor positions;              ///< `[taps, outputs]`.
