@@ -18,6 +18,7 @@ void finish_all_streams(FusionServer& server, bool reports) {
   server.dispatcher().require_may_wait();
   server.queues().close_all();
   server.dispatcher().settle();
+  if (!reports && server.backend().has_host_memory()) return;  // What the CPU has launched is done.
   const auto wait = [&](const streams::Batch&) {
     server.backend().wait_for_all();
     if (reports) server.executor().report_faults(std::nullopt);

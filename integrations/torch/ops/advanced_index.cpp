@@ -12,6 +12,7 @@ namespace {
 /// An entry for each axis of `x`, with every mask turned into coordinates.
 Indices integer_indices(const Tensor& x, const Indices& indices) {
   Indices result;
+  result.reserve(x.rank());
   for (const Index& index : indices) {
     if (!index.defined() || (index.dtype() != DType::boolean && index.dtype() != DType::u8)) {
       result.push_back(index);
@@ -33,6 +34,7 @@ AdvancedIndex::AdvancedIndex(const Tensor& x, const Indices& indices) {
   const Indices entries = integer_indices(x, indices);
   Dims indexed;
   Dims whole;
+  coordinates_.reserve(entries.size());
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!entries[axis].defined()) {
       whole.push_back(axis);

@@ -131,9 +131,10 @@ decltype(auto) argument(Call& call, std::size_t position) {
   } else if constexpr (std::is_same_v<T, Index>) {
     return call.as_index(tensor_in(call.arguments[position]));
   } else if constexpr (std::is_same_v<T, Indices>) {
+    const auto& tensors = held<Tensors>(call.arguments[position]);
     Indices indices;
-    for (const Tensor& index : held<Tensors>(call.arguments[position]))
-      indices.push_back(call.as_index(index));
+    indices.reserve(tensors.size());
+    for (const Tensor& index : tensors) indices.push_back(call.as_index(index));
     return indices;
   } else if constexpr (std::is_same_v<T, Operand>) {
     return operand_in(call.arguments[position]);

@@ -18,7 +18,7 @@ def current_stream(device: Device = None) -> torch.Stream:
 
 def synchronize(device: Device = None) -> None:
     """Runs what all threads have queued, and waits. Raises an unreported failure, but no other thread's."""
-    torch.accelerator.synchronize(index_of(device))
+    torch.accelerator.synchronize(None if device is None else index_of(device))
 
 
 def mark_iteration() -> None:
