@@ -42,6 +42,15 @@ Affine leading_access(const Draft& draft) {
   return weight(*lead) > 0 ? *lead : last_store(draft);
 }
 
+/// Whether a kernel makes each line of its result from lines that an index picks. How far an index moves is a
+/// guess, so the result knows the order of the other axes better.
+bool gathers_lines(const Draft& draft, const Affine& lead) {
+  const Space& space = draft.space;
+  const auto is_indexed = [](const ir::Instruction& step) { return step.moved_by() != ir::no_value; };
+  return std::ranges::any_of(draft.kernel.code, is_indexed) &&
+         space.by_stride(space.outer(), last_store(draft)).back() == fastest_axis(space, lead);
+}
+
 /// Of the axes that only one input of a product varies along, those that its tiles span: the last ones, until
 /// they are wide enough. The others are batches, which threads and bands can divide at no cost.
 AxisMask tiled_axes(const Space& space, AxisMask axes) {
@@ -109,7 +118,8 @@ void arrange_axes(Draft& draft, Cluster::Kind kind) {
 
   const Affine lead = leading_access(draft);
   const bool along_memory = has_bit(space.inner, fastest_axis(space, lead));
-  const AxisList outer = space.by_stride(space.outer(), is_tiled || along_memory ? last_store(draft) : lead);
+  const bool follows_store = is_tiled || along_memory || (!is_sequential && gathers_lines(draft, lead));
+  const AxisList outer = space.by_stride(space.outer(), follows_store ? last_store(draft) : lead);
   space.select(outer + (is_sequential ? list_axes(space.inner) : space.by_stride(space.inner, lead)),
                draft.affines());
   space.coalesce(draft.affines());

@@ -76,6 +76,14 @@ TEST_CASE("each column of picked rows is folded alike, wherever it lies", "[devi
   CHECK(all(sums == slice(sums, 1, 0, 1)).item<bool>());
 }
 
+TEST_CASE("a sum of picked rows walks its result in order", "[device][segments]") {
+  const Tensor images = sample({5, 9, 64});
+  const Tensor taps = sample_indices({2, 12}, 9);
+  Tensor sums;
+  const auto plans = explain(device(), [&] { sums = sum(index_select(images, 1, taps), 1); });
+  CHECK(plans.back().kernels.back().parallel_extents == std::vector<std::int64_t>{5, 12, 64});
+}
+
 TEST_CASE("the cost of segments counts each term once", "[device][segments]") {
   const Tensor x = sample({100, 8});
   const Tensor cuts = vector({10, 20, 30}, i64);
