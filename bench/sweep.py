@@ -46,12 +46,15 @@ class System:
 
 def measure(systems: list[System], name: str, backward: bool, options: argparse.Namespace) -> dict[str, Any]:
     """Empty if there is no such pass."""
-    ours, theirs = (system.call(sweep_system.start, name, system.device, backward) for system in systems)
+    scales = options.scale, 10 * options.scale
+    ours, theirs = (
+        system.call(sweep_system.start, name, system.device, backward, scales) for system in systems
+    )
     if backward and not theirs:
         return {}
     pairs = [] if CASES[name].is_random else zip(ours, theirs, strict=True)
     difference = max((turns.difference(a, b) for a, b in pairs if not np.array_equal(a, b)), default=0)
-    peaks = [system.call(sweep_system.peak_megabytes, name, system.device) for system in systems]
+    peaks = [system.call(sweep_system.peak_megabytes, name, system.device, scales[-1]) for system in systems]
     rounds = [[system.take_turn(options.seconds) for system in systems] for _ in range(options.rounds)]
     frit_ms, eager_ms = np.min(rounds, axis=0).tolist()
     return {"frit_ms": frit_ms, "eager_ms": eager_ms, "peak_mb": peaks, "difference": difference}
@@ -73,12 +76,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="the cases to run; by default all")
     parser.add_argument("--rounds", type=int, default=2, help="the turns of each system; the quickest counts")
     parser.add_argument("--seconds", type=float, default=0.01, help="a turn lasts at least this long")
+    parser.add_argument("--scale", type=int, default=1, help="multiplies both sizes")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     options = parser.parse_args()
     if unknown := set(options.names) - set(CASES):
         parser.error(f"there is no case {', '.join(unknown)}; use some of {', '.join(CASES)}")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if min(options.rounds, options.scale) < 1:
+        parser.error("--rounds and --scale must be at least 1")
 
     columns = ["ms", "eager's", "x10, ms", "eager's", "x10, MB", "eager's"]
     print(f"{'':<34}", *(f"{each:>8}" for each in columns))

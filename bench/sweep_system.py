@@ -12,8 +12,6 @@ import turns
 from sweep_cases import CASES, MOVES_NO_DATA, Case
 from torch_systems import Values, megabytes, on_host
 
-SCALES = (1, 10)
-
 Run = Callable[[], list[torch.Tensor]]
 runs: list[Run] = []  # For each scale.
 
@@ -43,7 +41,7 @@ def prepare(case: Case, scale: int, device: str, backward: bool) -> Run:
     return run
 
 
-def start(name: str, device: str, backward: bool) -> Values:
+def start(name: str, device: str, backward: bool, scales: tuple[int, int]) -> Values:
     """Returns the results at the first scale."""
     if device == "frit":
         importlib.import_module("torch_frit")
@@ -54,14 +52,14 @@ def start(name: str, device: str, backward: bool) -> Values:
         synchronize()
         return results
 
-    runs[:] = [partial(finish, prepare(CASES[name], scale, device, backward)) for scale in SCALES]
+    runs[:] = [partial(finish, prepare(CASES[name], scale, device, backward)) for scale in scales]
     runs[-1]()
     return on_host(runs[0]())
 
 
-def peak_megabytes(name: str, device: str) -> float:
+def peak_megabytes(name: str, device: str, last_scale: int) -> float:
     """The inputs at the last scale, and how far the resident set grows beyond them."""
-    inputs: int = sum(make(SCALES[-1]).nbytes for make in CASES[name].inputs)
+    inputs: int = sum(make(last_scale).nbytes for make in CASES[name].inputs)
     if device == "frit":
         torch.frit.empty_cache()
     ctypes.CDLL(None).malloc_trim(0)
