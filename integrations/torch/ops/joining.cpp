@@ -9,13 +9,14 @@ namespace {
 
 Tensor join(const Tensors& tensors, std::int64_t dimension) {
   require(!tensors.empty(), "there is nothing to join");
-  // An empty vector may be joined to anything.
-  const auto counts = [](const Tensor& tensor) { return tensor.shape() != Dims{0}; };
-  if (std::ranges::all_of(tensors, counts)) return concatenate(tensors, axis_of(tensors[0], dimension));
   DType dtype = tensors[0].dtype();
-  for (const Tensor& tensor : tensors) dtype = promote(dtype, tensor.dtype());
   Tensors parts;
-  std::ranges::copy_if(tensors, std::back_inserter(parts), counts);
+  parts.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    dtype = promote(dtype, tensor.dtype());
+    // An empty vector may be joined to anything.
+    if (tensor.shape() != Dims{0}) parts.push_back(tensor);
+  }
   if (parts.empty()) return empty({0}, dtype, tensors[0].device());
   Tensor whole = concatenate(parts, axis_of(parts[0], dimension));
   return whole.dtype() == dtype ? whole : cast(whole, dtype);
